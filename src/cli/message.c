@@ -1,0 +1,88 @@
+#include "cli/message.h"
+
+#include <getopt.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/escape.h"
+
+#define CLEAR_LINE "\r\033[K"
+
+static bool has_status_line(void)
+{
+	const char *terminal = getenv("TERM");
+
+	return isatty(STDERR_FILENO) && !(terminal && !strcmp(terminal, "dumb"));
+}
+
+__attribute__((format(printf, 1, 0))) static void print(const char *fmt, va_list args)
+{
+	struct buffer line = {0};
+	char text[8192];
+
+	vsnprintf(text, sizeof(text), fmt, args);
+	escape__text(&line, text);
+	buffer__string(&line);
+	fprintf(stderr, "%ssynthtrace: %s\n", has_status_line() ? CLEAR_LINE : "",
+		line.failed ? "out of memory" : line.data);
+	buffer__release(&line);
+}
+
+void message__print(const char *fmt, ...)
+{
+	va_list args;
+
+	va_start(args, fmt);
+	print(fmt, args);
+	va_end(args);
+}
+
+int message__usage(const char *fmt, ...)
+{
+	va_list args;
+
+	va_start(args, fmt);
+	print(fmt, args);
+	va_end(args);
+	return EXIT_USAGE;
+}
+
+int message__bad_option(int result, char *const *argv)
+{
+	const char *word = argv[optind - 1];
+	char letter[] = {'-', (char)optopt, '\0'};
+
+	if (optopt > 0 && optopt < 256 && strncmp(word, "--", 2) != 0)
+		word = letter;
+	if (result == ':')
+		return message__usage("option '%s' needs a value", word);
+	return message__usage("unknown option '%s'; see --help", word);
+}
+
+int message__failure(const struct error *err, int code)
+{
+	message__print("%s", error__text(err, code));
+	return EXIT_FAILURE;
+}
+
+void message__status(const char *text)
+{
+	struct winsize size = {0};
+
+	if (!has_status_line())
+		return;
+	/* A line that wraps could not be cleared again. */
+	ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
+	fprintf(stderr, CLEAR_LINE "%.*s", size.ws_col ? size.ws_col - 1 : 79, text);
+}
+
+static void warn(void *context, const char *text)
+{
+	message__print("%s", text);
+}
+
+const struct notifier message__notifier = {.warn = warn};

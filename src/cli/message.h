@@ -1,0 +1,24 @@
+/* What the program says on stderr. Any bytes may be passed: they are escaped for the terminal. */
+#pragma once
+
+#include "base/error.h"
+
+#define EXIT_USAGE 2
+
+/* One line, after "synthtrace: ". */
+void message__print(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
+
+/* Prints what is wrong with the command line and returns EXIT_USAGE. */
+int message__usage(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
+
+/* For getopt_long()'s '?' and ':'; its option string must start with ":" or "+:". */
+int message__bad_option(int result, char *const *argv);
+
+/* Prints why a call returned @code, and returns EXIT_FAILURE. */
+int message__failure(const struct error *err, int code);
+
+/* Shows @text until the next message or status, if stderr is a terminal. "" clears it. */
+void message__status(const char *text);
+
+/* Prints warnings from the lower layers. */
+extern const struct notifier message__notifier;

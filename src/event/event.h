@@ -1,0 +1,101 @@
+/*
+ * The event that every source makes and every sink takes. Its pointers are borrowed for the length
+ * of the call that passes it. Ids are those of the tracer's PID namespace.
+ */
+#pragma once
+
+#include "event/mapping.h"
+
+#define COMM_SIZE 16
+#define KERNEL_PID UINT32_MAX
+#define SEED_TIME 0
+
+enum event_type {
+	EVENT_FORK, /* a process if pid == tid, else a thread; it takes its parent's name */
+	EVENT_COMM, /* a thread's name; with ->exec, a new generation of maps, empty at first */
+	EVENT_EXIT, /* the recorder holds back a leader's until its process has gone */
+	EVENT_MAP, /* replaces whatever the range held; KERNEL_PID for the kernel and modules */
+	EVENT_UNMAP,
+	EVENT_SAMPLE,
+	EVENT_LOST,
+	EVENT_KSYMBOL, /* kernel code outside any map, such as a BPF program */
+	EVENT_CGROUP, /* names a cgroup id, before any sample that has it */
+	EVENT_BINARY, /* a sample hit this image: once per image, for the build-id table */
+};
+
+struct task_event {
+	uint32_t ppid, ptid; /* for a new thread, ppid == pid */
+	bool no_maps; /* a new process starts empty, not with its parent's maps (FORK_EXEC) */
+};
+
+struct comm_event {
+	const char *name;
+	bool exec;
+};
+
+/*
+ * The range lay within one old mapping. If ->now.image is set, the memory is still there as ->now
+ * describes it, but is no longer executable, and so has left a recording of code alone.
+ */
+struct unmap_event {
+	struct mapping now;
+	bool by_exec; /* the exec that follows implies it; only perf needs to be told */
+};
+
+struct sample_event {
+	uint64_t ip;
+	uint64_t period;
+	uint64_t cgroup; /* 0 unless recorded */
+	uint32_t attr; /* which of the recording's events took it; the recorder has one, 0 */
+	bool in_kernel;
+
+	/* Innermost first, without context markers. ->ip is the first frame, if there are any. */
+	uint32_t kernel_depth, user_depth;
+	const uint64_t *kernel_frames, *user_frames;
+
+	/* For DWARF unwinding, as in PERF_SAMPLE_REGS_USER and PERF_SAMPLE_STACK_USER. */
+	uint32_t regs_abi; /* PERF_SAMPLE_REGS_ABI_*: 0 if there are no registers */
+	uint32_t stack_size;
+	uint64_t regs_mask;
+	const uint64_t *regs; /* one for each bit of ->regs_mask */
+	const void *stack;
+};
+
+struct lost_event {
+	uint64_t count;
+	bool samples; /* samples were lost, rather than changes to tasks and maps */
+};
+
+struct ksymbol_event {
+	uint64_t address;
+	uint32_t size;
+	uint16_t type; /* PERF_RECORD_KSYMBOL_TYPE_* */
+	bool removed;
+	const char *name;
+};
+
+struct cgroup_event {
+	uint64_t id;
+	const char *path;
+};
+
+struct event {
+	enum event_type type;
+	uint32_t cpu;
+	uint32_t pid, tid;
+	uint64_t time; /* CLOCK_MONOTONIC, or SEED_TIME for what was there at the start */
+	union {
+		struct task_event task; /* FORK, EXIT */
+		struct comm_event comm;
+		struct mapping map;
+		struct unmap_event unmap;
+		struct sample_event sample;
+		struct lost_event lost;
+		struct ksymbol_event ksymbol;
+		struct cgroup_event cgroup;
+		struct image *binary; /* pid is KERNEL_PID for the kernel's and modules' */
+	};
+};
+
+/* Takes one event. Returns 0 or a negative errno, which stops the source. */
+typedef int (*event_fn)(void *context, const struct event *event);

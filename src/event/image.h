@@ -1,0 +1,86 @@
+/*
+ * What a mapping shows: a file, anonymous memory, or one of the kernel's named areas. Images are
+ * immutable, counted and shared, so a path is held once however many mappings show it.
+ */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/table.h"
+
+#define IMAGE_NAME_MAX 4095
+#define IMAGE_NAME_ANON "//anon"
+#define IMAGE_NAME_TOO_LONG "//toolong"
+#define IMAGE_NAME_UNCERTAIN "[uncertain]"
+#define BUILD_ID_MAX 20
+
+enum image_kind {
+	IMAGE_FILE, /* has or had a path; the name never gains a " (deleted)" */
+	IMAGE_MEMORY_FILE, /* never had a path (memfd, shm, shared anonymous): named as in /proc */
+	IMAGE_ANON, /* IMAGE_NAME_ANON */
+	IMAGE_SPECIAL, /* [vdso], [vvar], [heap], [stack] and the like */
+	IMAGE_UNCERTAIN, /* IMAGE_NAME_UNCERTAIN: events were lost, anything may be here */
+	IMAGE_KERNEL, /* the kernel or a module */
+};
+
+struct build_id {
+	uint8_t size; /* 0 if there is none */
+	uint8_t bytes[BUILD_ID_MAX];
+};
+
+/* The inode as it was when the mapping was seen. /proc's text gives only device and number. */
+struct file_id {
+	uint32_t major, minor;
+	uint64_t inode;
+	uint64_t generation;
+	uint64_t size;
+	int64_t mtime, ctime; /* nanoseconds; a ctime of 0 means size and times are not known */
+};
+
+struct image_info {
+	const char *name; /* any bytes but NUL */
+	enum image_kind kind;
+	bool deleted; /* an IMAGE_FILE that was unlinked when it was seen */
+	struct file_id file;
+	struct build_id build_id;
+};
+
+struct image {
+	struct image_info info;
+	uint64_t hash; /* of all of ->info */
+	atomic_uint refs;
+	char name[];
+};
+
+/* With one reference; NULL without memory. */
+struct image *image__new(const struct image_info *info);
+struct image *image__get(struct image *image);
+void image__put(struct image *image);
+
+bool image_info__equal(const struct image_info *a, const struct image_info *b);
+bool build_id__equal(const struct build_id *a, const struct build_id *b);
+
+/* Lower-case hex; returns @text. */
+char *build_id__format(const struct build_id *id, char text[static 2 * BUILD_ID_MAX + 1]);
+
+/* Only in a file does a mapping's offset move with its start. Elsewhere it is 0. */
+static inline bool image__has_offsets(const struct image *image)
+{
+	return image->info.kind == IMAGE_FILE || image->info.kind == IMAGE_MEMORY_FILE;
+}
+
+/* Keeps one image for each distinct description. Zero is empty. For one thread at a time. */
+struct image_set {
+	struct table images;
+	size_t swept; /* how many the last sweep left */
+};
+
+/* The set holds the reference: take your own to keep the image past a sweep. NULL: no memory. */
+struct image *image_set__intern(struct image_set *set, const struct image_info *info);
+
+/* Drops images that only the set holds. Cheap to call often: it waits until the set has doubled. */
+void image_set__sweep(struct image_set *set);
+void image_set__release(struct image_set *set);

@@ -1,0 +1,52 @@
+/* Where a recording's events go. Each format embeds a struct sink and fills in its operations. */
+#pragma once
+
+#include "base/error.h"
+#include "event/event.h"
+
+enum call_graph {
+	CALL_GRAPH_NONE,
+	CALL_GRAPH_FP,
+	CALL_GRAPH_DWARF,
+};
+
+/* What a recording samples and holds: all that a sink must know before the first event. */
+struct recording_info {
+	const char *event_name; /* "cpu-clock" */
+	uint32_t event_type; /* PERF_TYPE_* */
+	uint64_t event_config;
+	uint32_t frequency; /* 0: no samples */
+	enum call_graph call_graph;
+	uint32_t stack_size; /* CALL_GRAPH_DWARF: the most bytes of stack in a sample */
+	uint64_t regs_mask; /* CALL_GRAPH_DWARF */
+	bool data_maps; /* -d */
+	bool cgroups; /* --all-cgroups */
+};
+
+struct sink;
+
+/* Each returns 0 or a negative errno, described in @err. After an error, only free is called. */
+struct sink_ops {
+	/*
+	 * The seed comes first, then the rest in order of time. A sample may be older than events
+	 * before it, but never older than those before the last flush but one.
+	 */
+	int (*write)(struct sink *sink, const struct event *event, struct error *err);
+	/* Makes all that was written readable by others. Called several times a second, idle or
+	 * not. */
+	int (*flush)(struct sink *sink, struct error *err);
+	int (*finish)(struct sink *sink, struct error *err);
+	/* Does not close the descriptor. */
+	void (*free)(struct sink *sink);
+};
+
+struct sink {
+	const struct sink_ops *ops;
+	uint64_t bytes; /* written or buffered so far */
+};
+
+static inline void sink__free(struct sink *sink)
+{
+	if (sink)
+		sink->ops->free(sink);
+}
