@@ -1,0 +1,71 @@
+/*
+ * Names the code at an address of a recording. A name comes only from the very build that was
+ * mapped, and only from a symbol that covers the address; anything else is unknown, with a reason.
+ */
+#pragma once
+
+#include "event/event.h"
+
+enum unknown_reason {
+	UNKNOWN_NONE, /* the symbol is known */
+	UNKNOWN_UNMAPPED,
+	UNKNOWN_UNCERTAIN,
+	UNKNOWN_OUT_OF_REACH,
+	UNKNOWN_MISSING,
+	UNKNOWN_OTHER_BUILD,
+	UNKNOWN_UNIDENTIFIED,
+	UNKNOWN_UNREADABLE,
+	UNKNOWN_MALFORMED,
+	UNKNOWN_STRIPPED,
+	UNKNOWN_NO_SYMBOL,
+	UNKNOWN_ANONYMOUS,
+	UNKNOWN_AMBIGUOUS,
+	UNKNOWN_OTHER_KERNEL,
+	UNKNOWN_KERNEL_HIDDEN,
+	UNKNOWN_REASONS,
+};
+
+/* A word for scripts, such as "other-build", and a phrase for people. */
+const char *unknown_reason__key(enum unknown_reason reason);
+const char *unknown_reason__text(enum unknown_reason reason);
+
+struct symbolizer;
+struct symbol;
+
+/* Zero gives the defaults. The strings must outlive the symbolizer. */
+struct symbolizer_config {
+	const char *cache_dir; /* perf's build-id cache: ~/.debug */
+	const char *debug_dir; /* separate debug files: /usr/lib/debug */
+	const char *jit_dir; /* where perf-PID.map files are: /tmp */
+	const char *system_root; /* what /proc and /sys of the running kernel are under: / */
+	/*
+	 * When the recording ended, in nanoseconds since 1970, or 0. A file that was recorded with
+	 * no build-id is used only if it has the same inode and has not been modified since.
+	 */
+	int64_t recorded_at;
+};
+
+/* Its pointers last as long as the symbolizer and the mapping's image. */
+struct place {
+	enum unknown_reason unknown;
+	struct symbol *symbol; /* NULL if unknown */
+	uint64_t offset; /* from the symbol's start */
+	const char *file; /* the image's name, "[bpf]" and the like; NULL if unmapped */
+};
+
+/* NULL without memory. No file is opened until an address needs it. */
+struct symbolizer *symbolizer__new(const struct symbolizer_config *config);
+void symbolizer__free(struct symbolizer *symbolizer);
+
+/* Pass it a recording's history, in order, before the first question. 0 or -ENOMEM. */
+int symbolizer__observe(struct symbolizer *symbolizer, const struct event *event);
+
+/*
+ * @mapping is what the model has at @address for @pid at @time, or NULL. For a kernel address, @pid
+ * is KERNEL_PID. Any number of threads may ask at once. 0 or -ENOMEM.
+ */
+int symbolizer__resolve(struct symbolizer *symbolizer, uint32_t pid, uint64_t time,
+			const struct mapping *mapping, uint64_t address, struct place *place);
+
+/* Demangled, and any bytes. NULL without memory. Any number of threads may ask at once. */
+const char *symbol__name(struct symbol *symbol);
