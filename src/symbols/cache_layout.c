@@ -1,0 +1,62 @@
+#include "symbols/cache_layout.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+
+#include "symbols/regular_file.h"
+
+const char *cache_layout__file_name(enum cache_item item)
+{
+	static const char *const names[] = {
+		[CACHE_ELF] = "elf",
+		[CACHE_DEBUG] = "debug",
+		[CACHE_VDSO] = "vdso",
+		[CACHE_KALLSYMS] = "kallsyms",
+	};
+
+	return names[item];
+}
+
+void cache_layout__link(struct buffer *out, const struct build_id *id)
+{
+	char hex[2 * BUILD_ID_MAX + 1];
+
+	build_id__format(id, hex);
+	buffer__printf(out, CACHE_LINKS "/%.2s/%s", hex, hex + 2);
+}
+
+void cache_layout__default_dir(struct buffer *out)
+{
+	const char *home = getenv("HOME");
+
+	buffer__printf(out, "%s/" CACHE_HOME_NAME, home && *home ? home : ".");
+}
+
+static int open_path(struct buffer *path)
+{
+	const char *text = buffer__string(path);
+
+	return path->failed ? -ENOMEM : regular_file__open(AT_FDCWD, text, NULL);
+}
+
+int cache_layout__open(const char *dir, const struct build_id *id, enum cache_item item)
+{
+	struct buffer path = {0};
+	size_t link_size;
+	int fd;
+
+	if (!id->size)
+		return -ENOENT;
+	buffer__printf(&path, "%s/", dir);
+	cache_layout__link(&path, id);
+	link_size = path.size;
+	buffer__printf(&path, "/%s", cache_layout__file_name(item));
+	fd = open_path(&path);
+	/* In perf's older layout, the link leads to the copy itself. */
+	if (fd == -ENOTDIR && item != CACHE_DEBUG) {
+		path.size = link_size;
+		fd = open_path(&path);
+	}
+	buffer__release(&path);
+	return fd;
+}

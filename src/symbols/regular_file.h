@@ -1,0 +1,20 @@
+/*
+ * Opens paths that others control. A device or a FIFO is never opened, since opening alone can
+ * block or act. Each function returns a descriptor or a negative errno: -ENODEV if the path leads
+ * to anything but a regular file.
+ */
+#pragma once
+
+#include <sys/stat.h>
+
+/* For reading. Follows links. @status may be NULL. */
+int regular_file__open(int dir_fd, const char *path, struct stat *status);
+
+/* An O_PATH descriptor, by which a file can be examined before it is opened. Follows links. */
+int regular_file__find(int dir_fd, const char *path, struct stat *status);
+
+/* The same, as a process whose root is @root_fd sees @path: no link and no ".." leads outside. */
+int regular_file__find_in_root(int root_fd, const char *path, struct stat *status);
+
+/* Opens for reading the very file that was found, with the caller's present permissions. */
+int regular_file__reopen(int found_fd);
