@@ -1,0 +1,66 @@
+"""What holds for every test: its own HOME and folder, no process left behind, and the markers."""
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support import harness, pidns  # noqa: E402
+from tools.test import results  # noqa: E402
+
+
+def pytest_addoption(parser):
+    parser.addoption("--heavy", action="store_true", help="also run the tests marked heavy")
+
+
+def pytest_collection_modifyitems(config, items):
+    """Tests meant for another kind of run are left out; a skip is for what this run lacks."""
+    elsewhere = {"host_only" if harness.IN_GUEST else "guest"}
+    if not config.getoption("--heavy"):
+        elsewhere.add("heavy")
+    left_out = [item for item in items if elsewhere & {m.name for m in item.iter_markers()}]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("privileged") or item.get_closest_marker("pidns"):
+        harness.need_root()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem):
+    if not pyfuncitem.get_closest_marker("pidns"):
+        return None
+    arguments = {name: pyfuncitem.funcargs[name] for name in pyfuncitem._fixtureinfo.argnames}
+    pidns.call(lambda: pyfuncitem.obj(**arguments))
+    return True
+
+
+def pytest_runtest_logreport(report):
+    if report.when == "call" or not report.passed:
+        results.note(report.outcome, report.nodeid)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def session_home(tmp_path_factory):
+    """Fixtures wider than one test must not see the real ~/.debug either."""
+    os.environ["HOME"] = str(tmp_path_factory.mktemp("home"))
+    for name in list(os.environ):
+        if name.startswith(("SUDO_", "PERF_", "DEBUGINFOD_", "XDG_", "MAKE", "MFLAGS")):
+            del os.environ[name]
+    os.environ.update(PERF_CONFIG_NOSYSTEM="1", LC_ALL="C.UTF-8")
+    yield
+    harness.reap()
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """The test's HOME. The test runs in tmp_path, and what it spawned ends with it."""
+    path = tmp_path / "home"
+    path.mkdir()
+    monkeypatch.setenv("HOME", str(path))
+    monkeypatch.chdir(tmp_path)
+    older = len(harness.spawned)
+    yield path
+    harness.reap(keep=older)

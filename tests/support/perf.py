@@ -1,0 +1,63 @@
+"""What stock perf makes of a recording."""
+import re
+from collections import Counter, namedtuple
+
+from support.harness import need_program, run
+
+Frame = namedtuple("Frame", "address symbol file")
+Record = namedtuple("Record", "pid tid time kind text")
+
+
+class Sample(namedtuple("Sample", "comm pid tid time frames")):
+    """`time` is in nanoseconds, and frames[0] is the sampled address."""
+
+    @property
+    def symbol(self):
+        return self.frames[0].symbol
+
+    @property
+    def symbols(self):
+        return [frame.symbol for frame in self.frames]
+
+
+HEAD = re.compile(r" *(.*?) +(-?\d+)/(-?\d+) +(\d+)\.(\d{9}): ?(.*)")
+FRAME = re.compile(r"\s*([0-9a-f]+) (.*?) \(([/\[].*|[^()]*)\)")
+
+
+def perf(*arguments, program="perf", **options):
+    return run(need_program(program), *arguments, **options)
+
+
+def parse_samples(text):
+    found = []
+    for line in text.split("\n"):
+        if not line.startswith("\t") and (head := HEAD.fullmatch(line)):
+            comm, pid, tid, seconds, fraction, line = head.groups()
+            found.append(Sample(comm, int(pid), int(tid), int(seconds + fraction), []))
+        if found and (frame := FRAME.fullmatch(line)):
+            found[-1].frames.append(Frame(int(frame[1], 16), frame[2], frame[3]))
+    for sample in found:
+        if not sample.frames:
+            sample.frames.append(Frame(0, "[unknown]", "[unknown]"))
+    return found
+
+
+def samples(path, *arguments, **options):
+    """Every sample, as `perf script` resolves it."""
+    return parse_samples(perf("script", "-i", path, "--ns", "--no-inline", "-F",
+                              "comm,pid,tid,time,ip,sym,dso", *arguments, **options).stdout)
+
+
+def records(path, *arguments, **options):
+    """The FORK, COMM, EXIT, MMAP, MMAP2 and LOST records, in perf's order."""
+    text = perf("script", "-i", path, "--ns", "-F", "pid,tid,time", "--show-task-events",
+                "--show-mmap-events", "--show-lost-events", *arguments, **options).stdout
+    pattern = r"^ *(-?\d+)/(-?\d+) +(\d+)\.(\d{9}): PERF_RECORD_([A-Z0-9_]+)(.*)$"
+    return [Record(int(pid), int(tid), int(seconds + fraction), kind, rest)
+            for pid, tid, seconds, fraction, kind, rest in re.findall(pattern, text, re.M)]
+
+
+def top_symbol(some_samples):
+    """The function that most of these samples hit."""
+    assert some_samples, "there are no samples"
+    return Counter(sample.symbol for sample in some_samples).most_common(1)[0][0]
