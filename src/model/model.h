@@ -18,12 +18,29 @@ struct model;
 struct process;
 struct thread;
 
+/* In MODEL_PRESENT, which keeps no times, everything started at SEED_TIME. */
+struct lifetime {
+	uint64_t start; /* SEED_TIME if the task was there before the first word of it */
+	uint64_t end; /* MODEL_NOW if it has not ended; a process ends with its last thread */
+};
+
+/* A stretch of a process's life with one program: from its start or an exec to the next exec. */
+struct generation {
+	uint64_t since;
+	bool by_exec;
+	struct image *program; /* the first file mapped as code, or the parent's; may be NULL */
+};
+
 struct model *model__new(enum model_memory memory);
 void model__free(struct model *model);
 
 /*
- * Events come in order of time. 0 or -ENOMEM. An event for an unknown task creates it, and a FORK
- * of a known id ends the old owner. In MODEL_PRESENT, the leader's EXIT forgets the whole process.
+ * Events come in order of time. 0 or -ENOMEM. A FORK or COMM for an unknown task creates it, as a
+ * MAP does its process, and a FORK of a known id ends the old owner. An exec ends every thread but
+ * the leader. Events other than these, UNMAP and EXIT change nothing.
+ *
+ * In MODEL_PRESENT, a thread's EXIT forgets it and the leader's forgets the whole process. In
+ * MODEL_HISTORY, the last state of each holds after its EXIT, until the id has a new owner.
  */
 int model__apply(struct model *model, const struct event *event);
 
@@ -38,15 +55,27 @@ const struct mapping *model__lookup(const struct model *model, uint32_t pid, uin
 /* Every process, in the order in which they appeared: pass NULL for the first. */
 const struct process *model__next_process(const struct model *model, const struct process *after);
 
+/* How many processes have appeared. Each has an index below that, in the order of appearance. */
+size_t model__process_count(const struct model *model);
+size_t process__index(const struct process *process);
+
 uint32_t process__pid(const struct process *process);
 uint32_t process__ppid(const struct process *process);
 const struct maps *process__maps(const struct process *process, uint64_t time);
+struct lifetime process__lifetime(const struct process *process);
 
-/* Its threads, the leader first: pass NULL for the first. */
+/* In order of time; there is at least one, and in MODEL_PRESENT only the current one. */
+size_t process__generation_count(const struct process *process);
+const struct generation *process__generation(const struct process *process, size_t index);
+/* The index of the generation that held at @time. */
+size_t process__generation_at(const struct process *process, uint64_t time);
+
+/* Its threads, the leader first: pass NULL for the first. In MODEL_PRESENT, only living ones. */
 const struct thread *process__next_thread(const struct process *process,
 					  const struct thread *after);
 
 uint32_t thread__tid(const struct thread *thread);
 const struct process *thread__process(const struct thread *thread);
+struct lifetime thread__lifetime(const struct thread *thread);
 /* "" if it was never named. */
 const char *thread__comm(const struct thread *thread, uint64_t time);

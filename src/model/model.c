@@ -1,0 +1,366 @@
+/* Applies events to the model. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/macros.h"
+#include "model/tasks.h"
+
+struct model *model__new(enum model_memory memory)
+{
+	struct model *model = calloc(1, sizeof(*model));
+
+	if (model)
+		model->history = memory == MODEL_HISTORY;
+	return model;
+}
+
+static void release_thread(struct thread *thread)
+{
+	free(thread->tenure.past.items);
+	free(thread->past_names.items);
+}
+
+static void free_process(struct model *model, struct process *process)
+{
+	for (struct thread *thread = process->leader.next, *next; thread != &process->leader;
+	     thread = next) {
+		next = thread->next;
+		release_thread(thread);
+		free(thread);
+	}
+	release_thread(&process->leader);
+	for (size_t i = 0; i < process->past_versions.count; i++)
+		maps__put(&model->pool, process->past_versions.items[i].maps);
+	maps__put(&model->pool, process->version.maps);
+	for (size_t i = 0; i < process__generation_count(process); i++)
+		image__put(process__generation(process, i)->program);
+	free(process->past_versions.items);
+	free(process->past_generations.items);
+	free(process->tenure.past.items);
+	free(process);
+}
+
+void model__free(struct model *model)
+{
+	if (!model)
+		return;
+	for (struct process *process = model->first, *next; process; process = next) {
+		next = process->next;
+		free_process(model, process);
+	}
+	maps_pool__release(&model->pool);
+	table__release(&model->processes);
+	table__release(&model->threads);
+	free(model);
+}
+
+static bool is_leader(const struct thread *thread)
+{
+	return thread == &thread->process->leader;
+}
+
+/* In MODEL_PRESENT this frees the thread, which must not be a leader. */
+static void end_thread(struct model *model, struct thread *thread)
+{
+	struct process *process = thread->process;
+
+	if (tenure__has_ended(&thread->tenure))
+		return;
+	thread->tenure.life.end = model->now;
+	if (!--process->living)
+		process->tenure.life.end = model->now;
+	if (model->history)
+		return;
+	table__remove(&model->threads, thread->tenure.id);
+	thread->prev->next = thread->next;
+	thread->next->prev = thread->prev;
+	free(thread);
+}
+
+/* From the newest back, so that the threads of earlier generations are not visited again. */
+static void end_other_threads(struct model *model, struct process *process)
+{
+	size_t leaders = !tenure__has_ended(&process->leader.tenure);
+
+	for (struct thread *thread = process->leader.prev, *prev; process->living > leaders;
+	     thread = prev) {
+		prev = thread->prev;
+		end_thread(model, thread);
+	}
+}
+
+static void end_process(struct model *model, struct process *process)
+{
+	end_other_threads(model, process);
+	if (model->history) {
+		end_thread(model, &process->leader);
+		return;
+	}
+	table__remove(&model->threads, process->tenure.id);
+	table__remove(&model->processes, process->tenure.id);
+	*(process->prev ? &process->prev->next : &model->first) = process->next;
+	*(process->next ? &process->next->prev : &model->last) = process->prev;
+	free_process(model, process);
+}
+
+/* The id has a new owner, so the old one has gone, even if nothing said so. */
+static void vacate_id(struct model *model, uint32_t id)
+{
+	struct thread *thread = table__get(&model->threads, id);
+
+	if (thread && is_leader(thread))
+		end_process(model, thread->process);
+	else if (thread)
+		end_thread(model, thread);
+}
+
+static int claim_id(struct table *table, struct tenure *tenure)
+{
+	struct tenure *old = table__get(table, tenure->id);
+
+	if (old) {
+		if (array__push(&old->past, ((struct past_tenure){old->life.start, old})))
+			return -ENOMEM;
+		tenure->past = old->past;
+		memset(&old->past, 0, sizeof(old->past));
+	}
+	return table__put(table, tenure->id, tenure);
+}
+
+/* A task that no FORK announced was there all along, unless its id was another's. */
+static struct tenure new_tenure(const struct model *model, uint32_t id, bool forked)
+{
+	bool known = forked || table__get(&model->threads, id);
+
+	return (struct tenure){.id = id, .life = {known ? model->now : SEED_TIME, MODEL_NOW}};
+}
+
+static struct process *add_process(struct model *model, uint32_t pid, bool forked)
+{
+	struct process *process = calloc(1, sizeof(*process));
+	struct thread *leader;
+
+	if (!process)
+		return NULL;
+	vacate_id(model, pid);
+	leader = &process->leader;
+	process->tenure = leader->tenure = new_tenure(model, pid, forked);
+	process->version.since = process->generation.since = process->tenure.life.start;
+	leader->name.since = process->tenure.life.start;
+	leader->process = process;
+	leader->prev = leader->next = leader;
+	process->living = 1;
+	process->index = model->process_count++;
+	process->prev = model->last;
+	*(model->last ? &model->last->next : &model->first) = process;
+	model->last = process;
+	if (claim_id(&model->processes, &process->tenure) ||
+	    claim_id(&model->threads, &leader->tenure))
+		return NULL;
+	return process;
+}
+
+static void count_living_thread(struct process *process)
+{
+	process->living++;
+	process->tenure.life.end = MODEL_NOW;
+}
+
+static struct thread *add_thread(struct model *model, struct process *process, uint32_t tid,
+				 bool forked)
+{
+	struct thread *thread = calloc(1, sizeof(*thread));
+
+	if (!thread)
+		return NULL;
+	vacate_id(model, tid);
+	thread->tenure = new_tenure(model, tid, forked);
+	thread->tenure.life.start = MAX(thread->tenure.life.start, process->tenure.life.start);
+	thread->name.since = thread->tenure.life.start;
+	thread->process = process;
+	thread->prev = process->leader.prev;
+	thread->next = &process->leader;
+	thread->prev->next = thread->next->prev = thread;
+	count_living_thread(process);
+	return claim_id(&model->threads, &thread->tenure) ? NULL : thread;
+}
+
+/*
+ * The process in which thread @actor did something. If that thread is known to have gone with all
+ * the others, the pid has been reused unseen, and its new owner inherits nothing.
+ */
+static struct process *acting_process(struct model *model, uint32_t pid, uint32_t actor)
+{
+	struct process *process = table__get(&model->processes, pid);
+
+	if (process && tenure__has_ended(&process->tenure)) {
+		const struct thread *thread = table__get(&model->threads, actor);
+
+		if ((thread && thread->process == process) ||
+		    table__get(&model->threads, pid) != &process->leader)
+			process = NULL;
+	}
+	return process ? process : add_process(model, pid, false);
+}
+
+/* Makes the current version one that may be changed without touching the past. */
+static int begin_version(struct model *model, struct process *process)
+{
+	if (process->version.since == model->now)
+		return 0;
+	if (array__push(&process->past_versions, process->version))
+		return -ENOMEM;
+	maps__get(process->version.maps);
+	process->version.since = model->now;
+	return 0;
+}
+
+static int rename_thread(struct model *model, struct thread *thread, const char *text)
+{
+	struct name name = {.since = model->now};
+
+	memcpy(name.text, text, strnlen(text, COMM_SIZE - 1));
+	if (!strcmp(name.text, thread->name.text))
+		return 0;
+	if (thread->name.since != model->now && array__push(&thread->past_names, thread->name))
+		return -ENOMEM;
+	thread->name = name;
+	return 0;
+}
+
+static int fork_process(struct model *model, const struct event *event, const char *name)
+{
+	struct process *process = add_process(model, event->pid, true);
+	const struct process *parent = table__get(&model->processes, event->task.ppid);
+
+	if (!process)
+		return -ENOMEM;
+	process->ppid = event->task.ppid;
+	if (parent && !event->task.no_maps && !tenure__has_ended(&parent->tenure)) {
+		process->version.maps = maps__get(parent->version.maps);
+		process->generation.program = image__get(parent->generation.program);
+	}
+	return rename_thread(model, &process->leader, name);
+}
+
+static int apply_fork(struct model *model, const struct event *event)
+{
+	const struct thread *parent = table__get(&model->threads, event->task.ptid);
+	struct name name = parent ? parent->name : (struct name){0};
+	struct process *process;
+	struct thread *thread;
+
+	if (event->pid == event->tid)
+		return fork_process(model, event, name.text);
+	process = acting_process(model, event->pid, event->task.ptid);
+	thread = process ? add_thread(model, process, event->tid, true) : NULL;
+	return thread ? rename_thread(model, thread, name.text) : -ENOMEM;
+}
+
+static int begin_generation(struct model *model, struct process *process)
+{
+	if (begin_version(model, process))
+		return -ENOMEM;
+	if (!model->history)
+		image__put(process->generation.program);
+	else if (array__push(&process->past_generations, process->generation))
+		return -ENOMEM;
+	process->generation = (struct generation){.since = model->now, .by_exec = true};
+	maps__put(&model->pool, process->version.maps);
+	process->version.maps = NULL;
+
+	/* A thread that execs takes the leader's id, after the leader's EXIT if it is another. */
+	if (tenure__has_ended(&process->leader.tenure)) {
+		process->leader.tenure.life.end = MODEL_NOW;
+		count_living_thread(process);
+	}
+	end_other_threads(model, process);
+	return 0;
+}
+
+static int apply_comm(struct model *model, const struct event *event)
+{
+	struct process *process = acting_process(model, event->pid, event->tid);
+	struct thread *thread;
+
+	if (!process || (event->comm.exec && begin_generation(model, process)))
+		return -ENOMEM;
+	if (event->comm.exec || event->tid == event->pid)
+		return rename_thread(model, &process->leader, event->comm.name);
+	thread = table__get(&model->threads, event->tid);
+	if (!thread || thread->process != process || tenure__has_ended(&thread->tenure))
+		thread = add_thread(model, process, event->tid, false);
+	return thread ? rename_thread(model, thread, event->comm.name) : -ENOMEM;
+}
+
+static void apply_exit(struct model *model, const struct event *event)
+{
+	struct thread *thread = table__get(&model->threads, event->tid);
+
+	if (!thread || thread->process->tenure.id != event->pid)
+		return;
+	if (is_leader(thread) && !model->history)
+		end_process(model, thread->process);
+	else
+		end_thread(model, thread);
+}
+
+static int apply_map(struct model *model, const struct event *event)
+{
+	struct process *process = acting_process(model, event->pid, event->tid);
+	const struct mapping *mapping = &event->map;
+
+	if (!process || begin_version(model, process))
+		return -ENOMEM;
+	if (mapping->start >= mapping->end)
+		return 0;
+	if (!process->generation.program && (mapping->prot & PROT_EXEC) && mapping->image &&
+	    image__has_offsets(mapping->image))
+		process->generation.program = image__get(mapping->image);
+	return maps__replace(&model->pool, &process->version.maps, mapping->start, mapping->end,
+			     mapping);
+}
+
+static int apply_unmap(struct model *model, const struct event *event)
+{
+	struct process *process = table__get(&model->processes, event->pid);
+	uint64_t start = event->unmap.now.start, end = event->unmap.now.end;
+	const struct mapping *first = process ? maps__next(process->version.maps, start) : NULL;
+
+	if (!first || first->start >= end || start >= end)
+		return 0;
+	if (begin_version(model, process))
+		return -ENOMEM;
+	return maps__replace(&model->pool, &process->version.maps, start, end, NULL);
+}
+
+static void advance(struct model *model, uint64_t time)
+{
+	if (model->history)
+		model->now = MAX(model->now, MIN(time, MODEL_NOW - 1));
+}
+
+int model__apply(struct model *model, const struct event *event)
+{
+	switch (event->type) {
+	case EVENT_FORK:
+		advance(model, event->time);
+		return apply_fork(model, event);
+	case EVENT_COMM:
+		advance(model, event->time);
+		return apply_comm(model, event);
+	case EVENT_EXIT:
+		advance(model, event->time);
+		apply_exit(model, event);
+		return 0;
+	case EVENT_MAP:
+		advance(model, event->time);
+		return apply_map(model, event);
+	case EVENT_UNMAP:
+		advance(model, event->time);
+		return apply_unmap(model, event);
+	default:
+		return 0;
+	}
+}

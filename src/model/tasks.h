@@ -1,0 +1,67 @@
+/* What the model holds: shared by the file that changes it and the one that answers from it. */
+#pragma once
+
+#include "base/array.h"
+#include "model/maps_edit.h"
+#include "model/model.h"
+
+/*
+ * Whatever changes over time is kept as its value now and, in MODEL_HISTORY, an array of its past
+ * values in order. Each value begins with the time from which it holds.
+ */
+struct name {
+	uint64_t since;
+	char text[COMM_SIZE];
+};
+
+struct version {
+	uint64_t since;
+	struct maps *maps;
+};
+
+struct past_tenure {
+	uint64_t since;
+	const struct tenure *tenure;
+};
+
+/* A task's hold on its id. Tables lead to the newest holder, which lists those before it. */
+struct tenure {
+	uint32_t id;
+	struct lifetime life;
+	ARRAY(struct past_tenure) past;
+};
+
+struct thread {
+	struct tenure tenure; /* first, so that one converts to the other */
+	struct process *process;
+	struct thread *prev, *next; /* a ring through the leader */
+	struct name name;
+	ARRAY(struct name) past_names;
+};
+
+struct process {
+	struct tenure tenure; /* first, likewise */
+	uint32_t ppid;
+	size_t index;
+	size_t living; /* threads */
+	struct process *prev, *next;
+	struct thread leader;
+	struct version version;
+	ARRAY(struct version) past_versions;
+	struct generation generation; /* each holds a reference to its program */
+	ARRAY(struct generation) past_generations;
+};
+
+struct model {
+	bool history;
+	uint64_t now; /* of the latest event; always 0 in MODEL_PRESENT */
+	struct table processes, threads;
+	struct process *first, *last;
+	size_t process_count;
+	struct maps_pool pool;
+};
+
+static inline bool tenure__has_ended(const struct tenure *tenure)
+{
+	return tenure->life.end != MODEL_NOW;
+}
