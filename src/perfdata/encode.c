@@ -1,0 +1,349 @@
+#include "perfdata/encode.h"
+
+#include <string.h>
+
+#include "base/macros.h"
+#include "perfdata/format.h"
+
+#define KSYMBOL_NAME_MAX 255
+#define FRAMES_MAX 2048 /* on each side of the kernel's border; leaves room for the other fields \
+			 */
+
+/* The end of every record but a sample. */
+struct sample_id {
+	uint32_t pid, tid;
+	uint64_t time;
+	uint32_t cpu, reserved;
+};
+
+struct sample_head {
+	struct perf_event_header header;
+	uint64_t ip;
+	struct sample_id id;
+	uint64_t period;
+};
+
+struct record {
+	uint32_t type;
+	uint16_t misc;
+	size_t size; /* up to the name */
+	const char *name; /* NULL if the type has none */
+	size_t name_max;
+};
+
+/* Appends a record that lacks only its own fields, which are zero. NULL without memory. */
+static void *append(struct buffer *out, const struct event *event, struct record record)
+{
+	const struct sample_id id = {event->pid, event->tid, event->time, event->cpu, 0};
+	size_t length = record.name ? strnlen(record.name, record.name_max) : 0;
+	size_t id_at = record.size + (record.name ? ROUND_UP(length + 1, 8) : 0);
+	const struct perf_event_header header = {record.type, record.misc,
+						 (uint16_t)(id_at + sizeof(id))};
+	char *at = buffer__reserve(out, header.size);
+
+	if (!at)
+		return NULL;
+	memset(at, 0, id_at);
+	memcpy(at, &header, sizeof(header));
+	if (length)
+		memcpy(at + record.size, record.name, length);
+	memcpy(at + id_at, &id, sizeof(id));
+	out->size += header.size;
+	return at;
+}
+
+static void encode_task(struct buffer *out, const struct event *event)
+{
+	struct record record = {.type = PERF_RECORD_EXIT,
+				.misc = PERF_RECORD_MISC_USER,
+				.size = sizeof(struct perfdata_task)};
+	struct event source = *event;
+	struct perfdata_task *task;
+
+	if (event->type == EVENT_FORK) {
+		record.type = PERF_RECORD_FORK;
+		if (event->task.no_maps)
+			record.misc |= PERF_RECORD_MISC_FORK_EXEC;
+		/* As in the kernel's own records, it is the parent that was running. */
+		if (event->time != SEED_TIME && event->task.ptid) {
+			source.pid = event->task.ppid;
+			source.tid = event->task.ptid;
+		}
+	}
+	task = append(out, &source, record);
+	if (!task)
+		return;
+	task->pid = event->pid;
+	task->tid = event->tid;
+	task->ppid = event->task.ppid;
+	task->ptid = event->task.ptid;
+	task->time = event->time;
+}
+
+static void encode_comm(struct buffer *out, const struct event *event)
+{
+	uint16_t misc = PERF_RECORD_MISC_USER | (event->comm.exec ? PERF_RECORD_MISC_COMM_EXEC : 0);
+	struct perfdata_comm *comm = append(out, event,
+					    (struct record){PERF_RECORD_COMM, misc, sizeof(*comm),
+							    event->comm.name, COMM_SIZE - 1});
+
+	if (!comm)
+		return;
+	comm->pid = event->pid;
+	comm->tid = event->tid;
+}
+
+bool perfdata__is_kernel(const struct image *image)
+{
+	return image->info.kind == IMAGE_KERNEL &&
+	       !strncmp(image->info.name, PERFDATA_NAME_KERNEL, strlen(PERFDATA_NAME_KERNEL));
+}
+
+static const char *map_name(const struct image *image)
+{
+	if (!image)
+		return PERFDATA_NAME_UNMAPPED;
+	if (perfdata__is_kernel(image))
+		return PERFDATA_NAME_KERNEL "_text";
+	if (strnlen(image->info.name, IMAGE_NAME_MAX + 1) > IMAGE_NAME_MAX)
+		return IMAGE_NAME_TOO_LONG;
+	return image->info.name;
+}
+
+static void identify(struct perfdata_mmap2 *map, const struct image_info *info)
+{
+	if (!info->build_id.size) {
+		map->file.major = info->file.major;
+		map->file.minor = info->file.minor;
+		map->file.inode = info->file.inode;
+		map->file.generation = info->file.generation;
+		return;
+	}
+	map->header.misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
+	map->build_id.size = info->build_id.size;
+	memcpy(map->build_id.bytes, info->build_id.bytes, info->build_id.size);
+	/* perf takes the flag to mean anonymous memory, and would not look at the file. */
+	map->flags &= ~(uint32_t)MAP_HUGETLB;
+}
+
+/* A mapping without an image is a hole. */
+static void encode_map(struct buffer *out, const struct event *event, const struct mapping *mapping)
+{
+	const struct image *image = mapping->image;
+	bool known = image && image->info.kind != IMAGE_UNCERTAIN;
+	uint16_t misc = PERF_RECORD_MISC_USER;
+	struct perfdata_mmap2 *map;
+
+	if (mapping->start >= mapping->end)
+		return;
+	if (known && event->pid == KERNEL_PID)
+		misc = PERF_RECORD_MISC_KERNEL;
+	else if (!known || !(mapping->prot & PROT_EXEC))
+		misc |= PERF_RECORD_MISC_MMAP_DATA;
+	map = append(out, event,
+		     (struct record){PERF_RECORD_MMAP2, misc, sizeof(*map), map_name(image),
+				     IMAGE_NAME_MAX});
+	if (!map)
+		return;
+	map->pid = event->pid;
+	map->tid = event->pid == KERNEL_PID ? 0 : event->tid;
+	map->start = mapping->start;
+	map->length = mapping->end - mapping->start;
+	map->flags = MAP_PRIVATE;
+	if (!known)
+		return;
+	map->pgoff = mapping->offset;
+	map->prot = mapping->prot;
+	map->flags = mapping->flags;
+	identify(map, &image->info);
+}
+
+static void encode_ksymbol(struct buffer *out, const struct event *event,
+			   const struct ksymbol_event *symbol)
+{
+	struct perfdata_ksymbol *record =
+		append(out, event,
+		       (struct record){PERF_RECORD_KSYMBOL, PERF_RECORD_MISC_KERNEL,
+				       sizeof(*record), symbol->name, KSYMBOL_NAME_MAX});
+
+	if (!record)
+		return;
+	record->address = symbol->address;
+	record->size = symbol->size;
+	record->type = symbol->type;
+	record->flags = symbol->removed ? PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER : 0;
+}
+
+static void encode_unmap(struct buffer *out, const struct event *event)
+{
+	const struct mapping *now = &event->unmap.now;
+
+	/* perf lets kernel maps overlap. Only this makes it forget a module. */
+	if (event->pid == KERNEL_PID)
+		encode_ksymbol(out, event,
+			       &(struct ksymbol_event){.address = now->start,
+						       .size = (uint32_t)(now->end - now->start),
+						       .removed = true,
+						       .name = PERFDATA_NAME_UNMAPPED});
+	encode_map(out, event, now);
+}
+
+static void encode_lost(struct buffer *out, const struct event *event)
+{
+	struct record record = {.misc = PERF_RECORD_MISC_USER};
+
+	if (event->lost.samples) {
+		struct perfdata_lost_samples *lost;
+
+		record.type = PERF_RECORD_LOST_SAMPLES;
+		record.size = sizeof(*lost);
+		lost = append(out, event, record);
+		if (lost)
+			lost->count = event->lost.count;
+	} else {
+		struct perfdata_lost *lost;
+
+		record.type = PERF_RECORD_LOST;
+		record.size = sizeof(*lost);
+		lost = append(out, event, record);
+		if (lost)
+			lost->count = event->lost.count;
+	}
+}
+
+static void encode_cgroup(struct buffer *out, const struct event *event)
+{
+	struct perfdata_cgroup *cgroup =
+		append(out, event,
+		       (struct record){PERF_RECORD_CGROUP, PERF_RECORD_MISC_USER, sizeof(*cgroup),
+				       event->cgroup.path, IMAGE_NAME_MAX});
+
+	if (cgroup)
+		cgroup->id = event->cgroup.id;
+}
+
+static uint64_t *put_frames(uint64_t *at, uint64_t context, const uint64_t *frames, size_t depth)
+{
+	if (!depth)
+		return at;
+	depth = MIN(depth, FRAMES_MAX);
+	*at++ = context;
+	memcpy(at, frames, depth * sizeof(*at));
+	return at + depth;
+}
+
+static uint64_t *put_chain(uint64_t *count, const struct sample_event *sample, bool unwound)
+{
+	uint64_t *at = count + 1;
+
+	if (sample->kernel_depth)
+		at = put_frames(at, PERF_CONTEXT_KERNEL, sample->kernel_frames,
+				sample->kernel_depth);
+	else if (sample->in_kernel)
+		at = put_frames(at, PERF_CONTEXT_KERNEL, &sample->ip, 1);
+
+	/* A reader that unwinds would show the user's frames twice. */
+	if (!unwound && sample->user_depth)
+		at = put_frames(at, PERF_CONTEXT_USER, sample->user_frames, sample->user_depth);
+	else if (!unwound && !sample->in_kernel)
+		at = put_frames(at, PERF_CONTEXT_USER, &sample->ip, 1);
+	*count = (uint64_t)(at - count - 1);
+	return at;
+}
+
+static uint64_t *put_regs(uint64_t *at, const struct sample_event *sample, uint64_t wanted)
+{
+	const uint64_t *next = sample->regs;
+
+	*at++ = sample->regs_abi;
+	if (!sample->regs_abi)
+		return at;
+	for (uint64_t bits = wanted | sample->regs_mask; bits; bits &= bits - 1) {
+		uint64_t bit = bits & -bits;
+		uint64_t value = sample->regs_mask & bit ? *next++ : 0;
+
+		if (wanted & bit)
+			*at++ = value;
+	}
+	return at;
+}
+
+/* The kernel pads every stack to the size in the attr. Readers go by the sizes in the record. */
+static uint64_t *put_stack(uint64_t *at, const uint64_t *end, const struct sample_event *sample)
+{
+	size_t size = MIN(sample->stack_size, (size_t)(end - at - 2) * sizeof(*at));
+	size_t words = ROUND_UP(size, sizeof(*at)) / sizeof(*at);
+
+	*at++ = words * sizeof(*at);
+	if (!size)
+		return at;
+	at[words - 1] = 0;
+	memcpy(at, sample->stack, size);
+	at[words] = size;
+	return at + words + 1;
+}
+
+static void encode_sample(struct buffer *out, const struct recording_info *info,
+			  const struct event *event)
+{
+	struct sample_head *head = buffer__reserve(out, PERFDATA_RECORD_MAX);
+	const struct sample_event *sample = &event->sample;
+	bool dwarf = info->call_graph == CALL_GRAPH_DWARF;
+	uint64_t *start = (uint64_t *)head, *at;
+
+	if (!head)
+		return;
+	*head = (struct sample_head){
+		.header.type = PERF_RECORD_SAMPLE,
+		.header.misc = sample->in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
+		.ip = sample->ip,
+		.id = {event->pid, event->tid, event->time, event->cpu, 0},
+		.period = sample->period,
+	};
+	at = (uint64_t *)(head + 1);
+	if (info->call_graph != CALL_GRAPH_NONE)
+		at = put_chain(at, sample, dwarf && sample->regs_abi && sample->stack_size);
+	if (dwarf) {
+		at = put_regs(at, sample, info->regs_mask);
+		at = put_stack(at, start + PERFDATA_RECORD_MAX / sizeof(*at) - info->cgroups,
+			       sample);
+	}
+	if (info->cgroups)
+		*at++ = sample->cgroup;
+	head->header.size = (uint16_t)((size_t)(at - start) * sizeof(*at));
+	out->size += head->header.size;
+}
+
+void perfdata__encode(struct buffer *out, const struct recording_info *info,
+		      const struct event *event)
+{
+	switch (event->type) {
+	case EVENT_FORK:
+	case EVENT_EXIT:
+		encode_task(out, event);
+		break;
+	case EVENT_COMM:
+		encode_comm(out, event);
+		break;
+	case EVENT_MAP:
+		encode_map(out, event, &event->map);
+		break;
+	case EVENT_UNMAP:
+		encode_unmap(out, event);
+		break;
+	case EVENT_SAMPLE:
+		encode_sample(out, info, event);
+		break;
+	case EVENT_LOST:
+		encode_lost(out, event);
+		break;
+	case EVENT_KSYMBOL:
+		encode_ksymbol(out, event, &event->ksymbol);
+		break;
+	case EVENT_CGROUP:
+		encode_cgroup(out, event);
+		break;
+	case EVENT_BINARY:
+		break;
+	}
+}

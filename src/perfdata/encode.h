@@ -1,0 +1,12 @@
+/* Turns events into perf.data records. */
+#pragma once
+
+#include "base/buffer.h"
+#include "event/sink.h"
+
+/* Appends the event's records, if it has any. @out holds whole records, so its end is aligned. */
+void perfdata__encode(struct buffer *out, const struct recording_info *info,
+		      const struct event *event);
+
+/* Whether this is the kernel itself, which perf knows by one name in maps and one in the table. */
+bool perfdata__is_kernel(const struct image *image);

@@ -1,0 +1,142 @@
+#include "perfdata/writer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/macros.h"
+#include "perfdata/describe.h"
+#include "perfdata/encode.h"
+
+struct writer {
+	struct sink sink;
+	struct perfdata_container container;
+	struct recording_info info; /* without ->event_name */
+	struct image_set binaries; /* each name and build-id that the table has */
+	uint64_t sample_times[2]; /* the first and the last */
+	bool round_open; /* there are records after the last FINISHED_ROUND */
+	char name[];
+};
+
+static struct writer *writer_of(struct sink *sink)
+{
+	return CONTAINER_OF(sink, struct writer, sink);
+}
+
+static int add_binary(struct writer *writer, const struct event *event, struct error *err)
+{
+	const struct image *image = event->binary;
+	const struct image_info entry = {
+		.name = perfdata__is_kernel(image) ? PERFDATA_NAME_KERNEL : image->info.name,
+		.build_id = image->info.build_id,
+	};
+	size_t known = writer->binaries.images.count;
+
+	if (writer->container.form != PERFDATA_FILE || !entry.build_id.size)
+		return 0;
+	if (!image_set__intern(&writer->binaries, &entry))
+		return error__system(err, -ENOMEM, "cannot write %s", writer->name);
+	if (writer->binaries.images.count > known)
+		perfdata_container__add_build_id(&writer->container, entry.name, &entry.build_id,
+						 event->pid == KERNEL_PID);
+	return 0;
+}
+
+static void note_sample(struct writer *writer, uint64_t time)
+{
+	if (!writer->sample_times[0] || time < writer->sample_times[0])
+		writer->sample_times[0] = time;
+	writer->sample_times[1] = MAX(writer->sample_times[1], time);
+}
+
+static int writer_write(struct sink *sink, const struct event *event, struct error *err)
+{
+	struct writer *writer = writer_of(sink);
+
+	if (event->type == EVENT_BINARY)
+		return add_binary(writer, event, err);
+	if (event->type == EVENT_SAMPLE)
+		note_sample(writer, event->time);
+	perfdata__encode(&writer->container.pending, &writer->info, event);
+	writer->round_open = true;
+	sink->bytes = perfdata_container__size(&writer->container);
+	return perfdata_container__added(&writer->container, err);
+}
+
+/*
+ * perf holds an event until the second round after it, so a pipe gets rounds while idle too. They
+ * also tell us when its reader has gone.
+ */
+static void end_round(struct writer *writer)
+{
+	const struct perf_event_header round = {PERFDATA_RECORD_FINISHED_ROUND, 0, sizeof(round)};
+	struct perfdata_container *container = &writer->container;
+
+	if (writer->round_open || container->form == PERFDATA_PIPE)
+		buffer__append(&container->pending, &round, sizeof(round));
+	writer->round_open = false;
+	if (writer->sample_times[1] && container->form == PERFDATA_FILE) {
+		struct buffer *times =
+			perfdata_container__feature(container, PERFDATA_FEATURE_SAMPLE_TIME);
+
+		times->size = 0;
+		buffer__append(times, writer->sample_times, sizeof(writer->sample_times));
+	}
+}
+
+static int write_round(struct writer *writer,
+		       int (*write_out)(struct perfdata_container *, struct error *),
+		       struct error *err)
+{
+	int ret;
+
+	end_round(writer);
+	ret = write_out(&writer->container, err);
+	writer->sink.bytes = perfdata_container__size(&writer->container);
+	return ret;
+}
+
+static int writer_flush(struct sink *sink, struct error *err)
+{
+	return write_round(writer_of(sink), perfdata_container__flush, err);
+}
+
+static int writer_finish(struct sink *sink, struct error *err)
+{
+	return write_round(writer_of(sink), perfdata_container__finish, err);
+}
+
+static void writer_free(struct sink *sink)
+{
+	struct writer *writer = writer_of(sink);
+
+	perfdata_container__release(&writer->container);
+	image_set__release(&writer->binaries);
+	free(writer);
+}
+
+static const struct sink_ops writer_ops = {writer_write, writer_flush, writer_finish, writer_free};
+
+struct sink *perfdata_writer__new(int fd, const char *name, enum perfdata_form form,
+				  const struct recording_info *info, struct error *err)
+{
+	size_t name_size = strlen(name) + 1;
+	struct writer *writer = calloc(1, sizeof(*writer) + name_size);
+
+	if (!writer) {
+		error__system(err, -ENOMEM, "cannot write %s", name);
+		return NULL;
+	}
+	writer->sink.ops = &writer_ops;
+	writer->info = *info;
+	writer->info.event_name = NULL;
+	writer->container.fd = fd;
+	writer->container.name = memcpy(writer->name, name, name_size);
+	writer->container.form = form;
+	if (perfdata__describe(&writer->container, info, err) ||
+	    perfdata_container__begin(&writer->container, err)) {
+		writer_free(&writer->sink);
+		return NULL;
+	}
+	writer->sink.bytes = perfdata_container__size(&writer->container);
+	return &writer->sink;
+}
