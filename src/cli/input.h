@@ -1,0 +1,34 @@
+/* What the subcommands that read a recording have in common. */
+#pragma once
+
+#include "perfdata/reader.h"
+#include "symbols/symbolizer.h"
+
+#define INPUT_DEFAULT "perf.data"
+
+struct input {
+	/* The caller's to set. */
+	const char *path;
+	unsigned int threads; /* 0 for as many as the usable CPUs */
+	bool wants_symbols;
+	struct symbolizer_config symbols; /* but for ->recorded_at */
+
+	struct reader *reader;
+	struct symbolizer *symbolizer; /* it has observed the history */
+	uint64_t progress_due;
+};
+
+/*
+ * Returns EXIT_SUCCESS, or says what is wrong and returns EXIT_FAILURE. While a pipe is read, the
+ * first SIGINT is left to the recorder at its other end, so that Ctrl-C ends only the recording.
+ */
+int input__open(struct input *input);
+
+/* Shows "@doing: 42%" on a terminal, once the run has been long enough to want it. */
+void input__progress(struct input *input, const char *doing, uint64_t done, uint64_t total);
+
+/*
+ * Frees it all, also after a failed input__open(), and returns the exit status: @status, unless
+ * that is EXIT_SUCCESS and the recording proved corrupt or standard output could not be written.
+ */
+int input__close(struct input *input, int status);

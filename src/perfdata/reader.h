@@ -1,0 +1,84 @@
+/*
+ * Reads perf.data, ours or perf's, in two steps. Opening a recording builds its whole history and
+ * only counts the samples. After that nothing changes, and any number of threads may read chunks of
+ * samples, in any order. Memory follows the history, not the samples.
+ */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "model/model.h"
+
+struct reader;
+
+/* Zero will do. Every callback is made by the thread that opens the recording. */
+struct reader_options {
+	unsigned int threads; /* that may share the first pass */
+	/* Sees every event but the samples, in order of time. Its images last as the reader does.
+	 */
+	event_fn observe;
+	/* In bytes; @total is 0 while it is not known. */
+	void (*progress)(void *context, uint64_t done, uint64_t total);
+	void *context;
+	const struct notifier *notifier; /* is told if the recording is cut short */
+};
+
+/* One of the events that were recorded. A sample's ->attr is an index of these. */
+struct reader_attr {
+	struct perf_event_attr attr; /* fields that the file lacks are 0 */
+	const char *name; /* any bytes; never NULL */
+};
+
+struct reader_summary {
+	const char *name; /* what messages call the recording */
+	const char *arch; /* as uname -m; this and the next two are "" if the file does not say */
+	const char *os_release;
+	const char *hostname;
+	const struct reader_attr *attrs;
+	size_t attr_count; /* at least 1 */
+	uint64_t samples; /* sample records */
+	uint64_t lost_records,
+		lost_samples; /* the sums of the LOST and of the LOST_SAMPLES records */
+	uint64_t first_loss; /* the time of the first LOST record, or MODEL_NOW */
+	int64_t recorded_at; /* by when all was mapped, in nanoseconds since 1970; 0 if not known */
+	bool timed; /* if not, every time is a position in the file, which only gives an order */
+	bool data_maps; /* every mapping was recorded, not only code */
+	bool cut;
+};
+
+/*
+ * @path is a file, a directory from `perf record --threads`, or "-" for standard input. NULL if
+ * nothing can be read. A recording that is cut or corrupt part way opens with what comes before.
+ */
+struct reader *reader__open(const char *path, const struct reader_options *options,
+			    struct error *err);
+/* The same, from where @fd stands. The descriptor stays the caller's. */
+struct reader *reader__open_fd(int fd, const char *name, const struct reader_options *options,
+			       struct error *err);
+void reader__free(struct reader *reader);
+
+const struct reader_summary *reader__summary(const struct reader *reader);
+/* A MODEL_HISTORY. Its images have the build-ids of the file's table where they had none. */
+const struct model *reader__model(const struct reader *reader);
+/* The cgroup's path, or NULL. */
+const char *reader__cgroup(const struct reader *reader, uint64_t id);
+
+/* Chunks are of about equal size and depend on the file alone. Each has at least one sample. */
+size_t reader__chunk_count(const struct reader *reader);
+
+/*
+ * Emits the samples of one chunk in the file's order, which is not quite that of time. A sample
+ * with no call chain has no frames, and one taken in a guest machine has an ->ip of 0 too.
+ * @scratch is the calling thread's, to keep between calls. Returns 0, what @emit returned, or a
+ * negative errno described in @err.
+ */
+int reader__samples(struct reader *reader, size_t chunk, struct buffer *scratch, event_fn emit,
+		    void *context, struct error *err);
+
+/*
+ * Call it last, once the results are out: -EBADMSG, described in @err, if something corrupt was
+ * left out of them. A recording that is only cut short gives 0.
+ */
+int reader__verdict(const struct reader *reader, struct error *err);
