@@ -1,0 +1,391 @@
+#include "output/file.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/io.h"
+#include "base/macros.h"
+#include "base/parse.h"
+#include "output/path.h"
+
+#define PIPE_SIZE (1024 * 1024) /* the most that Linux gives without privilege */
+#define STAMP_STEP (10 * NS_PER_MS)
+#define SCRATCH_SIZE 48
+
+struct stamp {
+	char suffix[32];
+};
+
+struct output_file {
+	int fd;
+	int dir_fd; /* where our own file goes; -1 if the output is written where it is */
+	uid_t uid;
+	gid_t gid;
+	bool can_seek, is_terminal, is_stdout;
+	const char *base; /* the last part of ->path */
+	struct buffer sibling; /* ->path with a suffix */
+	ARRAY(struct stamp) stamps; /* of the rotated files that may be deleted, oldest first */
+	uint64_t stamped; /* the time in the last stamp */
+	char path[];
+};
+
+static int fail(const struct output_file *file, int code, struct error *err)
+{
+	return error__system(err, code, "cannot write %s", output_file__name(file));
+}
+
+/* The name in the folder of the path with @suffix, which is left in ->sibling. NULL: no memory. */
+static const char *sibling(struct output_file *file, const char *suffix)
+{
+	file->sibling.size = 0;
+	buffer__puts(&file->sibling, file->path);
+	buffer__puts(&file->sibling, suffix);
+	buffer__string(&file->sibling);
+	return file->sibling.failed ? NULL : file->sibling.data + (file->base - file->path);
+}
+
+/* Opening these paths would lose the offset and O_APPEND, and fails for a socket. */
+static int descriptor_named(const char *path)
+{
+	static const char *const standard[] = {"/dev/stdin", "/dev/stdout", "/dev/stderr"};
+	static const char *const folders[] = {"/dev/fd/", "/proc/self/fd/"};
+	uint64_t fd;
+
+	if (!strcmp(path, "-"))
+		return STDOUT_FILENO;
+	for (size_t i = 0; i < ARRAY_SIZE(standard); i++)
+		if (!strcmp(path, standard[i]))
+			return (int)i;
+	for (size_t i = 0; i < ARRAY_SIZE(folders); i++)
+		if (!strncmp(path, folders[i], strlen(folders[i])) &&
+		    parse__number(path + strlen(folders[i]), 0, INT_MAX, &fd))
+			return (int)fd;
+	return -1;
+}
+
+static bool same_file(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+/* Takes @fd, the result of a call that sets errno, as an output that is written where it is. */
+static int adopt(struct output_file *file, int fd)
+{
+	struct stat status, standard;
+	int flags;
+
+	if (fd < 0)
+		return -errno;
+	file->fd = fd;
+	io__close(&file->dir_fd);
+	flags = fcntl(fd, F_GETFL);
+	if (flags < 0 || fstat(fd, &status))
+		return -errno;
+	if ((flags & O_ACCMODE) == O_RDONLY)
+		return -EBADF;
+	file->can_seek = S_ISREG(status.st_mode) && !(flags & O_APPEND) && !status.st_size &&
+			 !lseek(fd, 0, SEEK_CUR);
+	file->is_terminal = isatty(fd);
+	file->is_stdout = fd != STDOUT_FILENO && !fstat(STDOUT_FILENO, &standard) &&
+			  same_file(&status, &standard);
+	return 0;
+}
+
+/* Opens a device, a FIFO or another process's descriptor, which was @expected when we looked. */
+static int open_in_place(struct output_file *file, const struct stat *expected)
+{
+	struct stat status;
+	int ret;
+
+	if (S_ISBLK(expected->st_mode))
+		return -EINVAL;
+	ret = adopt(file,
+		    openat(file->dir_fd, file->base, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC));
+	if (!ret && (fstat(file->fd, &status) || !same_file(&status, expected)))
+		return -ESTALE;
+	return ret;
+}
+
+/* Makes an empty file of the owner's under a name that nobody else uses. */
+static int create_scratch(const struct output_file *file, char name[static SCRATCH_SIZE])
+{
+	int fd;
+
+	do {
+		snprintf(name, SCRATCH_SIZE, ".synthtrace-%d-%llx", getpid(),
+			 (unsigned long long)clock__now());
+		fd = openat(file->dir_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	} while (fd < 0 && errno == EEXIST);
+	if (fd < 0)
+		return -errno;
+	/* Neither failure is worth the recording: some file systems have no modes or owners. */
+	fchmod(fd, 0600);
+	(void)!fchown(fd, file->uid, file->gid);
+	return fd;
+}
+
+/* Only trying tells: access() says yes to root in /proc, and knows nothing of quotas. */
+static int probe_folder(struct output_file *file)
+{
+	char name[SCRATCH_SIZE];
+	int fd = create_scratch(file, name);
+
+	if (fd < 0)
+		return fd;
+	close(fd);
+	unlinkat(file->dir_fd, name, 0);
+	file->can_seek = true;
+	return 0;
+}
+
+static int open_folder(struct output_file *file, struct path_walk *walk)
+{
+	char *folder = strndup(file->path, (size_t)(file->base - file->path));
+	int fd;
+
+	if (!folder)
+		return -ENOMEM;
+	fd = path__open(AT_FDCWD, folder, walk);
+	free(folder);
+	file->dir_fd = MAX(fd, -1);
+	return MIN(fd, 0);
+}
+
+static int prepare_path(struct output_file *file, struct path_walk *walk)
+{
+	struct stat status;
+	int ret = *file->path ? open_folder(file, walk) : -ENOENT;
+	int target;
+
+	if (ret)
+		return ret;
+	if (fstatat(file->dir_fd, *file->base ? file->base : ".", &status, AT_SYMLINK_NOFOLLOW))
+		return errno == ENOENT ? probe_folder(file) : -errno;
+
+	/* A link that leads nowhere, to a plain file, or where it should not, is just an old file.
+	 */
+	target = S_ISLNK(status.st_mode) ? path__open(file->dir_fd, file->base, walk) : -1;
+	walk->planted = false;
+	if (target >= 0) {
+		ret = fstat(target, &status) ? -errno : 0;
+		close(target);
+		if (ret)
+			return ret;
+		if (walk->descriptor)
+			return open_in_place(file, &status);
+	}
+	if (S_ISDIR(status.st_mode))
+		return -EISDIR;
+	if (S_ISREG(status.st_mode) || S_ISLNK(status.st_mode))
+		return probe_folder(file);
+	return open_in_place(file, &status);
+}
+
+struct output_file *output_file__prepare(const char *path, uid_t uid, gid_t gid, struct error *err)
+{
+	size_t size = strlen(path) + 1;
+	struct output_file *file = calloc(1, sizeof(*file) + size);
+	struct path_walk walk = {.owner = uid};
+	int descriptor = descriptor_named(path);
+	const char *slash;
+	int ret;
+
+	if (!file) {
+		error__system(err, -ENOMEM, "cannot write %s", path);
+		return NULL;
+	}
+	file->fd = file->dir_fd = -1;
+	file->uid = uid;
+	file->gid = gid;
+	slash = strrchr(memcpy(file->path, path, size), '/');
+	file->base = slash ? slash + 1 : file->path;
+	if (descriptor >= 0)
+		ret = adopt(file, fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+	else
+		ret = prepare_path(file, &walk);
+	if (!ret)
+		return file;
+	if (walk.planted)
+		error__set(err, ret, "cannot write %s: the path has another user's symbolic link",
+			   path);
+	fail(file, ret, err);
+	output_file__free(file);
+	return NULL;
+}
+
+const char *output_file__name(const struct output_file *file)
+{
+	return strcmp(file->path, "-") ? file->path : "standard output";
+}
+
+bool output_file__can_seek(const struct output_file *file)
+{
+	return file->can_seek;
+}
+
+bool output_file__is_ours(const struct output_file *file)
+{
+	return file->dir_fd >= 0;
+}
+
+bool output_file__is_terminal(const struct output_file *file)
+{
+	return file->is_terminal;
+}
+
+bool output_file__is_stdout(const struct output_file *file)
+{
+	return file->is_stdout;
+}
+
+/* An empty file, as mktemp leaves, is not worth the older one that it would push out. */
+static int keep_old(struct output_file *file, struct error *err)
+{
+	struct stat status;
+	const char *old;
+
+	if (fstatat(file->dir_fd, file->base, &status, AT_SYMLINK_NOFOLLOW) ||
+	    (S_ISREG(status.st_mode) && !status.st_size))
+		return 0;
+	old = sibling(file, ".old");
+	if (!old)
+		return fail(file, -ENOMEM, err);
+	if (renameat(file->dir_fd, file->base, file->dir_fd, old))
+		return error__system(err, -errno, "cannot keep %s as %s", file->path,
+				     file->sibling.data);
+	return 0;
+}
+
+/* The new file is made first, so the old one stays where it is if that fails. */
+static int create(struct output_file *file, struct error *err)
+{
+	char name[SCRATCH_SIZE];
+	int fd = create_scratch(file, name);
+	int ret;
+
+	if (fd < 0)
+		return fail(file, fd, err);
+	ret = keep_old(file, err);
+	if (!ret && renameat(file->dir_fd, name, file->dir_fd, file->base))
+		ret = fail(file, -errno, err);
+	if (ret) {
+		unlinkat(file->dir_fd, name, 0);
+		close(fd);
+		return ret;
+	}
+	file->fd = fd;
+	return fd;
+}
+
+int output_file__commit(struct output_file *file, struct error *err)
+{
+	int size;
+
+	if (file->fd < 0)
+		return output_file__is_ours(file) ? create(file, err) : fail(file, -EBADF, err);
+	/* A wider pipe rides out a reader's pauses, such as perf's while it loads symbols. */
+	size = fcntl(file->fd, F_GETPIPE_SZ);
+	if (size > 0 && size < PIPE_SIZE)
+		fcntl(file->fd, F_SETPIPE_SZ, PIPE_SIZE);
+	return file->fd;
+}
+
+/* perf's: local time to a hundredth of a second. Files that come faster borrow from the future. */
+static struct stamp next_stamp(struct output_file *file)
+{
+	struct stamp stamp = {""};
+	struct tm local = {0};
+	time_t seconds;
+	size_t length;
+
+	file->stamped = MAX(clock__read(CLOCK_REALTIME), file->stamped + STAMP_STEP);
+	seconds = (time_t)(file->stamped / NS_PER_SEC);
+	localtime_r(&seconds, &local);
+	length = strftime(stamp.suffix, sizeof(stamp.suffix), ".%Y%m%d%H%M%S", &local);
+	snprintf(stamp.suffix + length, sizeof(stamp.suffix) - length, "%02u",
+		 (unsigned int)(file->stamped % NS_PER_SEC / STAMP_STEP));
+	return stamp;
+}
+
+/* Makes room for one more among the last @keep. */
+static int drop_oldest(struct output_file *file, unsigned int keep)
+{
+	while (keep && file->stamps.count >= keep) {
+		const char *name = sibling(file, file->stamps.items[0].suffix);
+
+		if (!name)
+			return -ENOMEM;
+		unlinkat(file->dir_fd, name, 0);
+		memmove(file->stamps.items, file->stamps.items + 1,
+			--file->stamps.count * sizeof(*file->stamps.items));
+	}
+	return 0;
+}
+
+int output_file__rotate_last(struct output_file *file, unsigned int keep, struct error *err)
+{
+	struct stat status;
+	struct stamp stamp;
+	const char *name;
+	int ret;
+
+	if (!output_file__is_ours(file))
+		return error__set(err, -EINVAL, "cannot switch %s: it is not a plain file",
+				  output_file__name(file));
+	ret = output_file__close(file, err);
+	if (ret)
+		return ret;
+	if (drop_oldest(file, keep))
+		return fail(file, -ENOMEM, err);
+	do {
+		stamp = next_stamp(file);
+		name = sibling(file, stamp.suffix);
+	} while (name && !fstatat(file->dir_fd, name, &status, AT_SYMLINK_NOFOLLOW));
+	if (!name || (keep && array__push(&file->stamps, stamp)))
+		return fail(file, -ENOMEM, err);
+	/* Somebody who took the file away does not end a recording that runs all day. */
+	if (renameat(file->dir_fd, file->base, file->dir_fd, name) && errno != ENOENT)
+		return error__system(err, -errno, "cannot rename %s to %s", file->path,
+				     file->sibling.data);
+	return 0;
+}
+
+int output_file__rotate(struct output_file *file, unsigned int keep, struct error *err)
+{
+	int ret = output_file__rotate_last(file, keep, err);
+
+	return ret ? ret : create(file, err);
+}
+
+const char *output_file__rotated(const struct output_file *file)
+{
+	return file->stamped ? file->sibling.data : NULL;
+}
+
+int output_file__close(struct output_file *file, struct error *err)
+{
+	int fd = file->fd;
+
+	file->fd = -1;
+	if (fd >= 0 && close(fd) && errno != EINTR)
+		return fail(file, -errno, err);
+	return 0;
+}
+
+void output_file__free(struct output_file *file)
+{
+	if (!file)
+		return;
+	io__close(&file->fd);
+	io__close(&file->dir_fd);
+	buffer__release(&file->sibling);
+	free(file->stamps.items);
+	free(file);
+}

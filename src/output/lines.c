@@ -1,0 +1,103 @@
+#include "output/lines.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/io.h"
+#include "base/macros.h"
+#include "output/line.h"
+
+#define WRITE_SIZE (64UL * 1024)
+
+struct lines {
+	struct sink sink;
+	struct lines_config config;
+	struct buffer pending;
+	int fd;
+	char name[];
+};
+
+static struct lines *lines_of(struct sink *sink)
+{
+	return CONTAINER_OF(sink, struct lines, sink);
+}
+
+/* With nothing to write, only asking shows that a pipe's reader has gone. */
+static int check_reader(int fd)
+{
+	struct pollfd output = {.fd = fd};
+
+	return poll(&output, 1, 0) > 0 && output.revents & (POLLERR | POLLHUP) ? -EPIPE : 0;
+}
+
+static int write_pending(struct lines *lines, struct error *err)
+{
+	struct buffer *out = &lines->pending;
+	int ret = buffer__status(out);
+
+	if (!ret)
+		ret = io__write_all(lines->fd, out->data, out->size, NULL);
+	out->size = 0;
+	return ret ? error__system(err, ret, "cannot write %s", lines->name) : 0;
+}
+
+static int lines_write(struct sink *sink, const struct event *event, struct error *err)
+{
+	struct lines *lines = lines_of(sink);
+	struct buffer *out = &lines->pending;
+	struct sample_place place = {0};
+	size_t before = out->size;
+
+	if (event->type == EVENT_BINARY || (event->type == EVENT_UNMAP && event->unmap.by_exec))
+		return 0;
+	if (event->type == EVENT_SAMPLE && lines->config.describe)
+		place = lines->config.describe(lines->config.context, event);
+	if (lines->config.format == LINES_JSON)
+		line__json(out, event, &place);
+	else
+		line__text(out, event, &place);
+	sink->bytes += out->size - before;
+	return out->size < WRITE_SIZE && !out->failed ? 0 : write_pending(lines, err);
+}
+
+static int lines_flush(struct sink *sink, struct error *err)
+{
+	struct lines *lines = lines_of(sink);
+
+	if (!lines->pending.size && check_reader(lines->fd))
+		return error__system(err, -EPIPE, "cannot write %s", lines->name);
+	return write_pending(lines, err);
+}
+
+static int lines_finish(struct sink *sink, struct error *err)
+{
+	return write_pending(lines_of(sink), err);
+}
+
+static void lines_free(struct sink *sink)
+{
+	struct lines *lines = lines_of(sink);
+
+	buffer__release(&lines->pending);
+	free(lines);
+}
+
+static const struct sink_ops lines_ops = {lines_write, lines_flush, lines_finish, lines_free};
+
+struct sink *lines__new(int fd, const char *name, const struct lines_config *config,
+			struct error *err)
+{
+	size_t name_size = strlen(name) + 1;
+	struct lines *lines = calloc(1, sizeof(*lines) + name_size);
+
+	if (!lines) {
+		error__system(err, -ENOMEM, "cannot write %s", name);
+		return NULL;
+	}
+	lines->sink.ops = &lines_ops;
+	lines->config = *config;
+	lines->fd = fd;
+	memcpy(lines->name, name, name_size);
+	return &lines->sink;
+}
