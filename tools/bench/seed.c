@@ -42,6 +42,7 @@ static void *rest(void *unused)
 {
 	for (;;)
 		pause();
+	return NULL;
 }
 
 /* One mapping in ten is code. The stacks are one mapping, so the count stays under the limit. */
