@@ -93,8 +93,9 @@ static int adopt(struct output_file *file, int fd)
 	file->can_seek = S_ISREG(status.st_mode) && !(flags & O_APPEND) && !status.st_size &&
 			 !lseek(fd, 0, SEEK_CUR);
 	file->is_terminal = isatty(fd);
-	file->is_stdout = fd != STDOUT_FILENO && !fstat(STDOUT_FILENO, &standard) &&
-			  same_file(&status, &standard);
+	/* Two writers to /dev/null do not disturb each other. */
+	file->is_stdout = (!S_ISCHR(status.st_mode) || file->is_terminal) && fd != STDOUT_FILENO &&
+			  !fstat(STDOUT_FILENO, &standard) && same_file(&status, &standard);
 	return 0;
 }
 

@@ -1,0 +1,54 @@
+"""
+Profilers that the tests and the benchmark compare with, kept in a cache folder and never installed
+on the system. `python3 -m tools.peers` fetches them.
+"""
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import List, Optional
+
+from tools.guest import debian
+
+RELEASE = "trixie"  # has perf 6.12
+MACHINE = os.uname().machine
+ARCH = {"x86_64": "amd64", "aarch64": "arm64"}.get(MACHINE, MACHINE)
+PERF_ROOT = debian.CACHE / f"perf-{RELEASE}-{ARCH}"
+SAMPLY_ROOT = debian.CACHE / "samply"
+
+
+def current_perf() -> Optional[List[str]]:
+    """The command, if it has been fetched. It runs on its own release's libraries."""
+    libraries = PERF_ROOT / f"usr/lib/{MACHINE}-linux-gnu"
+    for loader in libraries.glob("ld-linux*"):
+        return [str(loader), "--library-path", str(libraries), str(PERF_ROOT / "usr/bin/perf")]
+    return None
+
+
+def samply() -> Optional[str]:
+    cached = SAMPLY_ROOT / "bin/samply"
+    return str(cached) if cached.exists() else shutil.which("samply")
+
+
+def fetch_perf() -> None:
+    def fill(archive: debian.Archive, into: Path) -> None:
+        archive.unpack(["linux-perf"], into, dependencies=True)
+
+    debian.cached(PERF_ROOT.name, RELEASE, ARCH, fill)
+
+
+def fetch_samply() -> None:
+    if samply():
+        return
+    if not shutil.which("micromamba"):
+        print("samply is left out: put it, or micromamba, on the PATH", file=sys.stderr)
+        return
+    print(f"fetching samply from conda-forge into {SAMPLY_ROOT}", file=sys.stderr)
+    subprocess.run(["micromamba", "create", "-qy", "-p", str(SAMPLY_ROOT), "--override-channels",
+                    "-c", "conda-forge", "samply"], check=True)
+
+
+if __name__ == "__main__":
+    fetch_perf()
+    fetch_samply()
