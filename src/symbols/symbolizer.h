@@ -38,11 +38,11 @@ struct symbolizer_config {
 	const char *debug_dir; /* separate debug files: /usr/lib/debug */
 	const char *jit_dir; /* where perf-PID.map files are: /tmp */
 	const char *system_root; /* what /proc and /sys of the running kernel are under: / */
-	/*
-	 * When the recording ended, in nanoseconds since 1970, or 0. A file that was recorded with
-	 * no build-id is used only if it has the same inode and has not been modified since.
-	 */
+
+	/* Not the caller's: symbolizer__observe() and symbolizer__vouch() fill these in. */
+	const char *hostname, *kernel_release;
 	int64_t recorded_at;
+	uint64_t first_time, last_time; /* of the mappings made while recording */
 };
 
 /* Its pointers last as long as the symbolizer and the mapping's image. */
@@ -51,6 +51,7 @@ struct place {
 	struct symbol *symbol; /* NULL if unknown */
 	uint64_t offset; /* from the symbol's start */
 	const char *file; /* the image's name, "[bpf]" and the like; NULL if unmapped */
+	bool transient; /* with the same maps, another time or process may get another answer */
 };
 
 /* NULL without memory. No file is opened until an address needs it. */
@@ -61,11 +62,26 @@ void symbolizer__free(struct symbolizer *symbolizer);
 int symbolizer__observe(struct symbolizer *symbolizer, const struct event *event);
 
 /*
+ * Where the recording was made, and by when (in nanoseconds since 1970, or 0) all was mapped. A
+ * file recorded without a build-id is used only on that host, with the same inode, and unchanged
+ * since; a kernel only in the same boot. The strings may be "", and must outlive the symbolizer.
+ */
+void symbolizer__vouch(struct symbolizer *symbolizer, const char *hostname,
+		       const char *kernel_release, int64_t recorded_at);
+
+/*
  * @mapping is what the model has at @address for @pid at @time, or NULL. For a kernel address, @pid
  * is KERNEL_PID. Any number of threads may ask at once. 0 or -ENOMEM.
  */
 int symbolizer__resolve(struct symbolizer *symbolizer, uint32_t pid, uint64_t time,
 			const struct mapping *mapping, uint64_t address, struct place *place);
+
+/*
+ * The binaries that EVENT_BINARY named, the kernel first. Threads can share out the reading of
+ * these, where they would otherwise all wait for the same one. 0 or -ENOMEM.
+ */
+size_t symbolizer__sampled_count(const struct symbolizer *symbolizer);
+int symbolizer__preload(struct symbolizer *symbolizer, size_t index);
 
 /* Demangled, and any bytes. NULL without memory. Any number of threads may ask at once. */
 const char *symbol__name(struct symbol *symbol);

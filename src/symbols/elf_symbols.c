@@ -1,0 +1,225 @@
+#include "symbols/elf_symbols.h"
+
+#include <dwarf.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/macros.h"
+
+/* Where a section of code lies. An ->end of 0 marks any other section. */
+struct span {
+	uint64_t start, end;
+};
+
+struct reading {
+	const struct elf_file *file;
+	struct symtab *symtab;
+	struct anchor *anchor;
+	struct span *sections;
+	size_t section_count;
+	bool complete;
+	struct symtab labels; /* symbols without a size; each ends with its section at most */
+};
+
+static bool starts_with(const char *text, const char *prefix)
+{
+	return !strncmp(text, prefix, strlen(prefix));
+}
+
+/*
+ * The kernel packs a module's code in the order of the sections, leaving out what it frees after
+ * init. It resizes or may drop a few others, and from the first of those nothing is certain.
+ */
+static int place_sections(struct reading *reading)
+{
+	const struct elf_file *file = reading->file;
+	uint64_t packed = 0;
+	GElf_Shdr header;
+
+	if (elf_getshdrnum(file->elf, &reading->section_count))
+		reading->section_count = 0;
+	reading->sections = calloc(reading->section_count + 1, sizeof(*reading->sections));
+	if (!reading->sections)
+		return -ENOMEM;
+	for (size_t i = 1; i < reading->section_count; i++) {
+		uint64_t start;
+
+		if (!gelf_getshdr(elf_getscn(file->elf, i), &header) ||
+		    !(header.sh_flags & SHF_EXECINSTR) || !(header.sh_flags & SHF_ALLOC))
+			continue;
+		start = header.sh_addr;
+		if (file->header.e_type == ET_REL) {
+			const char *name = elf_file__section_name(file, &header);
+
+			if (starts_with(name, ".init"))
+				continue;
+			if (starts_with(name, ".exit") || strstr(name, "plt") ||
+			    strstr(name, "trampoline"))
+				break;
+			start = ROUND_UP(packed, MAX(header.sh_addralign, 1));
+			packed = start + header.sh_size;
+		}
+		reading->sections[i] = (struct span){start, start + header.sh_size};
+	}
+	return 0;
+}
+
+static enum symbol_binding binding_of(const GElf_Sym *symbol)
+{
+	int binding = GELF_ST_BIND(symbol->st_info);
+
+	return binding == STB_WEAK ? SYMBOL_WEAK
+				   : (binding == STB_GLOBAL ? SYMBOL_GLOBAL : SYMBOL_LOCAL);
+}
+
+static int add_symbol(struct reading *reading, const GElf_Sym *symbol, size_t index, size_t name_at)
+{
+	const char *name = reading->symtab->names.data + name_at;
+	const GElf_Ehdr *file = &reading->file->header;
+	int type = GELF_ST_TYPE(symbol->st_info);
+	uint64_t start = symbol->st_value;
+	struct span section;
+
+	if (reading->anchor && !strcmp(name, reading->anchor->name))
+		reading->anchor->address = start;
+	if (index >= reading->section_count || !*name ||
+	    (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE && type != STT_OBJECT))
+		return 0;
+	/* Arm's $x and $d, and the assembler's local labels, name no function. */
+	if (type == STT_NOTYPE && (*name == '$' || starts_with(name, ".L")))
+		return 0;
+	section = reading->sections[index];
+	if (file->e_type == ET_REL)
+		start += section.start;
+	if (file->e_machine == EM_ARM && type == STT_FUNC)
+		start &= ~1ULL; /* the mark of Thumb code */
+	if (start < section.start || start >= section.end)
+		return 0;
+	if (symbol->st_size)
+		return symtab__add(reading->symtab, start,
+				   start + MIN(symbol->st_size, section.end - start), name_at,
+				   binding_of(symbol));
+	/* Among dynamic symbols alone, what follows a label may be any function without a name. */
+	return symtab__add(&reading->labels, start, reading->complete ? section.end : start + 1,
+			   name_at, binding_of(symbol));
+}
+
+static int add_section(struct reading *reading, Elf_Scn *section, const GElf_Shdr *header)
+{
+	Elf_Data *names = elf_file__contents(elf_getscn(reading->file->elf, header->sh_link));
+	Elf_Data *symbols = elf_file__contents(section), *wide_indexes;
+	size_t base = reading->symtab->names.size;
+	GElf_Shdr unused;
+	Elf32_Word index;
+	GElf_Sym symbol;
+	int ret;
+
+	if (!names || !symbols)
+		return 0;
+	wide_indexes = elf_file__contents(
+		elf_file__section_of_type(reading->file, SHT_SYMTAB_SHNDX, &unused));
+	buffer__append(&reading->symtab->names, names->d_buf, names->d_size);
+	buffer__zeros(&reading->symtab->names, 1);
+	ret = buffer__status(&reading->symtab->names);
+	for (int i = 1; !ret && gelf_getsymshndx(symbols, reading->complete ? wide_indexes : NULL,
+						 i, &symbol, &index);
+	     i++) {
+		if (symbol.st_shndx != SHN_XINDEX)
+			index = symbol.st_shndx < SHN_LORESERVE ? symbol.st_shndx : SHN_UNDEF;
+		if (symbol.st_name < names->d_size)
+			ret = add_symbol(reading, &symbol, index, base + symbol.st_name);
+	}
+	return ret;
+}
+
+/* .eh_frame_hdr's sorted table, which lists where functions start even if they have no names. */
+struct function_starts {
+	const char *entries;
+	size_t count;
+	uint64_t base;
+};
+
+static struct function_starts find_function_starts(const struct elf_file *file)
+{
+	static const uint8_t usual[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
+					DW_EH_PE_datarel | DW_EH_PE_sdata4};
+	const size_t head = 12, entry = 8;
+	GElf_Shdr header;
+	Elf_Data *data = elf_file__contents(elf_file__section(file, ".eh_frame_hdr", &header));
+
+	if (!data || data->d_size < head || memcmp(data->d_buf, usual, sizeof(usual)) != 0)
+		return (struct function_starts){0};
+	return (struct function_starts){(char *)data->d_buf + head, (data->d_size - head) / entry,
+					header.sh_addr};
+}
+
+/* The first after @address, which never goes down from one call to the next. */
+static uint64_t next_function_start(struct function_starts *starts, uint64_t address)
+{
+	for (int32_t entry[2]; starts->count; starts->count--, starts->entries += sizeof(entry)) {
+		memcpy(entry, starts->entries, sizeof(entry));
+		if (starts->base + (uint64_t)entry[0] > address)
+			return starts->base + (uint64_t)entry[0];
+	}
+	return UINT64_MAX;
+}
+
+/* A label outside any function runs to whatever starts next. One inside a function is dropped. */
+static int add_labels(struct reading *reading, const struct elf_file *main)
+{
+	const size_t sized = reading->symtab->symbols.count, count = reading->labels.symbols.count;
+	struct function_starts starts = {0};
+	const struct symbol *labels;
+	uint64_t covered = 0;
+	int ret = symtab__sort(reading->symtab);
+
+	if (ret || !count || (ret = symtab__sort(&reading->labels)))
+		return ret;
+	labels = reading->labels.symbols.items;
+	if (reading->complete)
+		starts = find_function_starts(main);
+	for (size_t i = 0, next = 0, next_label = 0; !ret && i < count; i++) {
+		const struct symbol *symbols = reading->symtab->symbols.items;
+		uint64_t start = labels[i].start, end = labels[i].end;
+
+		for (; next < sized && symbols[next].start <= start; next++)
+			covered = MAX(covered, symbols[next].end);
+		while (next_label < count && labels[next_label].start <= start)
+			next_label++;
+		if (start < covered)
+			continue;
+		if (next < sized)
+			end = MIN(end, symbols[next].start);
+		if (next_label < count)
+			end = MIN(end, labels[next_label].start);
+		end = MIN(end, next_function_start(&starts, start));
+		ret = symtab__add(reading->symtab, start, end, labels[i].name_at,
+				  labels[i].binding);
+	}
+	return ret;
+}
+
+int elf_symbols__read(const struct build_files *files, struct symtab *symtab, struct anchor *anchor,
+		      bool *complete)
+{
+	struct reading reading = {.file = files->debug.elf ? &files->debug : &files->main,
+				  .symtab = symtab,
+				  .anchor = anchor};
+	GElf_Shdr header;
+	Elf_Scn *section = elf_file__section_of_type(reading.file, SHT_SYMTAB, &header);
+	int ret;
+
+	*complete = reading.complete = section;
+	if (!section)
+		section = elf_file__section_of_type(reading.file, SHT_DYNSYM, &header);
+	if (!section)
+		return 0;
+	ret = place_sections(&reading);
+	if (!ret)
+		ret = add_section(&reading, section, &header);
+	if (!ret)
+		ret = add_labels(&reading, &files->main);
+	free(reading.sections);
+	symtab__release(&reading.labels);
+	return ret;
+}

@@ -1,0 +1,22 @@
+/* Reads the names of a binary's code: its symbol table or dynamic symbols, and its PLT. */
+#pragma once
+
+#include "symbols/elf_file.h"
+#include "symbols/symtab.h"
+
+/* A symbol that is looked for by name on the way, such as the kernel's _text. */
+struct anchor {
+	const char *name;
+	uint64_t address; /* 0 until it is found */
+};
+
+/*
+ * Adds to @symtab, and does not index it. Addresses are the file's own; a kernel module's count
+ * from the start of its code. *@complete is false if there were dynamic symbols at most. @anchor
+ * may be NULL. 0 or -ENOMEM.
+ */
+int elf_symbols__read(const struct build_files *files, struct symtab *symtab, struct anchor *anchor,
+		      bool *complete);
+
+/* Adds a NAME@plt for each stub. The symbols so far are sorted, and name indirect functions. */
+int elf_symbols__read_plt(const struct elf_file *file, struct symtab *symtab);

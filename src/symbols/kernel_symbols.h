@@ -1,0 +1,16 @@
+/* Names in the kernel, its modules, and the code that KSYMBOL records describe. */
+#pragma once
+
+#include "symbols/symbolizer.h"
+
+struct kernel_symbols;
+
+/* @config has its defaults filled in, and outlives the result. NULL without memory. */
+struct kernel_symbols *kernel_symbols__new(const struct symbolizer_config *config);
+void kernel_symbols__free(struct kernel_symbols *kernel);
+
+/* As their namesakes in symbolizer.h, for KERNEL_PID. */
+int kernel_symbols__observe(struct kernel_symbols *kernel, const struct event *event);
+int kernel_symbols__preload(struct kernel_symbols *kernel);
+int kernel_symbols__resolve(struct kernel_symbols *kernel, uint64_t time,
+			    const struct mapping *mapping, uint64_t address, struct place *place);

@@ -1,0 +1,220 @@
+#include "symbols/symtab.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/macros.h"
+
+#define NOBODY UINT32_MAX
+#define CONFLICT (UINT32_MAX - 1)
+
+/* Names are compared no further, so that a file cannot make many symbols share one huge name. */
+#define NAME_COMPARED 1024
+
+int symtab__add(struct symtab *symtab, uint64_t start, uint64_t end, size_t name_at,
+		enum symbol_binding binding)
+{
+	struct symbol symbol = {.start = start, .end = end, .name_at = name_at, .binding = binding};
+
+	return symtab->symbols.count < CONFLICT ? array__push(&symtab->symbols, symbol) : -ENOMEM;
+}
+
+static void sort_by_byte(const struct symbol *from, struct symbol *to, size_t count, int shift)
+{
+	size_t next[256] = {0};
+
+	for (size_t i = 0; i < count; i++)
+		next[(uint8_t)(from[i].start >> shift)]++;
+	for (size_t byte = 0, sum = 0; byte < ARRAY_SIZE(next); byte++) {
+		sum += next[byte];
+		next[byte] = sum - next[byte];
+	}
+	for (size_t i = 0; i < count; i++)
+		to[next[(uint8_t)(from[i].start >> shift)]++] = from[i];
+}
+
+/* A radix sort: loading symbols is most of a short report's time, and few bytes ever differ. */
+int symtab__sort(struct symtab *symtab)
+{
+	struct symbol *items = symtab->symbols.items, *spare;
+	size_t count = symtab->symbols.count;
+	uint64_t differing = 0;
+	bool sorted = true;
+
+	for (size_t i = 1; i < count; i++) {
+		differing |= items[i].start ^ items[0].start;
+		sorted &= items[i - 1].start <= items[i].start;
+	}
+	if (sorted)
+		return 0;
+	spare = reallocarray(NULL, count, sizeof(*spare));
+	if (!spare)
+		return -ENOMEM;
+	for (int shift = 0; shift < 64; shift += 8) {
+		struct symbol *from = items;
+
+		if (!(uint8_t)(differing >> shift))
+			continue;
+		sort_by_byte(from, spare, count, shift);
+		items = spare;
+		spare = from;
+	}
+	free(spare);
+	symtab->symbols.items = items;
+	symtab->symbols.room = count;
+	return 0;
+}
+
+/* From @start on, until the next call says otherwise. */
+static void assign(struct symtab *symtab, uint64_t start, uint32_t owner)
+{
+	if (symtab->ranges && symtab->starts[symtab->ranges - 1] == start)
+		symtab->ranges--;
+	if (symtab->ranges && symtab->owners[symtab->ranges - 1] == owner)
+		return;
+	symtab->starts[symtab->ranges] = start;
+	symtab->owners[symtab->ranges++] = owner;
+}
+
+static size_t underscores(const char *name)
+{
+	size_t count = 0;
+
+	while (count < NAME_COMPARED && name[count] == '_')
+		count++;
+	return count;
+}
+
+static bool is_better_alias(const struct symbol *a, const struct symbol *b)
+{
+	if (a->binding != b->binding)
+		return a->binding > b->binding;
+	if (underscores(a->raw_name) != underscores(b->raw_name))
+		return underscores(a->raw_name) < underscores(b->raw_name);
+	return strnlen(a->raw_name, NAME_COMPARED) > strnlen(b->raw_name, NAME_COMPARED);
+}
+
+/* Ends the open symbols that end by @address. Each hands over to the one around it, if any. */
+static void close_nested(struct symtab *symtab, const uint32_t *open, size_t *depth,
+			 uint64_t address)
+{
+	const struct symbol *symbols = symtab->symbols.items;
+
+	while (*depth && symbols[open[*depth - 1]].end <= address) {
+		uint64_t end = symbols[open[*depth - 1]].end;
+
+		while (*depth && symbols[open[*depth - 1]].end <= end)
+			--*depth;
+		assign(symtab, end, *depth ? open[*depth - 1] : NOBODY);
+	}
+}
+
+static int index_nested(struct symtab *symtab)
+{
+	const struct symbol *symbols = symtab->symbols.items;
+	size_t count = symtab->symbols.count, depth = 0;
+	uint32_t *open = reallocarray(NULL, count, sizeof(*open));
+
+	if (!open)
+		return -ENOMEM;
+	for (uint32_t i = 0; i < count;) {
+		uint64_t start = symbols[i].start;
+		uint32_t best = NOBODY, longest = NOBODY;
+
+		for (; i < count && symbols[i].start == start; i++) {
+			if (symbols[i].end <= start)
+				continue;
+			if (best == NOBODY || is_better_alias(&symbols[i], &symbols[best]))
+				best = i;
+			if (longest == NOBODY || symbols[i].end > symbols[longest].end)
+				longest = i;
+		}
+		if (best == NOBODY)
+			continue;
+		close_nested(symtab, open, &depth, start);
+		if (symbols[longest].end > symbols[best].end)
+			open[depth++] = longest;
+		open[depth++] = best;
+		assign(symtab, start, best);
+	}
+	close_nested(symtab, open, &depth, UINT64_MAX);
+	free(open);
+	return 0;
+}
+
+/* Past @doubt, every symbol that is still open has the name of the one that reaches furthest. */
+static void index_conflicting(struct symtab *symtab)
+{
+	const struct symbol *symbols = symtab->symbols.items;
+	uint64_t doubt = 0, reach = 0;
+	uint32_t furthest = NOBODY;
+
+	for (uint32_t i = 0; i <= symtab->symbols.count; i++) {
+		bool last = i == symtab->symbols.count;
+		uint64_t start = last ? UINT64_MAX : symbols[i].start;
+
+		if (doubt && doubt <= start) {
+			assign(symtab, doubt, furthest);
+			doubt = 0;
+		}
+		if (reach && reach <= start) {
+			assign(symtab, reach, NOBODY);
+			reach = 0;
+		}
+		if (last || symbols[i].end <= start)
+			continue;
+		if (reach && strcmp(symbols[furthest].raw_name, symbols[i].raw_name) != 0)
+			doubt = MAX(doubt, MIN(reach, symbols[i].end));
+		if (symbols[i].end > reach) {
+			reach = symbols[i].end;
+			furthest = i;
+		}
+		assign(symtab, start, doubt ? CONFLICT : furthest);
+	}
+}
+
+int symtab__index(struct symtab *symtab, enum symtab_overlap overlap)
+{
+	size_t count = symtab->symbols.count;
+
+	if (symtab->names.failed || symtab__sort(symtab))
+		return -ENOMEM;
+	if (!count)
+		return 0;
+	for (struct symbol *at = symtab->symbols.items; at < symtab->symbols.items + count; at++)
+		at->raw_name = symtab->names.data + at->name_at;
+	/* Every range begins where a symbol starts or ends. */
+	symtab->starts = reallocarray(NULL, count, 2 * sizeof(*symtab->starts));
+	symtab->owners = reallocarray(NULL, count, 2 * sizeof(*symtab->owners));
+	if (!symtab->starts || !symtab->owners)
+		return -ENOMEM;
+	if (overlap == OVERLAP_NESTS)
+		return index_nested(symtab);
+	index_conflicting(symtab);
+	return 0;
+}
+
+struct symbol *symtab__find(const struct symtab *symtab, uint64_t address, bool *conflict)
+{
+	size_t at = 0;
+
+	*conflict = false;
+	if (!symtab->ranges || address < symtab->starts[0])
+		return NULL;
+	for (size_t left = symtab->ranges; left > 1; left -= left / 2)
+		at += symtab->starts[at + left / 2] <= address ? left / 2 : 0;
+	*conflict = symtab->owners[at] == CONFLICT;
+	return symtab->owners[at] < CONFLICT ? &symtab->symbols.items[symtab->owners[at]] : NULL;
+}
+
+void symtab__release(struct symtab *symtab)
+{
+	for (size_t i = 0; i < symtab->symbols.count; i++)
+		free(atomic_load_explicit(&symtab->symbols.items[i].demangled,
+					  memory_order_relaxed));
+	free(symtab->symbols.items);
+	buffer__release(&symtab->names);
+	free(symtab->starts);
+	free(symtab->owners);
+	*symtab = (struct symtab){0};
+}

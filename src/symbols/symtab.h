@@ -1,0 +1,63 @@
+/* The symbols of one binary, kernel or JIT, as disjoint ranges. Zero is empty. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+#include "base/array.h"
+#include "base/buffer.h"
+#include "symbols/symbolizer.h"
+
+enum symbol_binding {
+	SYMBOL_WEAK,
+	SYMBOL_LOCAL,
+	SYMBOL_GLOBAL,
+};
+
+struct symbol {
+	uint64_t start, end;
+	union {
+		size_t name_at; /* in the table's ->names, until the table is indexed */
+		const char *raw_name;
+	};
+	_Atomic(char *) demangled; /* made on first use */
+	enum symbol_binding binding;
+};
+
+struct symtab {
+	ARRAY(struct symbol) symbols;
+	struct buffer names; /* each with its NUL */
+	/* Range i runs to starts[i + 1]. Apart from the owners, so that a search stays in cache. */
+	uint64_t *starts;
+	uint32_t *owners;
+	size_t ranges;
+};
+
+/* All that return an int return 0 or -ENOMEM. */
+int symtab__add(struct symtab *symtab, uint64_t start, uint64_t end, size_t name_at,
+		enum symbol_binding binding);
+
+/* By start. Symbols that start together keep their order. */
+int symtab__sort(struct symtab *symtab);
+
+enum symtab_overlap {
+	OVERLAP_NESTS, /* the innermost symbol wins; of aliases, the one that perf would show */
+	OVERLAP_CONFLICTS, /* the address was used again, and nobody knows when */
+};
+
+/* After this the table does not change, and any number of threads may search it. */
+int symtab__index(struct symtab *symtab, enum symtab_overlap overlap);
+
+/* NULL if no symbol covers @address or, as *@conflict then says, several do. */
+struct symbol *symtab__find(const struct symtab *symtab, uint64_t address, bool *conflict);
+
+void symtab__release(struct symtab *symtab);
+
+/* Fills in the answer: @symbol, which covers @address, or if that is NULL the reason. */
+static inline void place__set(struct place *place, struct symbol *symbol, uint64_t address,
+			      enum unknown_reason otherwise)
+{
+	place->symbol = symbol;
+	place->offset = symbol ? address - symbol->start : 0;
+	place->unknown = symbol ? UNKNOWN_NONE : otherwise;
+}

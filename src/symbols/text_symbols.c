@@ -1,0 +1,159 @@
+#include "symbols/text_symbols.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "base/macros.h"
+
+#define TEXT_SIZE_MAX (1 << 30)
+#define SMALLEST_PAGE 4096
+
+int text_symbols__read(int fd, struct buffer *text)
+{
+	struct stat status;
+	int ret;
+
+	if (fd < 0)
+		return fd;
+	if (fstat(fd, &status))
+		ret = -errno;
+	else if (status.st_size > TEXT_SIZE_MAX)
+		ret = -EFBIG;
+	else if (!buffer__reserve(text, (size_t)status.st_size + BUFSIZ))
+		ret = -ENOMEM;
+	else
+		ret = io__read_all(fd, text);
+	close(fd);
+	buffer__string(text);
+	return ret ? ret : buffer__status(text);
+}
+
+/* Hex digits and the blanks after them. NULL if there are none of either, or @text is NULL. */
+static char *take_hex(char *text, uint64_t *value)
+{
+	size_t digits = 0;
+
+	if (!text)
+		return NULL;
+	if (text[0] == '0' && text[1] == 'x')
+		text += 2;
+	for (*value = 0;; digits++, text++) {
+		unsigned int decimal = (uint8_t)*text - '0',
+			     letter = ((uint8_t)*text | 0x20U) - 'a';
+
+		if (decimal > 9 && letter > 5)
+			break;
+		*value = *value << 4 | (decimal <= 9 ? decimal : letter + 10);
+	}
+	if (!digits || digits > 16 || (*text != ' ' && *text != '\t'))
+		return NULL;
+	while (*text == ' ' || *text == '\t')
+		text++;
+	return text;
+}
+
+/* Ends each line with a NUL in turn. A last line without a newline is still being written. */
+static char *take_line(struct buffer *text, size_t *at, char **end)
+{
+	char *line = *at < text->size ? text->data + *at : NULL;
+
+	*end = line ? memchr(line, '\n', text->size - *at) : NULL;
+	if (!*end)
+		return NULL;
+	**end = '\0';
+	*at = (size_t)(*end + 1 - text->data);
+	return line;
+}
+
+int text_symbols__parse_perf_map(struct symtab *symtab)
+{
+	uint64_t start, size;
+	char *line, *end;
+	int ret = 0;
+
+	for (size_t at = 0; !ret && (line = take_line(&symtab->names, &at, &end));) {
+		const char *name = take_hex(take_hex(line, &start), &size);
+
+		if (name && *name)
+			ret = symtab__add(symtab, start, start + size,
+					  (size_t)(name - symtab->names.data), SYMBOL_GLOBAL);
+	}
+	return ret ? ret : symtab__index(symtab, OVERLAP_CONFLICTS);
+}
+
+/* A name keeps its place in its line, "ADDRESS TYPE NAME[\t[MODULE]]". TYPE's blank is reused. */
+#define IN_MODULE '\t'
+
+static bool is_code(const char *name)
+{
+	return name[-2] == 't' || name[-2] == 'T' || name[-2] == 'w' || name[-2] == 'W';
+}
+
+const char *kallsyms__module(const struct symbol *symbol)
+{
+	return symbol->raw_name[-1] == IN_MODULE ? strchr(symbol->raw_name, '\0') + 2 : "";
+}
+
+/*
+ * There are no sizes, so each function runs to the next symbol. That may be far off where a stretch
+ * of code ends, and what lies between is not the function's. Of aliases perf shows the last.
+ */
+static void set_ends(struct symtab *symtab)
+{
+	const char *names = symtab->names.data;
+
+	for (size_t i = 0; i < symtab->symbols.count; i++) {
+		struct symbol *symbol = &symtab->symbols.items[i];
+		const struct symbol *next = i + 1 < symtab->symbols.count ? symbol + 1 : NULL;
+		const char *name = names + symbol->name_at;
+
+		if (!is_code(name))
+			continue;
+		symbol->end = next ? next->start : UINT64_MAX;
+		if (!next || !is_code(names + next->name_at) ||
+		    name[-1] != names[next->name_at - 1] ||
+		    (name[-1] == IN_MODULE &&
+		     strcmp(strchr(name, '\0') + 2, strchr(names + next->name_at, '\0') + 2) != 0))
+			symbol->end = MIN(symbol->end, (symbol->start | (SMALLEST_PAGE - 1)) + 1);
+	}
+}
+
+int text_symbols__parse_kallsyms(struct symtab *symtab)
+{
+	char *line, *end;
+	uint64_t start;
+	int ret = 0;
+
+	for (size_t at = 0; !ret && (line = take_line(&symtab->names, &at, &end));) {
+		char *type = take_hex(line, &start), *tab;
+
+		/* Without the privilege to see them, all addresses are 0. */
+		if (!type || !start || !type[0] || type[1] != ' ' || !type[2])
+			continue;
+		tab = end[-1] == ']' ? strstr(type + 2, "\t[") : NULL;
+		if (tab) {
+			type[1] = IN_MODULE;
+			*tab = end[-1] = '\0';
+		}
+		ret = symtab__add(symtab, start, start, (size_t)(type + 2 - symtab->names.data),
+				  SYMBOL_GLOBAL);
+	}
+	if (ret || (ret = symtab__sort(symtab)))
+		return ret;
+	set_ends(symtab);
+	return symtab__index(symtab, OVERLAP_NESTS);
+}
+
+uint64_t kallsyms__address_of(const struct symtab *symtab, const char *name)
+{
+	for (size_t i = 0; i < symtab->symbols.count; i++) {
+		const struct symbol *symbol = &symtab->symbols.items[i];
+
+		if (!strcmp(symbol->raw_name, name) && !*kallsyms__module(symbol))
+			return symbol->start;
+	}
+	return 0;
+}

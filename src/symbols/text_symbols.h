@@ -1,0 +1,20 @@
+/* Symbols that come as lines of text: the kernel's kallsyms, and a JIT's perf-PID.map. */
+#pragma once
+
+#include "symbols/symtab.h"
+
+/* Reads the file at @fd, which may be a negative errno, and closes it. -EFBIG past a gigabyte. */
+int text_symbols__read(int fd, struct buffer *text);
+
+/*
+ * Both take the text from @symtab->names and index the table. Lines that make no sense are
+ * skipped. 0 or -ENOMEM.
+ */
+int text_symbols__parse_kallsyms(struct symtab *symtab);
+int text_symbols__parse_perf_map(struct symtab *symtab);
+
+/* Of a symbol from kallsyms: the module that has it, or "" for the kernel itself. */
+const char *kallsyms__module(const struct symbol *symbol);
+
+/* The address of the kernel's symbol @name, or 0. */
+uint64_t kallsyms__address_of(const struct symtab *symtab, const char *name);
