@@ -1,0 +1,56 @@
+"""Runs the tests inside guests, on the static binary, and counts them with the host's."""
+import argparse
+import shlex
+import sys
+import tempfile
+from pathlib import Path
+
+from tools.guest import images, qemu
+from tools.test import results
+from tools.test.results import BUILD, ROOT
+
+FULL_SET = ["tests/vm", "tests/live"]
+SHORT_SET = ROOT / "tests/vm/short-set.txt"
+
+
+def short_set(kernel: str) -> list[str]:
+    """Each line is a test, after which it may name the only kernels to run it on."""
+    lines = [line.partition("#")[0].split() for line in SHORT_SET.read_text().splitlines()]
+    return [words[0] for words in lines if words and kernel in (words[1:] or [kernel])]
+
+
+def passes(kernel: str, selection: list[str]) -> bool:
+    build = BUILD if images.KERNELS[kernel].arch == "amd64" else BUILD / "arm64"
+    files = [ROOT / "setup.cfg", ROOT / "tests", ROOT / "tools", build / "workloads",
+             *(path for path in build.glob("*") if path.is_file() and path.suffix != ".a")]
+    script = shlex.join([
+        "env", f"SYNTHTRACE_BUILD={build}", f"SYNTHTRACE={build}/synthtrace-static",
+        "SYNTHTRACE_RESULTS=/out/results", "python3", "-m", "pytest", "--timeout=900", *selection])
+    print(f"== the {kernel} guest", flush=True)
+    with tempfile.TemporaryDirectory() as out:
+        status = qemu.run(kernel, f"uname -rm; {script}", files, Path(out), timeout=3600)
+        counted = Path(out, "results")
+        lines = counted.read_text().splitlines() if counted.exists() else []
+    if status and not any(line.startswith("failed") for line in lines):
+        lines.append(f"failed (exit status {status})")
+    for outcome, _, name in (line.partition(" ") for line in lines):
+        results.note(outcome, f"{kernel}: {name}")
+    return not status
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--short", action="store_true")
+    parser.add_argument("--only", metavar="WORD")
+    parser.add_argument("kernels", nargs="+", choices=images.KERNELS)
+    args = parser.parse_args()
+    only = ["-k", args.only] if args.only else []
+    failed = [kernel for kernel in args.kernels
+              if not passes(kernel, (short_set(kernel) if args.short else FULL_SET) + only)]
+    if failed:
+        print("tests failed on", ", ".join(failed), file=sys.stderr)
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
