@@ -26,6 +26,8 @@ spawned = []
 
 def workload(name):
     path = BUILD / "workloads" / name
+    if name.endswith("-32") and os.uname().machine != "x86_64":
+        pytest.skip("32-bit workloads are built only on x86-64")
     assert path.exists(), f"{path} is not built: run make workloads"
     return path
 

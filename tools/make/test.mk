@@ -29,7 +29,7 @@ $(BUILD)/workloads/%: tests/workloads/%.c $(WORKLOAD_HEADERS)
 $(BUILD)/workloads/%.so: tests/workloads/%.c $(WORKLOAD_HEADERS)
 	$(BUILD_WORKLOAD) -shared -fPIC
 $(BUILD)/workloads/%-32: tests/workloads/%.c $(WORKLOAD_HEADERS)
-	$(BUILD_WORKLOAD) -m32
+	$(if $(filter x86_64-%,$(shell $(CC) -dumpmachine)),$(BUILD_WORKLOAD) -m32)
 $(BUILD)/workloads/%-static: tests/workloads/%.c $(WORKLOAD_HEADERS)
 	$(BUILD_WORKLOAD) -static
 $(BUILD)/workloads/%-nofp: tests/workloads/%.c $(WORKLOAD_HEADERS)
@@ -80,11 +80,11 @@ RUN_TESTS = SYNTHTRACE_BUILD=$(abspath $(BUILD)) SYNTHTRACE_RESULTS=$(abspath $(
 
 .PHONY: test test-c test-fuzz test-python fuzz asan fuzzers fuzz-seeds test-needs
 
-test:
+test: packages-test
 	@rm -rf $(RESULTS)
-	+@status=0; \
-	for stage in test-c test-fuzz test-python; do $(SUBMAKE) -s $$stage || status=1; done; \
-	$(RUN_TESTS) -m tools.test.results $$status
+	+@broken=; \
+	for stage in test-c test-fuzz test-python; do $(SUBMAKE) -s $$stage || broken="$$broken $$stage"; done; \
+	$(RUN_TESTS) -m tools.test.results $$broken
 
 test-c:
 	+$(SUBMAKE) workloads

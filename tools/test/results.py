@@ -16,12 +16,14 @@ def note(outcome: str, name: str) -> None:
             print(outcome, " ".join(name.split()), file=results)
 
 
-def main(status: int) -> int:
-    """A nonzero status with no failed test is a step that broke, such as the build."""
+def main(broken_steps: list[str]) -> int:
+    """A step can break with no failed test to show for it, as a build or a linter does."""
     path = Path(os.environ["SYNTHTRACE_RESULTS"])
     lines = path.read_text().splitlines() if path.exists() else []
-    if status and not any(line.startswith("failed") for line in lines):
-        lines.append("failed a step before the tests: see above")
+    if not any(line.startswith("failed") for line in lines):
+        lines += [f"failed {step}" for step in broken_steps]
+    elif broken_steps:
+        print("steps that failed:", ", ".join(broken_steps))
     counts = Counter(line.split()[0] for line in lines)
     for line in lines:
         if line.startswith("failed"):
@@ -31,4 +33,4 @@ def main(status: int) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(int(sys.argv[1])))
+    sys.exit(main(sys.argv[1:]))

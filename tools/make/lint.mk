@@ -1,0 +1,37 @@
+# The linters, over all code: src, bpf, tests and tools.
+
+FIND = $(sort $(shell find $(wildcard src bpf vmlinux tests tools packaging) -type f \( $1 \)))
+C_FILES = $(call FIND,-name '*.[ch]')
+SHELL_FILES = .ci/run $(call FIND,-name '*.sh' -o -name '*.bash')
+LINTS := lint-format lint-tidy lint-shell lint-python
+
+# CI builds everything with WERROR=1.
+WARNINGS += $(if $(WERROR),-Werror)
+
+.PHONY: lint format $(LINTS)
+
+lint: packages-lint
+	@tools/setup.sh test
+	+@$(SUBMAKE) -k -s -Otarget $(LINTS)
+
+format:
+	clang-format -i $(C_FILES)
+
+lint-format:
+	clang-format --dry-run -Werror $(C_FILES)
+
+lint-shell:
+	shellcheck $(SHELL_FILES)
+
+lint-python:
+	$(PYTHON) -m flake8
+	$(PYTHON) -m mypy --no-error-summary tools
+
+# clang-tidy also gives clang's own warnings. `make tidy/FILE.c` checks one file.
+TIDY_FLAGS = $(ALL_CPPFLAGS) -Itests -std=gnu11 $(WARNINGS)
+tidy/tests/workloads/% tidy/tests/fuzz/%: TIDY_FLAGS += -Wno-missing-prototypes
+
+lint-tidy: $(addprefix tidy/,$(filter %.c,$(C_FILES)))
+
+tidy/%: $(BUILD)/synthtrace
+	clang-tidy --quiet --checks='clang-diagnostic-*' $* -- $(TIDY_FLAGS) -fno-caret-diagnostics

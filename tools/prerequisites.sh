@@ -1,0 +1,35 @@
+#!/bin/sh
+# Names all that the build lacks at once, before the compiler stops at the first of it.
+# CC (with its flags), CLANG and BPFTOOL come from the environment.
+# shellcheck disable=SC2086 # those are commands with arguments
+
+missing=
+
+compiles() {
+	printf '%b\n' "$1" | $CC -E -x c - >/dev/null 2>&1
+}
+
+lacks() {
+	echo "missing: $2" >&2
+	missing="$missing $1"
+}
+
+if compiles '#include <stdio.h>'; then
+	for pair in libbpf-dev:bpf/libbpf.h libelf-dev:gelf.h libdw-dev:elfutils/libdw.h \
+		zlib1g-dev:zlib.h libzstd-dev:zstd.h libiberty-dev:libiberty/demangle.h; do
+		compiles "#include <${pair#*:}>" || lacks "${pair%:*}" "the header ${pair#*:}"
+	done
+	if compiles '#include <bpf/libbpf.h>' &&
+		! compiles '#include <bpf/libbpf.h>\n#if LIBBPF_MAJOR_VERSION < 1\n#error\n#endif'; then
+		lacks libbpf-dev "libbpf 1.0 or later; the one here is older"
+	fi
+else
+	lacks "gcc libc6-dev libbpf-dev libelf-dev libdw-dev zlib1g-dev libzstd-dev libiberty-dev" \
+		"a C compiler with the C library's headers (CC)"
+fi
+$CLANG -target bpf -E -x c /dev/null >/dev/null 2>&1 || lacks clang "clang that targets BPF (CLANG)"
+$BPFTOOL version >/dev/null 2>&1 || lacks bpftool "bpftool (BPFTOOL)"
+
+[ -z "$missing" ] && exit 0
+echo "On Debian or Ubuntu, 'make setup' installs it all. Debian's packages:$missing" >&2
+exit 1
