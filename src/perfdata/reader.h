@@ -19,7 +19,7 @@ struct reader_options {
 	/* Sees every event but the samples, in order of time. Its images last as the reader does.
 	 */
 	event_fn observe;
-	/* In bytes; @total is 0 while it is not known. */
+	/* Of the present stage. While a pipe is read, @total is 0 and @done counts bytes. */
 	void (*progress)(void *context, uint64_t done, uint64_t total);
 	void *context;
 	const struct notifier *notifier; /* is told if the recording is cut short */

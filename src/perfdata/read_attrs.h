@@ -1,0 +1,43 @@
+/* The events of a recording, and how each lays out its records. */
+#pragma once
+
+#include "base/array.h"
+#include "perfdata/reader.h"
+
+struct recorded_attr {
+	struct perf_event_attr attr;
+	uint32_t index;
+	char *name; /* NULL until the file gives one */
+	size_t size, id_count;
+	uint64_t words[]; /* the attr as the file has it, ->size bytes, and then the ids */
+};
+
+/* Zero is empty. */
+struct attr_set {
+	ARRAY(struct recorded_attr *) list;
+	struct table by_id;
+	bool untimed; /* some record has no time, so positions in the file stand in for all */
+};
+
+/* @size is a multiple of 8, and at least PERF_ATTR_SIZE_VER0. 0 or -ENOMEM. */
+int attr_set__add(struct attr_set *set, const void *attr, size_t size, const void *ids,
+		  size_t id_count);
+void attr_set__release(struct attr_set *set);
+
+static inline const uint64_t *recorded_attr__ids(const struct recorded_attr *attr)
+{
+	return attr->words + attr->size / sizeof(uint64_t);
+}
+
+/*
+ * These decode records, aligned to 8 bytes and found at @position, once the set has an attr. They
+ * return false if the record is too short for its layout, or belongs to no event.
+ */
+
+/* @event's pointers lead into the record. */
+bool attr_set__decode_sample(const struct attr_set *set, const struct perf_event_header *record,
+			     uint64_t position, struct event *event);
+
+/* For the kernel's other types: sets time and CPU, and gives the size without those last fields. */
+bool attr_set__decode_trailer(const struct attr_set *set, const struct perf_event_header *record,
+			      uint64_t position, struct event *event, size_t *size);

@@ -1,0 +1,26 @@
+/*
+ * The file's table of build-ids. It goes by name alone, so an id is used only where the recording
+ * gives no sign that the name stood for more than one file. Zero is empty.
+ */
+#pragma once
+
+#include "event/image.h"
+#include "perfdata/format.h"
+
+struct build_id_table {
+	struct table names;
+};
+
+/* Takes one or more entries, unaligned. 0, -ENOMEM, or -EBADMSG at one that is malformed. */
+int build_id_table__add(struct build_id_table *table, const char *entries, size_t size);
+
+/* Pass every mapping's image once all entries are in, and before the first question. */
+void build_id_table__witness(struct build_id_table *table, const struct image_info *info);
+
+/* NULL if the table has no id for @name that can be trusted. */
+const struct build_id *build_id_table__find(const struct build_id_table *table, const char *name);
+
+/* Whether the table has any entry for @name. */
+bool build_id_table__lists(const struct build_id_table *table, const char *name);
+
+void build_id_table__release(struct build_id_table *table);

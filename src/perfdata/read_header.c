@@ -1,0 +1,360 @@
+#include "perfdata/read_header.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/macros.h"
+
+#define ATTR_SIZE_MAX 4096 /* the kernel's own limit */
+#define EVENT_UPDATE_NAME 2
+
+/* Unaligned bytes, of which no size or count is believed. Past the end there are only zeros. */
+struct bytes {
+	const char *at;
+	size_t left;
+	bool overrun;
+};
+
+static struct bytes take_bytes(struct bytes *bytes, uint64_t size)
+{
+	struct bytes taken = {bytes->at, size, false};
+
+	if (size > bytes->left) {
+		*bytes = (struct bytes){"", 0, true};
+		return *bytes;
+	}
+	bytes->at += size;
+	bytes->left -= size;
+	return taken;
+}
+
+static void take_into(struct bytes *bytes, void *into, size_t size)
+{
+	struct bytes taken = take_bytes(bytes, size);
+
+	memset(into, 0, size);
+	memcpy(into, taken.at, taken.left);
+}
+
+#define TAKE(bytes, type)                                  \
+	({                                                 \
+		type taken_;                               \
+		take_into(bytes, &taken_, sizeof(taken_)); \
+		taken_;                                    \
+	})
+
+static struct bytes take_string(struct bytes *bytes)
+{
+	return take_bytes(bytes, TAKE(bytes, uint32_t));
+}
+
+static bool is_attr_size(uint64_t size)
+{
+	return size >= PERF_ATTR_SIZE_VER0 && size <= ATTR_SIZE_MAX && size % 8 == 0;
+}
+
+/* @budget is what the file has room for: sections that overlap must not multiply it. */
+static int read_attr(struct header *header, struct source *source, struct perfdata_section entry,
+		     uint64_t *budget, struct buffer *scratch)
+{
+	size_t size = entry.size - sizeof(struct perfdata_section);
+	struct perfdata_section ids;
+	int ret;
+
+	scratch->size = 0;
+	ret = extent__read(&source->file, entry.offset, entry.size, scratch);
+	if (ret)
+		return ret;
+	memcpy(&ids, scratch->data + size, sizeof(ids));
+	if (ids.size > *budget || (ids.size && !extent__holds(&source->file, ids.offset, ids.size)))
+		return source__corrupt(source, "the ids of an event lie outside the file");
+	*budget -= ids.size;
+	if (ids.size)
+		ret = extent__read(&source->file, ids.offset, ids.size, scratch);
+	return ret ? ret
+		   : attr_set__add(&header->attrs, scratch->data, size, scratch->data + entry.size,
+				   ids.size / sizeof(uint64_t));
+}
+
+static int read_attrs(struct header *header, struct source *source,
+		      const struct perfdata_file_header *file, struct buffer *scratch)
+{
+	struct perfdata_section entry = {file->attrs.offset, file->attr_size};
+	uint64_t budget = source->file.end;
+	int ret = 0;
+
+	if (!is_attr_size(file->attr_size - sizeof(entry)) || file->attrs.size % file->attr_size)
+		return source__corrupt(source, "its events have impossible sizes");
+	if (!extent__holds(&source->file, file->attrs.offset, file->attrs.size))
+		return source__cut(source, "it ends before its list of events does");
+	for (uint64_t left = file->attrs.size; left && !ret; left -= entry.size) {
+		ret = read_attr(header, source, entry, &budget, scratch);
+		entry.offset += entry.size;
+	}
+	return ret;
+}
+
+static int locate_features(struct header *header, struct source *source,
+			   const struct perfdata_file_header *file, struct buffer *scratch)
+{
+	uint64_t offset = file->data.offset + file->data.size;
+	struct perfdata_section section;
+
+	for (size_t i = 0; i < PERFDATA_FEATURE_BITS; i++) {
+		int ret;
+
+		if (!(file->features[i / 64] >> i % 64 & 1))
+			continue;
+		scratch->size = 0;
+		ret = extent__read(&source->file, offset, sizeof(section), scratch);
+		if (ret && ret != -ERANGE)
+			return ret;
+		if (!ret)
+			memcpy(&section, scratch->data, sizeof(section));
+		if (!ret && extent__holds(&source->file, section.offset, section.size))
+			header->features[i] = section;
+		else
+			source__cut(source, "it ends inside the tables that follow its records");
+		offset += sizeof(section);
+	}
+	return 0;
+}
+
+static int begin_file(struct header *header, struct source *source,
+		      const struct perfdata_file_header *file, struct buffer *scratch)
+{
+	struct extent *records = &source->records;
+	int ret = read_attrs(header, source, file, scratch);
+
+	if (ret)
+		return ret;
+	if (file->data.offset < file->size)
+		return source__corrupt(source, "its records start inside its header");
+	records->begin = MIN(file->data.offset, records->end);
+	if (!file->data.size) {
+		source__cut(source, "the program that wrote it did not finish");
+	} else if (!extent__holds(records, file->data.offset, file->data.size)) {
+		source__cut(source, "it has %" PRIu64 " of its %" PRIu64 " bytes of records",
+			    records->end - records->begin, file->data.size);
+	} else {
+		records->end = file->data.offset + file->data.size;
+		records->open_ended = false;
+		ret = locate_features(header, source, file, scratch);
+	}
+	return ret;
+}
+
+int header__begin(struct header *header, struct source *source)
+{
+	struct perfdata_file_header file = {0};
+	size_t size = MIN(source->file.end, sizeof(file));
+	struct buffer scratch = {0};
+	int ret = extent__read(&source->file, 0, size, &scratch);
+
+	if (ret)
+		goto out;
+	memcpy(&file, scratch.data, size);
+	source->records = source->file;
+	header->pipe = file.size == sizeof(struct perfdata_pipe_header);
+	if (size < (header->pipe ? file.size : sizeof(file)))
+		ret = source__cut(source, "it ends inside its header");
+	else if (header->pipe)
+		source->records.begin = file.size;
+	else if (file.size < sizeof(file) || file.size > source->file.end)
+		ret = source__corrupt(source, "its header has an impossible size");
+	else
+		ret = begin_file(header, source, &file, &scratch);
+out:
+	buffer__release(&scratch);
+	return ret;
+}
+
+static int set_name(struct recorded_attr *attr, struct bytes name)
+{
+	if (!attr || attr->name || !name.left || !*name.at)
+		return 0;
+	attr->name = strndup(name.at, name.left);
+	return attr->name ? 0 : -ENOMEM;
+}
+
+static int take_attr_record(struct header *header, struct bytes body)
+{
+	struct bytes peek = body, attr;
+	uint32_t size;
+
+	take_bytes(&peek, offsetof(struct perf_event_attr, size));
+	size = TAKE(&peek, uint32_t);
+	attr = take_bytes(&body, size ? size : PERF_ATTR_SIZE_VER0);
+	if (!is_attr_size(attr.left))
+		return -EBADMSG;
+	return attr_set__add(&header->attrs, attr.at, attr.left, body.at,
+			     body.left / sizeof(uint64_t));
+}
+
+static int take_pipe_record(struct header *header, const struct kept_record *kept,
+			    struct bytes body)
+{
+	uint64_t end = kept->position + kept_record__header(kept)->size, number;
+
+	switch (kept_record__header(kept)->type) {
+	case PERFDATA_RECORD_HEADER_ATTR:
+		return take_attr_record(header, body);
+	case PERFDATA_RECORD_HEADER_FEATURE:
+		/* One with no contents marks the end of them. */
+		number = TAKE(&body, uint64_t);
+		if (body.left && number < PERFDATA_FEATURE_BITS)
+			header->features[number] =
+				(struct perfdata_section){end - body.left, body.left};
+		return 0;
+	case PERFDATA_RECORD_HEADER_TRACING_DATA:
+		header->features[PERFDATA_FEATURE_TRACING_DATA] =
+			(struct perfdata_section){end, TAKE(&body, uint32_t)};
+		return 0;
+	case PERFDATA_RECORD_HEADER_EVENT_TYPE:
+		/* Old perf names a config, not an event: that is clear only if there is one. */
+		take_bytes(&body, sizeof(uint64_t));
+		return header->attrs.list.count == 1 ? set_name(header->attrs.list.items[0], body)
+						     : 0;
+	default:
+		return 0;
+	}
+}
+
+static int take_record(struct header *header, const struct kept_record *kept)
+{
+	const struct perf_event_header *record = kept_record__header(kept);
+	struct bytes body = {(const char *)(record + 1), record->size - sizeof(*record), false};
+	struct recorded_attr *attr;
+
+	if (record->type == PERFDATA_RECORD_HEADER_BUILD_ID)
+		return build_id_table__add(&header->build_ids, (const char *)record, record->size);
+	if (record->type != PERFDATA_RECORD_EVENT_UPDATE)
+		return header->pipe ? take_pipe_record(header, kept, body) : 0;
+	if (TAKE(&body, uint64_t) != EVENT_UPDATE_NAME)
+		return 0;
+	attr = table__get(&header->attrs.by_id, TAKE(&body, uint64_t));
+	return set_name(attr, body);
+}
+
+static int take_event_names(struct header *header, struct bytes *feature)
+{
+	uint32_t count = TAKE(feature, uint32_t);
+	uint32_t attr_size = TAKE(feature, uint32_t);
+	int ret = 0;
+
+	for (size_t i = 0; i < MIN(count, header->attrs.list.count) && !ret; i++) {
+		struct recorded_attr *attr = NULL;
+		struct bytes name, ids;
+		uint64_t id_count;
+
+		take_bytes(feature, attr_size);
+		id_count = TAKE(feature, uint32_t);
+		name = take_string(feature);
+		ids = take_bytes(feature, id_count * sizeof(uint64_t));
+		if (ids.left)
+			attr = table__get(&header->attrs.by_id, TAKE(&ids, uint64_t));
+		ret = set_name(attr ? attr : header->attrs.list.items[i], name);
+	}
+	return ret;
+}
+
+static int take_text(struct buffer *into, struct bytes *feature)
+{
+	struct bytes text = take_string(feature);
+
+	buffer__append(into, text.at, text.left);
+	buffer__string(into);
+	return buffer__status(into);
+}
+
+static int take_feature(struct header *header, enum perfdata_feature which, struct bytes *feature)
+{
+	switch (which) {
+	case PERFDATA_FEATURE_BUILD_ID:
+		return build_id_table__add(&header->build_ids, feature->at, feature->left);
+	case PERFDATA_FEATURE_HOSTNAME:
+		return take_text(&header->hostname, feature);
+	case PERFDATA_FEATURE_OSRELEASE:
+		return take_text(&header->os_release, feature);
+	case PERFDATA_FEATURE_ARCH:
+		return take_text(&header->arch, feature);
+	case PERFDATA_FEATURE_EVENT_DESC:
+		return take_event_names(header, feature);
+	default:
+		take_into(feature, &header->clock, sizeof(header->clock));
+		return 0;
+	}
+}
+
+int header__read_feature(const struct header *header, const struct source *source,
+			 unsigned int feature, struct buffer *into)
+{
+	const struct perfdata_section *section = &header->features[feature];
+
+	into->size = 0;
+	if (!section->offset)
+		return 0;
+	return extent__read(header->pipe ? &source->records : &source->file, section->offset,
+			    section->size, into);
+}
+
+static int read_features(struct header *header, struct source *source)
+{
+	static const struct {
+		enum perfdata_feature which;
+		const char *name;
+	} wanted[] = {
+		{PERFDATA_FEATURE_BUILD_ID, "table of build-ids"},
+		{PERFDATA_FEATURE_HOSTNAME, "host name"},
+		{PERFDATA_FEATURE_OSRELEASE, "kernel release"},
+		{PERFDATA_FEATURE_ARCH, "architecture"},
+		{PERFDATA_FEATURE_EVENT_DESC, "description of events"},
+		{PERFDATA_FEATURE_CLOCK_DATA, "description of the clock"},
+	};
+	struct buffer contents = {0};
+	int ret = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(wanted) && !ret; i++) {
+		struct bytes feature;
+
+		ret = header__read_feature(header, source, wanted[i].which, &contents);
+		if (ret || !contents.size)
+			continue;
+		feature = (struct bytes){contents.data, contents.size, false};
+		ret = take_feature(header, wanted[i].which, &feature);
+		if (ret == -EBADMSG || (!ret && feature.overrun)) {
+			source__corrupt(source, "its %s is malformed", wanted[i].name);
+			header->features[wanted[i].which].offset = 0;
+			ret = 0;
+		}
+	}
+	buffer__release(&contents);
+	return ret;
+}
+
+int header__finish(struct header *header, struct source *source, const struct survey *survey)
+{
+	for (const struct kept_record *kept = NULL; (kept = survey__next_kept(survey, kept));) {
+		int ret = take_record(header, kept);
+
+		if (ret == -EBADMSG)
+			source__malformed(source, kept->position);
+		else if (ret)
+			return ret;
+	}
+	if (header->attrs.list.count)
+		return read_features(header, source);
+	if (header->pipe)
+		return source__cut(source, "it ends before it describes any event");
+	return source__corrupt(source, "it describes no event");
+}
+
+void header__release(struct header *header)
+{
+	attr_set__release(&header->attrs);
+	build_id_table__release(&header->build_ids);
+	buffer__release(&header->arch);
+	buffer__release(&header->os_release);
+	buffer__release(&header->hostname);
+}

@@ -1,0 +1,346 @@
+/* Turns the records that are not samples into the recorder's events, in order of time. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/macros.h"
+#include "perfdata/read_state.h"
+
+#define PROGRESS_STEP 65536
+
+/* A record decoded, but for its image, which needs the whole file to be known. */
+struct change {
+	struct event event;
+	struct image_info image;
+};
+
+struct timed_record {
+	uint64_t time;
+	const struct kept_record *kept;
+};
+
+enum decoding {
+	DECODED,
+	IGNORED,
+	MALFORMED,
+};
+
+/* The name that follows @fixed bytes of a record's @size. NULL if it does not end in time. */
+static const char *name_in(const void *record, size_t size, size_t fixed)
+{
+	const char *name = (const char *)record + fixed;
+
+	return size > fixed && memchr(name, '\0', size - fixed) ? name : NULL;
+}
+
+static bool starts_with(const char *text, const char *start)
+{
+	return !strncmp(text, start, strlen(start));
+}
+
+static enum image_kind kind_of(const char *name, bool kernel)
+{
+	if (!strcmp(name, IMAGE_NAME_UNCERTAIN))
+		return IMAGE_UNCERTAIN;
+	if (kernel)
+		return IMAGE_KERNEL;
+	if (!strcmp(name, IMAGE_NAME_ANON))
+		return IMAGE_ANON;
+	if (*name == '[' || !*name)
+		return IMAGE_SPECIAL;
+	if (*name != '/' || starts_with(name, "/memfd:") || starts_with(name, "/SYSV") ||
+	    starts_with(name, "/dev/zero") || starts_with(name, "/anon_hugepage"))
+		return IMAGE_MEMORY_FILE;
+	return IMAGE_FILE;
+}
+
+/* In a PID namespace, perf gives the id 0 to every task outside it, all mixed together. */
+static bool is_task(uint32_t pid, uint32_t tid)
+{
+	return pid && tid && pid != KERNEL_PID && tid != KERNEL_PID;
+}
+
+static void take_identity(const struct perfdata_mmap2 *record, struct change *change)
+{
+	struct build_id *id = &change->image.build_id;
+
+	change->event.map.prot = record->prot & (PROT_READ | PROT_WRITE | PROT_EXEC);
+	change->event.map.flags = record->flags & (MAP_SHARED | MAP_PRIVATE | MAP_HUGETLB);
+	if (record->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
+		id->size = MIN(record->build_id.size, BUILD_ID_MAX);
+		memcpy(id->bytes, record->build_id.bytes, id->size);
+	} else {
+		change->image.file = (struct file_id){.major = record->file.major,
+						      .minor = record->file.minor,
+						      .inode = record->file.inode,
+						      .generation = record->file.generation};
+	}
+}
+
+static enum decoding decode_map(const struct reader *reader, const struct perf_event_header *header,
+				size_t size, struct change *change)
+{
+	const struct perfdata_mmap *record = (const void *)header;
+	unsigned int mode = header->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	bool second = header->type == PERF_RECORD_MMAP2;
+	bool data = header->misc & PERF_RECORD_MISC_MMAP_DATA;
+	const char *name =
+		name_in(record, size, second ? sizeof(struct perfdata_mmap2) : sizeof(*record));
+	struct event *event = &change->event;
+	struct mapping *map = &event->map;
+	enum image_kind kind;
+
+	if (!name)
+		return MALFORMED;
+	event->pid = mode == PERF_RECORD_MISC_KERNEL ? KERNEL_PID : record->pid;
+	event->tid = record->tid;
+	*map = (struct mapping){
+		.start = record->start,
+		.end = record->start + MIN(record->length, UINT64_MAX - record->start),
+		.prot = data ? PROT_READ : PROT_READ | PROT_EXEC,
+		.flags = MAP_PRIVATE,
+	};
+	if (mode > PERF_RECORD_MISC_USER || !event->pid || map->start == map->end)
+		return IGNORED;
+
+	kind = kind_of(name, event->pid == KERNEL_PID);
+	if (!strcmp(name, PERFDATA_NAME_UNMAPPED) ||
+	    (data && !reader->summary.data_maps && kind != IMAGE_UNCERTAIN)) {
+		event->type = EVENT_UNMAP;
+		event->unmap = (struct unmap_event){.now = {.start = map->start, .end = map->end}};
+		return DECODED;
+	}
+	event->type = EVENT_MAP;
+	change->image = (struct image_info){.name = name, .kind = kind};
+	if (kind == IMAGE_FILE || kind == IMAGE_MEMORY_FILE || kind == IMAGE_KERNEL)
+		map->offset = record->pgoff;
+	if (second)
+		take_identity((const void *)header, change);
+	return DECODED;
+}
+
+static enum decoding decode_comm(const struct perfdata_comm *record, size_t size,
+				 struct event *event)
+{
+	event->comm.name = name_in(record, size, sizeof(*record));
+	if (!event->comm.name)
+		return MALFORMED;
+	event->type = EVENT_COMM;
+	event->pid = record->pid;
+	event->tid = record->tid;
+	event->comm.exec = record->header.misc & PERF_RECORD_MISC_COMM_EXEC;
+	return is_task(event->pid, event->tid) ? DECODED : IGNORED;
+}
+
+static enum decoding decode_task(const struct perfdata_task *record, size_t size,
+				 struct event *event)
+{
+	if (size < sizeof(*record))
+		return MALFORMED;
+	event->type = record->header.type == PERF_RECORD_FORK ? EVENT_FORK : EVENT_EXIT;
+	event->pid = record->pid;
+	event->tid = record->tid;
+	event->task.ppid = record->ppid;
+	event->task.ptid = record->ptid;
+	/* Old perf did not mark the forks that it made up for processes already running. */
+	event->task.no_maps =
+		event->pid == event->tid &&
+		((record->header.misc & PERF_RECORD_MISC_FORK_EXEC) || event->time == SEED_TIME);
+	return is_task(event->pid, event->tid) ? DECODED : IGNORED;
+}
+
+static enum decoding decode_lost(const struct perf_event_header *header, size_t size,
+				 struct event *event)
+{
+	bool samples = header->type == PERF_RECORD_LOST_SAMPLES;
+
+	if (size < (samples ? sizeof(struct perfdata_lost_samples) : sizeof(struct perfdata_lost)))
+		return MALFORMED;
+	event->type = EVENT_LOST;
+	event->lost.samples = samples;
+	event->lost.count = samples ? ((const struct perfdata_lost_samples *)header)->count
+				    : ((const struct perfdata_lost *)header)->count;
+	return DECODED;
+}
+
+static enum decoding decode_ksymbol(const struct perfdata_ksymbol *record, size_t size,
+				    struct event *event)
+{
+	const char *name = name_in(record, size, sizeof(*record));
+
+	if (!name)
+		return MALFORMED;
+	event->type = EVENT_KSYMBOL;
+	event->pid = KERNEL_PID;
+	event->ksymbol = (struct ksymbol_event){
+		.address = record->address,
+		.size = record->size,
+		.type = record->type,
+		.removed = record->flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER,
+		.name = name,
+	};
+	/* That one only makes perf forget a module. An unmap follows it. */
+	return strcmp(name, PERFDATA_NAME_UNMAPPED) ? DECODED : IGNORED;
+}
+
+static enum decoding decode_cgroup(const struct perfdata_cgroup *record, size_t size,
+				   struct event *event)
+{
+	event->cgroup.path = name_in(record, size, sizeof(*record));
+	if (!event->cgroup.path)
+		return MALFORMED;
+	event->type = EVENT_CGROUP;
+	event->cgroup.id = record->id;
+	return DECODED;
+}
+
+static enum decoding decode(const struct reader *reader, const struct kept_record *kept,
+			    struct change *change)
+{
+	const void *record = kept->words;
+	uint32_t type = kept_record__header(kept)->type;
+	struct event *event = &change->event;
+	size_t size;
+
+	memset(event, 0, sizeof(*event));
+	if (type >= PERFDATA_RECORD_HEADER_ATTR)
+		return IGNORED;
+	if (!attr_set__decode_trailer(&reader->header.attrs, record, kept->position, event, &size))
+		return MALFORMED;
+	switch (type) {
+	case PERF_RECORD_MMAP:
+	case PERF_RECORD_MMAP2:
+		return decode_map(reader, record, size, change);
+	case PERF_RECORD_COMM:
+		return decode_comm(record, size, event);
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_EXIT:
+		return decode_task(record, size, event);
+	case PERF_RECORD_KSYMBOL:
+		return decode_ksymbol(record, size, event);
+	case PERF_RECORD_CGROUP:
+		return decode_cgroup(record, size, event);
+	default:
+		return decode_lost(record, size, event);
+	}
+}
+
+static int attach_image(struct reader *reader, struct change *change)
+{
+	struct mapping *map = &change->event.map;
+	const char *name = change->image.name;
+	const struct build_id *listed;
+
+	/* A 32-bit program on a 64-bit kernel has another vDSO, under the same name. */
+	if (map->end <= 1ULL << 32 && !strcmp(name, "[vdso]") && strstr(reader->summary.arch, "64"))
+		name = "[vdso32]";
+	listed = build_id_table__find(&reader->header.build_ids, name);
+	if (listed && !change->image.build_id.size)
+		change->image.build_id = *listed;
+	map->image = image_set__intern(&reader->images, &change->image);
+	reader->last_map = change->event.time;
+	return map->image ? 0 : -ENOMEM;
+}
+
+static int name_cgroup(struct reader *reader, const struct cgroup_event *cgroup)
+{
+	char *old = table__get(&reader->cgroups, cgroup->id);
+	char *path = strdup(cgroup->path);
+
+	if (!path || table__put(&reader->cgroups, cgroup->id, path)) {
+		free(path);
+		return -ENOMEM;
+	}
+	free(old);
+	return 0;
+}
+
+static void count_loss(struct reader_summary *summary, const struct event *event)
+{
+	if (event->lost.samples) {
+		summary->lost_samples += event->lost.count;
+		return;
+	}
+	summary->lost_records += event->lost.count;
+	summary->first_loss = MIN(summary->first_loss, event->time);
+}
+
+static int apply(struct reader *reader, struct change *change, const struct reader_options *options)
+{
+	const struct event *event = &change->event;
+	int ret = 0;
+
+	if (event->type == EVENT_MAP)
+		ret = attach_image(reader, change);
+	else if (event->type == EVENT_CGROUP)
+		ret = name_cgroup(reader, &event->cgroup);
+	else if (event->type == EVENT_LOST)
+		count_loss(&reader->summary, event);
+	if (!ret)
+		ret = model__apply(reader->model, event);
+	if (!ret && options->observe)
+		ret = options->observe(options->context, event);
+	return ret;
+}
+
+/* The table lists the binaries that samples hit. */
+static int announce_binaries(const struct reader *reader, const struct reader_options *options,
+			     uint64_t time)
+{
+	struct event event = {.type = EVENT_BINARY, .time = time};
+
+	table__for_each(&reader->images.images, event.binary) {
+		const struct image_info *info = &event.binary->info;
+		int ret = 0;
+
+		event.pid = info->kind == IMAGE_KERNEL ? KERNEL_PID : 0;
+		if (info->build_id.size &&
+		    build_id_table__lists(&reader->header.build_ids, info->name))
+			ret = options->observe(options->context, &event);
+		if (ret)
+			return ret;
+	}
+	return 0;
+}
+
+/* Records of the same time keep the file's order. */
+static int compare_times(const void *left, const void *right)
+{
+	const struct timed_record *a = left, *b = right;
+
+	return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->kept, b->kept);
+}
+
+int reader__build_history(struct reader *reader, const struct reader_options *options)
+{
+	ARRAY(struct timed_record) order = {0};
+	const struct kept_record *kept = NULL;
+	struct change change;
+	bool sorted = true;
+	int ret = 0;
+
+	while (!ret && (kept = survey__next_kept(&reader->survey, kept))) {
+		enum decoding decoding = decode(reader, kept, &change);
+
+		if (decoding == MALFORMED)
+			source__malformed(&reader->source, kept->position);
+		if (decoding != DECODED)
+			continue;
+		if (change.event.type == EVENT_MAP)
+			build_id_table__witness(&reader->header.build_ids, &change.image);
+		if (order.count && change.event.time < order.items[order.count - 1].time)
+			sorted = false;
+		ret = array__push(&order, ((struct timed_record){change.event.time, kept}));
+	}
+	if (!ret && !sorted)
+		qsort(order.items, order.count, sizeof(*order.items), compare_times);
+	for (size_t i = 0; !ret && i < order.count; i++) {
+		decode(reader, order.items[i].kept, &change);
+		ret = apply(reader, &change, options);
+		if (options->progress && i % PROGRESS_STEP == PROGRESS_STEP - 1)
+			options->progress(options->context, i, order.count);
+	}
+	if (!ret && order.count && options->observe)
+		ret = announce_binaries(reader, options, order.items[order.count - 1].time);
+	free(order.items);
+	return ret;
+}

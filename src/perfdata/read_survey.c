@@ -1,0 +1,204 @@
+/*
+ * Only a record's size leads to the next one, so this pass would be serial, and on many cores most
+ * of a report's time. Instead the file is cut into slices, and threads guess where each slice's
+ * first record is. A guess counts only if the slice before ends exactly there; otherwise the slice
+ * is walked again from the right place. The result is that of a serial walk, whatever the bytes.
+ */
+#include "perfdata/read_survey.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/macros.h"
+#include "procfs/crew.h"
+
+#define SLICE_SIZE (1024UL * 1024)
+#define BATCH_SLICES 128
+#define THREADS_MAX 16 /* more only wait for memory */
+#define GUESS_WINDOW (72UL * 1024) /* the largest record, and some after it */
+#define GUESS_CHAIN 8
+#define NOWHERE UINT64_MAX
+
+/* The records that start in one stretch of the file. */
+struct slice {
+	uint64_t begin, end;
+	uint64_t first, next; /* where its first record starts, and the one after its last */
+	uint64_t samples;
+	struct buffer kept;
+	enum walk_fault fault;
+	bool compressed;
+};
+
+struct surveyor {
+	const struct extent *records;
+	struct slice slices[BATCH_SLICES];
+	struct buffer windows[THREADS_MAX];
+};
+
+static bool is_kept(uint32_t type)
+{
+	switch (type) {
+	case PERF_RECORD_MMAP:
+	case PERF_RECORD_MMAP2:
+	case PERF_RECORD_COMM:
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_EXIT:
+	case PERF_RECORD_LOST:
+	case PERF_RECORD_LOST_SAMPLES:
+	case PERF_RECORD_KSYMBOL:
+	case PERF_RECORD_CGROUP:
+	case PERFDATA_RECORD_HEADER_ATTR:
+	case PERFDATA_RECORD_HEADER_EVENT_TYPE:
+	case PERFDATA_RECORD_HEADER_TRACING_DATA:
+	case PERFDATA_RECORD_HEADER_BUILD_ID:
+	case PERFDATA_RECORD_HEADER_FEATURE:
+	case PERFDATA_RECORD_EVENT_UPDATE:
+		return true;
+	default:
+		return false;
+	}
+}
+
+static int walk_slice(struct slice *slice, const struct extent *records, uint64_t first,
+		      struct buffer *window)
+{
+	struct walk walk = {records, window, first, slice->end, .fault = WALK_SOUND};
+	const struct perf_event_header *record;
+	uint64_t samples = 0;
+
+	slice->kept.size = 0;
+	slice->compressed = false;
+	while ((record = walk__next(&walk))) {
+		if (record->type == PERF_RECORD_SAMPLE) {
+			samples++;
+		} else if (is_kept(record->type)) {
+			buffer__append(&slice->kept, &walk.at, sizeof(walk.at));
+			buffer__append(&slice->kept, record, record->size);
+			buffer__zeros(&slice->kept, ROUND_UP(record->size, 8U) - record->size);
+		} else if (record__is_compressed(record)) {
+			slice->compressed = true;
+			break;
+		}
+	}
+	slice->first = first;
+	slice->next = walk.next;
+	slice->samples = samples;
+	slice->fault = walk.fault;
+	return walk.error ? walk.error : buffer__status(&slice->kept);
+}
+
+static bool looks_like_records(const struct buffer *window, size_t at)
+{
+	struct perf_event_header header;
+	int seen = 0;
+
+	for (; seen < GUESS_CHAIN && at + sizeof(header) <= window->size; at += header.size) {
+		memcpy(&header, window->data + at, sizeof(header));
+		if (!record__is_sound(header) || header.size % 8 ||
+		    header.type > PERFDATA_RECORD_COMPRESSED2)
+			return false;
+		seen++;
+	}
+	return seen > 1;
+}
+
+static int guess_slice(void *context, size_t index, unsigned int worker)
+{
+	struct surveyor *surveyor = context;
+	struct slice *slice = &surveyor->slices[index];
+	struct buffer window = surveyor->windows[worker];
+	int ret;
+
+	window.size = 0;
+	ret = extent__read(surveyor->records, slice->begin,
+			   MIN(GUESS_WINDOW, slice->end - slice->begin), &window);
+	for (size_t at = 0; !ret && at < window.size; at += sizeof(uint32_t)) {
+		if (looks_like_records(&window, at)) {
+			ret = walk_slice(slice, surveyor->records, slice->begin + at, &window);
+			break;
+		}
+	}
+	surveyor->windows[worker] = window;
+	return ret;
+}
+
+static size_t plan_batch(struct surveyor *surveyor, uint64_t from)
+{
+	const struct extent *records = surveyor->records;
+	uint64_t begin = from - (from - records->begin) % SLICE_SIZE;
+	size_t count = 0;
+
+	for (; count < BATCH_SLICES && begin < records->end; count++, begin += SLICE_SIZE) {
+		surveyor->slices[count].begin = begin;
+		surveyor->slices[count].end = MIN(begin + SLICE_SIZE, records->end);
+		surveyor->slices[count].first = NOWHERE;
+	}
+	return count;
+}
+
+/* Adds the slice, whose first record is at *@next, and moves that on: to NOWHERE to stop. */
+static int adopt_slice(struct survey *survey, struct source *source, struct slice *slice,
+		       struct buffer *window, uint64_t *next)
+{
+	int ret = slice->first == *next ? 0 : walk_slice(slice, &source->records, *next, window);
+
+	if (!ret && slice->samples)
+		ret = array__push(&survey->chunks, ((struct chunk){slice->first, slice->next}));
+	if (ret)
+		return ret;
+	survey->samples += slice->samples;
+	survey->compressed = slice->compressed;
+	buffer__append(&survey->kept, slice->kept.data, slice->kept.size);
+	buffer__release(&slice->kept);
+	walk__note_fault(source, &source->records, slice->fault, slice->next);
+	*next = slice->fault || slice->compressed ? NOWHERE : slice->next;
+	return buffer__status(&survey->kept);
+}
+
+int survey__run(struct survey *survey, struct source *source, const struct reader_options *options)
+{
+	const struct extent *records = &source->records;
+	bool parallel = options->threads > 1 && records->end - records->begin > SLICE_SIZE;
+	struct crew *crew = parallel ? crew__new(MIN(options->threads, THREADS_MAX)) : NULL;
+	struct surveyor *surveyor = calloc(1, sizeof(*surveyor));
+	int ret = !surveyor || (parallel && !crew) ? -ENOMEM : 0;
+
+	if (surveyor)
+		surveyor->records = records;
+	for (uint64_t next = records->begin; !ret && next < records->end;) {
+		size_t count = plan_batch(surveyor, next);
+
+		if (crew)
+			ret = crew__run(crew, 0, count, guess_slice, surveyor);
+		for (size_t i = 0; !ret && i < count && next != NOWHERE; i++)
+			ret = adopt_slice(survey, source, &surveyor->slices[i],
+					  &surveyor->windows[0], &next);
+		if (options->progress)
+			options->progress(options->context, MIN(next, records->end), records->end);
+	}
+	crew__free(crew);
+	for (size_t i = 0; surveyor && i < BATCH_SLICES; i++)
+		buffer__release(&surveyor->slices[i].kept);
+	for (size_t i = 0; surveyor && i < THREADS_MAX; i++)
+		buffer__release(&surveyor->windows[i]);
+	free(surveyor);
+	return ret;
+}
+
+void survey__release(struct survey *survey)
+{
+	free(survey->chunks.items);
+	buffer__release(&survey->kept);
+	*survey = (struct survey){0};
+}
+
+const struct kept_record *survey__next_kept(const struct survey *survey,
+					    const struct kept_record *after)
+{
+	size_t at = 0;
+
+	if (after)
+		at = (size_t)((const char *)after->words - survey->kept.data) +
+		     ROUND_UP(kept_record__header(after)->size, 8U);
+	return at < survey->kept.size ? (const struct kept_record *)(survey->kept.data + at) : NULL;
+}

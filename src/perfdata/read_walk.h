@@ -1,0 +1,48 @@
+/* Steps through records, a window of the file at a time. Each comes out whole and aligned. */
+#pragma once
+
+#include "perfdata/format.h"
+#include "perfdata/read_source.h"
+
+enum walk_fault {
+	WALK_SOUND,
+	WALK_BAD_HEADER,
+	WALK_OVERRUN, /* a record goes past the end */
+};
+
+/* Set the first four members and zero the rest. */
+struct walk {
+	const struct extent *extent;
+	struct buffer *window;
+	uint64_t next; /* where the next record starts, or the faulty one */
+	uint64_t stop; /* records that start here or later are left */
+
+	uint64_t at; /* where the last record started */
+	uint64_t payload; /* bytes after it that belong to it, though its size leaves them out */
+	uint64_t window_at, window_end;
+	enum walk_fault fault;
+	int error; /* a negative errno */
+};
+
+/* Valid until the next call. NULL at the stop, at a fault and after an error. */
+const struct perf_event_header *walk__next(struct walk *walk);
+
+/* Notes in @source the fault, if any, at which a walk of @extent ended. */
+void walk__note_fault(struct source *source, const struct extent *extent, enum walk_fault fault,
+		      uint64_t offset);
+
+/* Passes the last record and its payload to @take, in pieces. Returns the first error. */
+int walk__copy(struct walk *walk, const struct perf_event_header *record,
+	       int (*take)(void *context, const void *bytes, size_t size), void *context);
+
+/* Any type may come, and is skipped if unknown. But no writer uses 0, or more than 16 bits. */
+static inline bool record__is_sound(struct perf_event_header header)
+{
+	return header.size >= sizeof(header) && header.type && header.type <= UINT16_MAX;
+}
+
+static inline bool record__is_compressed(const struct perf_event_header *record)
+{
+	return record->type == PERFDATA_RECORD_COMPRESSED ||
+	       record->type == PERFDATA_RECORD_COMPRESSED2;
+}

@@ -1,0 +1,244 @@
+#include "perfdata/reader.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "base/macros.h"
+#include "perfdata/read_expand.h"
+#include "perfdata/read_state.h"
+
+static int survey_records(struct reader *reader, int dir_fd, const struct reader_options *options,
+			  struct error *err)
+{
+	int ret = 0;
+
+	if (dir_fd < 0) {
+		ret = survey__run(&reader->survey, &reader->source, options);
+		if (ret || !reader->survey.compressed)
+			return ret;
+		survey__release(&reader->survey);
+	}
+	ret = source__expand(&reader->source, dir_fd, options, err);
+	return ret ? ret : survey__run(&reader->survey, &reader->source, options);
+}
+
+static const char *text_of(const struct buffer *buffer)
+{
+	return buffer->data ? buffer->data : "";
+}
+
+static int summarize(struct reader *reader)
+{
+	const struct header *header = &reader->header;
+	size_t count = header->attrs.list.count;
+
+	reader->attrs = calloc(count, sizeof(*reader->attrs));
+	if (!reader->attrs)
+		return -ENOMEM;
+	reader->summary = (struct reader_summary){
+		.name = reader->source.name,
+		.arch = text_of(&header->arch),
+		.os_release = text_of(&header->os_release),
+		.hostname = text_of(&header->hostname),
+		.attrs = reader->attrs,
+		.attr_count = count,
+		.samples = reader->survey.samples,
+		.first_loss = MODEL_NOW,
+		.timed = !header->attrs.untimed,
+		.cut = reader->source.cut.code,
+	};
+	for (size_t i = 0; i < count; i++) {
+		struct recorded_attr *recorded = header->attrs.list.items[i];
+
+		if (!recorded->name) {
+			char name[64];
+
+			snprintf(name, sizeof(name), "event-%u:0x%llx", recorded->attr.type,
+				 (unsigned long long)recorded->attr.config);
+			recorded->name = strdup(name);
+			if (!recorded->name)
+				return -ENOMEM;
+		}
+		reader->attrs[i] = (struct reader_attr){recorded->attr, recorded->name};
+		reader->summary.data_maps |= recorded->attr.mmap_data;
+	}
+	return 0;
+}
+
+/* A copy of a recording is younger than the recording, so its own clock is the better witness. */
+static int64_t find_recorded_at(const struct reader *reader)
+{
+	const struct perfdata_clock_data *clock = &reader->header.clock;
+
+	if (!clock->version || !reader->summary.timed)
+		return reader->source.modified;
+	return (int64_t)(clock->wall_time + MAX(reader->last_map, clock->clock_time) -
+			 clock->clock_time);
+}
+
+static int load(struct reader *reader, int dir_fd, const struct reader_options *options,
+		struct error *err)
+{
+	int ret = header__begin(&reader->header, &reader->source);
+
+	if (!ret && dir_fd < 0 && !reader->header.pipe &&
+	    reader->header.features[PERFDATA_FEATURE_DIR_FORMAT].offset)
+		ret = error__set(err, -ENOTDIR,
+				 "%s is only a part of a recording; give its directory instead",
+				 reader->source.name);
+	if (!ret)
+		ret = survey_records(reader, dir_fd, options, err);
+	if (!ret)
+		ret = header__finish(&reader->header, &reader->source, &reader->survey);
+	if (!ret)
+		ret = summarize(reader);
+	if (ret)
+		return ret;
+	reader->model = model__new(MODEL_HISTORY);
+	ret = reader->model ? reader__build_history(reader, options) : -ENOMEM;
+	buffer__release(&reader->survey.kept);
+	reader->summary.recorded_at = find_recorded_at(reader);
+	return ret;
+}
+
+static struct reader *open_reader(int fd, int dir_fd, const char *name,
+				  const struct reader_options *options, struct error *err)
+{
+	struct reader *reader = calloc(1, sizeof(*reader));
+	int ret;
+
+	if (!reader) {
+		error__system(err, -ENOMEM, "cannot read %s", name);
+		return NULL;
+	}
+	atomic_init(&reader->first_bad_sample, UINT64_MAX);
+	ret = source__open(&reader->source, fd, name, options, err);
+	if (!ret && (ret = load(reader, dir_fd, options, err)))
+		source__fail(&reader->source, ret, err);
+	if (ret) {
+		reader__free(reader);
+		return NULL;
+	}
+	if (reader->summary.cut)
+		notifier__warn(options->notifier, "%s; reading what is whole",
+			       reader->source.cut.text);
+	return reader;
+}
+
+struct reader *reader__open_fd(int fd, const char *name, const struct reader_options *options,
+			       struct error *err)
+{
+	return open_reader(fd, -1, name, options, err);
+}
+
+struct reader *reader__open(const char *path, const struct reader_options *options,
+			    struct error *err)
+{
+	struct reader *reader = NULL;
+	struct stat status;
+	int fd, dir_fd = -1;
+
+	if (!strcmp(path, "-"))
+		return reader__open_fd(STDIN_FILENO, "standard input", options, err);
+	fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	if (fd >= 0 && !fstat(fd, &status) && S_ISDIR(status.st_mode)) {
+		dir_fd = fd;
+		fd = openat(dir_fd, "data", O_RDONLY | O_CLOEXEC | O_NOCTTY);
+		if (fd < 0 && errno == ENOENT)
+			errno = EISDIR;
+	}
+	if (fd < 0)
+		error__system(err, -errno, "cannot open %s", path);
+	else
+		reader = open_reader(fd, dir_fd, path, options, err);
+	io__close(&fd);
+	io__close(&dir_fd);
+	return reader;
+}
+
+void reader__free(struct reader *reader)
+{
+	char *path;
+
+	if (!reader)
+		return;
+	table__for_each(&reader->cgroups, path)
+		free(path);
+	table__release(&reader->cgroups);
+	model__free(reader->model);
+	image_set__release(&reader->images);
+	free(reader->attrs);
+	survey__release(&reader->survey);
+	header__release(&reader->header);
+	source__release(&reader->source);
+	free(reader);
+}
+
+const struct reader_summary *reader__summary(const struct reader *reader)
+{
+	return &reader->summary;
+}
+
+const struct model *reader__model(const struct reader *reader)
+{
+	return reader->model;
+}
+
+const char *reader__cgroup(const struct reader *reader, uint64_t id)
+{
+	return table__get(&reader->cgroups, id);
+}
+
+size_t reader__chunk_count(const struct reader *reader)
+{
+	return reader->survey.chunks.count;
+}
+
+/* The lowest position wins, so that the message is the same with any number of threads. */
+static void note_bad_sample(struct reader *reader, uint64_t position)
+{
+	uint_least64_t first = atomic_load(&reader->first_bad_sample);
+
+	while (position < first &&
+	       !atomic_compare_exchange_weak(&reader->first_bad_sample, &first, position))
+		continue;
+}
+
+int reader__samples(struct reader *reader, size_t chunk, struct buffer *scratch, event_fn emit,
+		    void *context, struct error *err)
+{
+	const struct chunk *range = &reader->survey.chunks.items[chunk];
+	struct walk walk = {&reader->source.records, scratch, range->begin, range->end,
+			    .fault = WALK_SOUND};
+	const struct perf_event_header *record;
+	struct event event;
+	int ret = 0;
+
+	while (!ret && (record = walk__next(&walk))) {
+		if (record->type != PERF_RECORD_SAMPLE)
+			continue;
+		if (attr_set__decode_sample(&reader->header.attrs, record, walk.at, &event))
+			ret = emit(context, &event);
+		else
+			note_bad_sample(reader, walk.at);
+	}
+	if (walk.fault)
+		return error__set(err, -ESTALE, "%s changed while it was read",
+				  reader->source.name);
+	return walk.error ? source__fail(&reader->source, walk.error, err) : ret;
+}
+
+int reader__verdict(const struct reader *reader, struct error *err)
+{
+	uint64_t bad_sample = atomic_load(&reader->first_bad_sample);
+	struct source faults = reader->source;
+
+	if (bad_sample != UINT64_MAX)
+		source__malformed(&faults, bad_sample);
+	return faults.corrupt.code ? source__fail(&faults, -EBADMSG, err) : 0;
+}
