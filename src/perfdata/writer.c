@@ -7,12 +7,20 @@
 #include "perfdata/describe.h"
 #include "perfdata/encode.h"
 
+/*
+ * When hotspot reaches a process's FORK on its way to a sample, it replaces the maps of that time by
+ * the parent's, and so would undo the seed. A round without samples makes it take the FORKs in the
+ * older half of its queue harmlessly. This many halvings use up the largest seed.
+ */
+#define ROUNDS_AFTER_SEED 24
+
 struct writer {
 	struct sink sink;
 	struct perfdata_container container;
 	struct recording_info info; /* without ->event_name */
 	struct image_set binaries; /* each name and build-id that the table has */
 	uint64_t sample_times[2]; /* the first and the last */
+	bool seed_over; /* an event with a time has been written */
 	bool round_open; /* there are records after the last FINISHED_ROUND */
 	char name[];
 };
@@ -48,12 +56,24 @@ static void note_sample(struct writer *writer, uint64_t time)
 	writer->sample_times[1] = MAX(writer->sample_times[1], time);
 }
 
+static void append_round(struct writer *writer)
+{
+	const struct perf_event_header round = {PERFDATA_RECORD_FINISHED_ROUND, 0, sizeof(round)};
+
+	buffer__append(&writer->container.pending, &round, sizeof(round));
+}
+
 static int writer_write(struct sink *sink, const struct event *event, struct error *err)
 {
 	struct writer *writer = writer_of(sink);
 
 	if (event->type == EVENT_BINARY)
 		return add_binary(writer, event, err);
+	if (event->time != SEED_TIME && !writer->seed_over) {
+		for (int i = 0; i < ROUNDS_AFTER_SEED; i++)
+			append_round(writer);
+		writer->seed_over = true;
+	}
 	if (event->type == EVENT_SAMPLE)
 		note_sample(writer, event->time);
 	perfdata__encode(&writer->container.pending, &writer->info, event);
@@ -68,11 +88,10 @@ static int writer_write(struct sink *sink, const struct event *event, struct err
  */
 static void end_round(struct writer *writer)
 {
-	const struct perf_event_header round = {PERFDATA_RECORD_FINISHED_ROUND, 0, sizeof(round)};
 	struct perfdata_container *container = &writer->container;
 
 	if (writer->round_open || container->form == PERFDATA_PIPE)
-		buffer__append(&container->pending, &round, sizeof(round));
+		append_round(writer);
 	writer->round_open = false;
 	if (writer->sample_times[1] && container->form == PERFDATA_FILE) {
 		struct buffer *times =
