@@ -15,3 +15,5 @@ $(BUILD)/workloads/busy-beta: tests/workloads/busy.c tests/workloads/busy.h
 	$(BUILD_WORKLOAD) -DBETA
 $(BUILD)/workloads/libbusy-beta.so: tests/workloads/libbusy.c tests/workloads/busy.h
 	$(BUILD_WORKLOAD) -DBETA -shared -fPIC
+
+$(BUILD)/tests/fault/perfdata_writer_test: TEST_LDFLAGS += -Wl,--wrap=pwrite
