@@ -9,13 +9,14 @@
 struct input {
 	/* The caller's to set. */
 	const char *path;
-	unsigned int threads; /* 0 for as many as the usable CPUs */
+	unsigned int threads; /* 0 becomes the number of usable CPUs */
 	bool wants_symbols;
-	struct symbolizer_config symbols; /* but for ->recorded_at */
+	struct symbolizer_config symbols;
 
 	struct reader *reader;
 	struct symbolizer *symbolizer; /* it has observed the history */
 	uint64_t progress_due;
+	bool progress_shown;
 };
 
 /*
@@ -26,6 +27,15 @@ int input__open(struct input *input);
 
 /* Shows "@doing: 42%" on a terminal, once the run has been long enough to want it. */
 void input__progress(struct input *input, const char *doing, uint64_t done, uint64_t total);
+void input__clear_progress(struct input *input);
+
+/* Writes @text to standard output and empties it. 0 or a negative errno. */
+int input__print(struct buffer *text);
+
+/* Each prints its message, and returns the exit status. */
+int input__print_failure(int code);
+int input__help(const char *text);
+int input__stray_argument(const char *word);
 
 /*
  * Frees it all, also after a failed input__open(), and returns the exit status: @status, unless

@@ -277,6 +277,8 @@ static int take_feature(struct header *header, enum perfdata_feature which, stru
 		return take_text(&header->hostname, feature);
 	case PERFDATA_FEATURE_OSRELEASE:
 		return take_text(&header->os_release, feature);
+	case PERFDATA_FEATURE_VERSION:
+		return take_text(&header->version, feature);
 	case PERFDATA_FEATURE_ARCH:
 		return take_text(&header->arch, feature);
 	case PERFDATA_FEATURE_EVENT_DESC:
@@ -308,6 +310,7 @@ static int read_features(struct header *header, struct source *source)
 		{PERFDATA_FEATURE_BUILD_ID, "table of build-ids"},
 		{PERFDATA_FEATURE_HOSTNAME, "host name"},
 		{PERFDATA_FEATURE_OSRELEASE, "kernel release"},
+		{PERFDATA_FEATURE_VERSION, "version"},
 		{PERFDATA_FEATURE_ARCH, "architecture"},
 		{PERFDATA_FEATURE_EVENT_DESC, "description of events"},
 		{PERFDATA_FEATURE_CLOCK_DATA, "description of the clock"},
@@ -357,4 +360,5 @@ void header__release(struct header *header)
 	buffer__release(&header->arch);
 	buffer__release(&header->os_release);
 	buffer__release(&header->hostname);
+	buffer__release(&header->version);
 }

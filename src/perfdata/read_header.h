@@ -12,7 +12,7 @@ struct header {
 	struct attr_set attrs;
 	struct build_id_table build_ids;
 	struct perfdata_section features[PERFDATA_FEATURE_BITS]; /* absent at offset 0 */
-	struct buffer arch, os_release, hostname;
+	struct buffer arch, os_release, hostname, version;
 	struct perfdata_clock_data clock; /* ->version is 0 if there is none */
 };
 

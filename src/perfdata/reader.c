@@ -50,6 +50,7 @@ static int summarize(struct reader *reader)
 		.samples = reader->survey.samples,
 		.first_loss = MODEL_NOW,
 		.timed = !header->attrs.untimed,
+		.marks_loss = strstr(text_of(&header->version), "synthtrace"),
 		.cut = reader->source.cut.code,
 	};
 	for (size_t i = 0; i < count; i++) {

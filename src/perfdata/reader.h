@@ -45,6 +45,7 @@ struct reader_summary {
 	int64_t recorded_at; /* by when all was mapped, in nanoseconds since 1970; 0 if not known */
 	bool timed; /* if not, every time is a position in the file, which only gives an order */
 	bool data_maps; /* every mapping was recorded, not only code */
+	bool marks_loss; /* it is ours: after a loss, the maps that are in doubt say so */
 	bool cut;
 };
 

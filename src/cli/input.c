@@ -1,0 +1,163 @@
+#include "cli/input.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "cli/message.h"
+
+#define PROGRESS_DELAY (500 * NS_PER_MS)
+#define PROGRESS_INTERVAL (100 * NS_PER_MS)
+
+void input__progress(struct input *input, const char *doing, uint64_t done, uint64_t total)
+{
+	uint64_t now = clock__now();
+	char text[128];
+
+	if (now < input->progress_due)
+		return;
+	input->progress_due = now + PROGRESS_INTERVAL;
+	input->progress_shown = true;
+	if (total)
+		snprintf(text, sizeof(text), "%s: %.0f%%", doing,
+			 100 * (double)done / (double)total);
+	else
+		snprintf(text, sizeof(text), "%s: %.1f MiB", doing, (double)done / (1 << 20));
+	message__status(text);
+}
+
+void input__clear_progress(struct input *input)
+{
+	if (input->progress_shown)
+		message__status("");
+	input->progress_shown = false;
+}
+
+static void on_interrupt(int number)
+{
+}
+
+static bool is_piped(const char *path)
+{
+	struct stat status;
+
+	if (strcmp(path, "-") ? stat(path, &status) : fstat(STDIN_FILENO, &status))
+		return false;
+	return S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode);
+}
+
+/* Returns whether the next SIGINT will be let pass. */
+static bool spare_one_interrupt(void)
+{
+	struct sigaction once = {.sa_handler = on_interrupt,
+				 .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
+	struct sigaction old;
+
+	return !sigaction(SIGINT, NULL, &old) && old.sa_handler == SIG_DFL &&
+	       !sigaction(SIGINT, &once, NULL);
+}
+
+static void show_reading(void *context, uint64_t done, uint64_t total)
+{
+	input__progress(context, total ? "reading the history" : "received", done, total);
+}
+
+static int observe(void *context, const struct event *event)
+{
+	const struct input *input = context;
+
+	return symbolizer__observe(input->symbolizer, event);
+}
+
+static unsigned int usable_cpus(void)
+{
+	cpu_set_t set;
+
+	if (sched_getaffinity(0, sizeof(set), &set))
+		return (unsigned int)sysconf(_SC_NPROCESSORS_ONLN);
+	return (unsigned int)CPU_COUNT(&set);
+}
+
+int input__open(struct input *input)
+{
+	struct reader_options options = {
+		.progress = show_reading,
+		.context = input,
+		.notifier = &message__notifier,
+	};
+	const struct reader_summary *summary;
+	struct error err = {0};
+	bool sparing;
+
+	if (!input->threads)
+		input->threads = usable_cpus();
+	options.threads = input->threads;
+	input->progress_due = clock__now() + PROGRESS_DELAY;
+	if (input->wants_symbols) {
+		input->symbolizer = symbolizer__new(&input->symbols);
+		if (!input->symbolizer)
+			return message__failure(&err, -ENOMEM);
+		options.observe = observe;
+	}
+	sparing = is_piped(input->path) && spare_one_interrupt();
+	input->reader = reader__open(input->path, &options, &err);
+	if (sparing)
+		signal(SIGINT, SIG_DFL);
+	input__clear_progress(input);
+	if (!input->reader)
+		return message__failure(&err, err.code);
+	summary = reader__summary(input->reader);
+	if (input->symbolizer)
+		symbolizer__vouch(input->symbolizer, summary->hostname, summary->os_release,
+				  summary->recorded_at);
+	return EXIT_SUCCESS;
+}
+
+int input__print(struct buffer *text)
+{
+	int ret = buffer__status(text);
+
+	if (!ret && text->size && fwrite(text->data, text->size, 1, stdout) != 1)
+		ret = -errno;
+	text->size = 0;
+	return ret;
+}
+
+int input__print_failure(int code)
+{
+	message__print("cannot write standard output: %s", strerror(-code));
+	return EXIT_FAILURE;
+}
+
+int input__help(const char *text)
+{
+	return fputs(text, stdout) < 0 || fflush(stdout) ? input__print_failure(-errno)
+							 : EXIT_SUCCESS;
+}
+
+int input__stray_argument(const char *word)
+{
+	return message__usage("unexpected argument '%s'; a recording is named with -i", word);
+}
+
+int input__close(struct input *input, int status)
+{
+	struct error err = {0};
+
+	input__clear_progress(input);
+	if (status == EXIT_SUCCESS && (fflush(stdout) || ferror(stdout)))
+		status = input__print_failure(errno ? -errno : -EIO);
+	/* It may be why a process was not found, too. */
+	if (input->reader && reader__verdict(input->reader, &err))
+		status = message__failure(&err, err.code);
+	symbolizer__free(input->symbolizer);
+	reader__free(input->reader);
+	input->symbolizer = NULL;
+	input->reader = NULL;
+	return status;
+}

@@ -1,0 +1,160 @@
+/* `synthtrace lookup`: which code was at an address of a process at one moment. */
+#include <ctype.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/escape.h"
+#include "cli/commands.h"
+#include "cli/message.h"
+#include "cli/moment.h"
+
+enum {
+	OPTION_AT = 256,
+	OPTION_BUILDID_DIR,
+};
+
+static const char help[] =
+	"Usage: synthtrace lookup [-i FILE] -p PID [--at SECS] ADDRESS...\n"
+	"Names the code that was at each address, which is hexadecimal.\n"
+	"\n"
+	"  synthtrace lookup -p 4242 --at 8123.456789 0x7f3a5c2d11f0\n"
+	"\n"
+	"  -i, --input FILE       the recording: perf.data by default, - for standard input\n"
+	"  -p, --pid PID          the process, or one of its threads\n"
+	"      --at SECS          a time as `perf script` prints it; by default its last state\n"
+	"      --buildid-dir DIR  the cache of binaries, ~/.debug by default\n"
+	"  -h, --help             this text\n"
+	"\n"
+	"Each address gets a line of fields with tabs between them, in one of three forms:\n"
+	"  ADDRESS  SYMBOL+0xOFFSET  FILE\n"
+	"  ADDRESS  unmapped\n"
+	"  ADDRESS  unknown          FILE  REASON: explanation\n";
+
+static bool parse_address(const char *text, uint64_t *address)
+{
+	char *end;
+
+	text += strspn(text, " \t");
+	if (!isxdigit((unsigned char)*text))
+		return false;
+	errno = 0;
+	*address = strtoull(text, &end, 16);
+	return !errno && !end[strspn(end, " \t\r\n")];
+}
+
+static int find_place(const struct input *input, const struct moment *moment, uint64_t address,
+		      struct place *place)
+{
+	const struct maps *maps = process__maps(moment->process, moment->time);
+	const struct mapping *mapping = maps__find(maps, address);
+	const struct model *model = reader__model(input->reader);
+	const struct mapping *kernel = model__lookup(model, KERNEL_PID, moment->time, address);
+	uint32_t pid = process__pid(moment->process);
+
+	/* Old perf, and one that may not see the kernel's addresses, starts the kernel's map at 0.
+	 */
+	if (!mapping && (address >> 63 || (kernel && kernel->start))) {
+		pid = KERNEL_PID;
+		mapping = kernel;
+	} else if (!mapping && maps__uncertain(maps)) {
+		/* One of the lost events may have mapped it. */
+		*place = (struct place){.unknown = UNKNOWN_UNCERTAIN, .file = IMAGE_NAME_UNCERTAIN};
+		return 0;
+	}
+	return symbolizer__resolve(input->symbolizer, pid, moment->time, mapping, address, place);
+}
+
+static int format_place(struct buffer *line, uint64_t address, const struct place *place)
+{
+	const char *name = place->symbol ? symbol__name(place->symbol) : "unknown";
+
+	if (!name)
+		return -ENOMEM;
+	buffer__printf(line, "0x%" PRIx64 "\t", address);
+	if (place->unknown == UNKNOWN_UNMAPPED) {
+		buffer__puts(line, "unmapped\n");
+		return 0;
+	}
+	escape__text(line, name);
+	if (place->symbol)
+		buffer__printf(line, "+0x%" PRIx64, place->offset);
+	buffer__puts(line, "\t");
+	escape__text(line, place->file ? place->file : "");
+	if (!place->symbol)
+		buffer__printf(line, "\t%s: %s", unknown_reason__key(place->unknown),
+			       unknown_reason__text(place->unknown));
+	buffer__puts(line, "\n");
+	return 0;
+}
+
+static int print_places(const struct input *input, struct moment *moment, char *const *words)
+{
+	struct buffer line = {0};
+	int ret = moment__find(moment, input->reader);
+
+	if (ret)
+		return ret;
+	moment__caution(moment, input->reader);
+	for (uint64_t address; !ret && *words && parse_address(*words, &address); words++) {
+		struct place place;
+
+		ret = find_place(input, moment, address, &place);
+		if (!ret)
+			ret = format_place(&line, address, &place);
+		if (!ret)
+			ret = input__print(&line);
+	}
+	buffer__release(&line);
+	return ret ? input__print_failure(ret) : EXIT_SUCCESS;
+}
+
+static int check_addresses(char *const *words)
+{
+	uint64_t address;
+
+	if (!*words)
+		return message__usage("lookup needs one or more addresses");
+	for (; *words; words++)
+		if (!parse_address(*words, &address))
+			return message__usage("'%s' is not a hexadecimal address of up to 64 bits",
+					      *words);
+	return EXIT_SUCCESS;
+}
+
+int command__lookup(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{"input", required_argument, NULL, 'i'},
+		{"pid", required_argument, NULL, 'p'},
+		{"at", required_argument, NULL, OPTION_AT},
+		{"buildid-dir", required_argument, NULL, OPTION_BUILDID_DIR},
+		{"help", no_argument, NULL, 'h'},
+		{0},
+	};
+	struct input input = {.path = INPUT_DEFAULT, .wants_symbols = true};
+	struct moment moment = {0};
+	int option, status = EXIT_SUCCESS;
+
+	while (!status && (option = getopt_long(argc, argv, ":i:p:h", options, NULL)) != -1) {
+		if (option == 'i')
+			input.path = optarg;
+		else if (option == 'p')
+			status = moment__parse_pid(&moment, optarg);
+		else if (option == OPTION_AT)
+			status = moment__parse_time(&moment, optarg);
+		else if (option == OPTION_BUILDID_DIR)
+			input.symbols.cache_dir = optarg;
+		else if (option == 'h')
+			return input__help(help);
+		else
+			status = message__bad_option(option, argv);
+	}
+	if (!status && !moment.has_pid)
+		status = message__usage("lookup needs a process: -p PID");
+	if (status || (status = check_addresses(argv + optind)))
+		return status;
+	status = input__open(&input);
+	return input__close(&input, status ? status : print_places(&input, &moment, argv + optind));
+}

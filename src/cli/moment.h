@@ -1,0 +1,26 @@
+/* One process at one time: what `maps` and `lookup` are asked about, and `tree` starts from. */
+#pragma once
+
+#include "cli/input.h"
+
+#define TIME_TEXT_SIZE 32
+
+struct moment {
+	bool has_pid, has_time;
+	uint32_t pid; /* may be a thread's */
+	uint64_t time;
+	const struct process *process; /* set by moment__find() */
+};
+
+/* Each returns EXIT_SUCCESS, or says what is wrong and returns another exit status. */
+int moment__parse_pid(struct moment *moment, const char *text);
+int moment__parse_time(struct moment *moment, const char *text);
+
+/* Finds the process. Without a time, it is the id's last owner, and ->time is its last moment. */
+int moment__find(struct moment *moment, const struct reader *reader);
+
+/* Tells the user what may make the process's maps differ from what they expect. */
+void moment__caution(const struct moment *moment, const struct reader *reader);
+
+/* As `perf script --ns` prints it; returns @text. */
+const char *moment__format_time(uint64_t time, char text[static TIME_TEXT_SIZE]);

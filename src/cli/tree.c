@@ -1,0 +1,268 @@
+/* `synthtrace tree`: the processes of a recording, with their execs, lifetimes and samples. */
+#include <getopt.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/escape.h"
+#include "base/macros.h"
+#include "cli/commands.h"
+#include "cli/message.h"
+#include "cli/moment.h"
+#include "model/family.h"
+
+#define DEPTH_SHOWN 32 /* deeper processes are indented no further; their PPID places them */
+
+static const char help[] =
+	"Usage: synthtrace tree [-i FILE] [-p PID]\n"
+	"Lists the processes of a recording under their parents.\n"
+	"\n"
+	"  synthtrace -- make && synthtrace tree\n"
+	"\n"
+	"  -i, --input FILE  the recording: perf.data by default, - for standard input\n"
+	"  -p, --pid PID     only this process and its descendants\n"
+	"  -h, --help        this text\n"
+	"\n"
+	"A process has one row from its start, and one more from each exec. A START or END\n"
+	"of - lies outside the recording.\n";
+
+/* What happened in one generation of a process. */
+struct row {
+	uint64_t samples;
+	uint32_t threads;
+};
+
+struct tree {
+	const struct model *model;
+	struct family_node *nodes;
+	size_t *first_row; /* by process */
+	struct row *rows;
+	uint64_t strays; /* samples of no known process */
+	bool timed;
+	int time_width;
+	bool has_more[DEPTH_SHOWN]; /* whether the ancestor at each depth has a sibling to come */
+	struct buffer line;
+};
+
+static struct row *row_at(const struct tree *tree, const struct process *process, uint64_t time)
+{
+	return &tree->rows[tree->first_row[process__index(process)] +
+			   process__generation_at(process, time)];
+}
+
+static int count_sample(void *context, const struct event *event)
+{
+	struct tree *tree = context;
+	const struct process *process = model__process(tree->model, event->pid, event->time);
+
+	if (process && event->pid != KERNEL_PID)
+		row_at(tree, process, event->time)->samples++;
+	else
+		tree->strays++;
+	return 0;
+}
+
+static int count_samples(struct tree *tree, struct input *input, struct error *err)
+{
+	size_t chunks = reader__chunk_count(input->reader);
+	struct buffer scratch = {0};
+	int ret = 0;
+
+	for (size_t i = 0; i < chunks && !ret; i++) {
+		input__progress(input, "counting samples", i, chunks);
+		ret = reader__samples(input->reader, i, &scratch, count_sample, tree, err);
+	}
+	input__clear_progress(input);
+	buffer__release(&scratch);
+	return ret;
+}
+
+static int plant(struct tree *tree)
+{
+	size_t count = model__process_count(tree->model), rows = 0;
+	char text[TIME_TEXT_SIZE];
+	uint64_t latest = 0;
+
+	tree->nodes = family__build(tree->model);
+	tree->first_row = calloc(count + 1, sizeof(*tree->first_row));
+	if (!tree->nodes || !tree->first_row)
+		return -ENOMEM;
+	for (size_t i = 0; i < count; i++) {
+		const struct process *process = tree->nodes[i].process;
+		size_t generations = process__generation_count(process);
+		uint64_t end = process__lifetime(process).end;
+
+		tree->first_row[i] = rows;
+		rows += generations;
+		if (end == MODEL_NOW)
+			end = process__generation(process, generations - 1)->since;
+		latest = MAX(latest, end);
+	}
+	tree->time_width = (int)strlen(latest ? moment__format_time(latest, text) : "START");
+	tree->rows = calloc(rows + 1, sizeof(*tree->rows));
+	if (!tree->rows)
+		return -ENOMEM;
+
+	/* The leader is in every row, and so is added to each later. */
+	for (size_t i = 0; i < count; i++) {
+		const struct process *process = tree->nodes[i].process;
+		const struct thread *thread = process__next_thread(process, NULL);
+
+		while ((thread = process__next_thread(process, thread)))
+			row_at(tree, process, thread__lifetime(thread).start)->threads++;
+	}
+	return 0;
+}
+
+static const char *time_cell(const struct tree *tree, uint64_t time,
+			     char text[static TIME_TEXT_SIZE])
+{
+	if (time == SEED_TIME || time == MODEL_NOW || !tree->timed)
+		return "-";
+	return moment__format_time(time, text);
+}
+
+static void draw_branches(struct tree *tree, size_t depth, bool by_exec)
+{
+	for (size_t level = 0; level < MIN(depth, DEPTH_SHOWN); level++) {
+		if (level + 1 == MIN(depth, DEPTH_SHOWN) && !by_exec)
+			buffer__puts(&tree->line, tree->has_more[level] ? "|- " : "`- ");
+		else
+			buffer__puts(&tree->line, tree->has_more[level] ? "|  " : "   ");
+	}
+}
+
+static void name_generation(struct buffer *line, const struct process *process,
+			    const struct generation *generation, uint64_t end)
+{
+	const struct thread *leader = process__next_thread(process, NULL);
+	const char *first = thread__comm(leader, generation->since);
+	const char *last = thread__comm(leader, end > generation->since ? end - 1 : end);
+
+	if (generation->by_exec)
+		buffer__puts(line, "exec ");
+	if (*first && strcmp(first, last) != 0) {
+		escape__text(line, first);
+		buffer__puts(line, " -> ");
+	}
+	escape__text(line, *last ? last : "?");
+	if (generation->program) {
+		buffer__puts(line, " (");
+		escape__text(line, generation->program->info.name);
+		buffer__puts(line, ")");
+	}
+	buffer__puts(line, "\n");
+}
+
+static int print_process(struct tree *tree, const struct process *process, size_t depth)
+{
+	const struct row *rows = &tree->rows[tree->first_row[process__index(process)]];
+	size_t count = process__generation_count(process);
+	int ret = 0;
+
+	for (size_t i = 0; i < count && !ret; i++) {
+		const struct generation *generation = process__generation(process, i);
+		uint64_t end = i + 1 < count ? process__generation(process, i + 1)->since
+					     : process__lifetime(process).end;
+		char from[TIME_TEXT_SIZE], to[TIME_TEXT_SIZE];
+
+		buffer__printf(&tree->line, "%7u %7u %*s %*s %8" PRIu64 " %7u  ",
+			       process__pid(process), process__ppid(process), tree->time_width,
+			       time_cell(tree, generation->since, from), tree->time_width,
+			       time_cell(tree, end, to), rows[i].samples, rows[i].threads + 1);
+		draw_branches(tree, depth, generation->by_exec);
+		name_generation(&tree->line, process, generation, end);
+		ret = input__print(&tree->line);
+	}
+	return ret;
+}
+
+static int print_family(struct tree *tree, const struct family_node *top)
+{
+	size_t depth = 0;
+	int ret = 0;
+
+	for (const struct family_node *node = top; node && !ret;
+	     node = family__next(node, top, &depth)) {
+		if (depth)
+			tree->has_more[MIN(depth, DEPTH_SHOWN) - 1] = node->next_sibling;
+		ret = print_process(tree, node->process, depth);
+	}
+	return ret;
+}
+
+static int print_tree(struct tree *tree, const struct process *only)
+{
+	const struct family_node *root = &tree->nodes[model__process_count(tree->model)];
+	int ret;
+
+	buffer__printf(&tree->line, "%7s %7s %*s %*s %8s %7s  PROCESS\n", "PID", "PPID",
+		       tree->time_width, "START", tree->time_width, "END", "SAMPLES", "THREADS");
+	ret = input__print(&tree->line);
+	if (only)
+		return ret ? ret : print_family(tree, &tree->nodes[process__index(only)]);
+	for (const struct family_node *top = root->first_child; top && !ret;
+	     top = top->next_sibling)
+		ret = print_family(tree, top);
+	if (ret || !tree->strays)
+		return ret;
+	buffer__printf(&tree->line,
+		       "%7s %7s %*s %*s %8" PRIu64 " %7s  (idle, or tasks that are not recorded)\n",
+		       "-", "-", tree->time_width, "-", tree->time_width, "-", tree->strays, "-");
+	return input__print(&tree->line);
+}
+
+static int run(struct input *input, struct moment *only)
+{
+	const struct reader_summary *summary = reader__summary(input->reader);
+	struct tree tree = {.model = reader__model(input->reader), .timed = summary->timed};
+	struct error err = {0};
+	int ret, status = only->has_pid ? moment__find(only, input->reader) : EXIT_SUCCESS;
+
+	if (status)
+		return status;
+	if (summary->lost_records)
+		message__print(
+			"%" PRIu64
+			" events were lost, so the tree is uncertain: it may lack processes and execs",
+			summary->lost_records);
+	if ((ret = plant(&tree)) || (ret = count_samples(&tree, input, &err)))
+		status = message__failure(&err, ret);
+	else if ((ret = print_tree(&tree, only->process)))
+		status = input__print_failure(ret);
+	free(tree.nodes);
+	free(tree.first_row);
+	free(tree.rows);
+	buffer__release(&tree.line);
+	return status;
+}
+
+int command__tree(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{"input", required_argument, NULL, 'i'},
+		{"pid", required_argument, NULL, 'p'},
+		{"help", no_argument, NULL, 'h'},
+		{0},
+	};
+	struct input input = {.path = INPUT_DEFAULT};
+	struct moment only = {0};
+	int option, status = EXIT_SUCCESS;
+
+	while (!status && (option = getopt_long(argc, argv, ":i:p:h", options, NULL)) != -1) {
+		if (option == 'i')
+			input.path = optarg;
+		else if (option == 'p')
+			status = moment__parse_pid(&only, optarg);
+		else if (option == 'h')
+			return input__help(help);
+		else
+			status = message__bad_option(option, argv);
+	}
+	if (status)
+		return status;
+	if (optind < argc)
+		return input__stray_argument(argv[optind]);
+	status = input__open(&input);
+	return input__close(&input, status ? status : run(&input, &only));
+}
