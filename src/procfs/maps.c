@@ -143,8 +143,10 @@ int maps_reader__read(struct maps_reader *reader, const struct maps_method *meth
 		      struct scanned_process *process)
 {
 	struct reading reading = {reader, method, process, tid, -1};
-	int ret = 0;
+	int ret = names__enter(&reader->names, reader->proc_fd, tid);
 
+	if (ret)
+		return ret;
 	reading.fd = procfs__open(reader->proc_fd, tid, "maps");
 	if (reading.fd < 0)
 		return reading.fd;
@@ -167,7 +169,7 @@ void maps_method__probe(struct maps_method *method, struct maps_reader *reader)
 	struct reading reading = {reader, method, &own, (uint32_t)gettid(), -1};
 
 	/* For every mapping, a call each is slower than the text, which gives dozens in one. */
-	if (method->data_maps)
+	if (method->data_maps || names__enter(&reader->names, reader->proc_fd, reading.tid))
 		return;
 	reading.fd = procfs__open(reader->proc_fd, reading.tid, "maps");
 	if (reading.fd < 0)

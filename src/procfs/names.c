@@ -20,7 +20,8 @@ struct known_name {
 	struct raw_mapping raw; /* the first mapping that had it; the name points to ->text */
 	struct image *image;
 	bool hugetlb;
-	char text[];
+	size_t root_size;
+	char text[]; /* the name, then the root */
 };
 
 /* A mapped file, and where to ask about it. */
@@ -28,6 +29,7 @@ struct subject {
 	int proc_fd;
 	uint32_t tid;
 	const struct raw_mapping *raw;
+	const struct buffer *root;
 };
 
 static bool starts_with(const char *text, const char *prefix)
@@ -162,6 +164,9 @@ static int describe_file(struct names *names, const struct subject *subject,
 		name->size -= LENGTH(DELETED);
 		name->data[name->size] = '\0';
 	}
+	if (names->root.size && starts_with(name->data, names->root.data) &&
+	    name->data[names->root.size] == '/')
+		info->name += names->root.size;
 	return 0;
 }
 
@@ -187,30 +192,37 @@ static int describe(struct names *names, const struct subject *subject, struct k
 	return known->image ? 0 : -ENOMEM;
 }
 
-static bool same_words(const void *known, const void *wanted)
+static bool same_words(const void *value, const void *wanted)
 {
-	const struct raw_mapping *a = &((const struct known_name *)known)->raw, *b = wanted;
+	const struct known_name *known = value;
+	const struct subject *subject = wanted;
+	const struct raw_mapping *a = &known->raw, *b = subject->raw;
 
 	return a->inode == b->inode && a->minor == b->minor && a->major == b->major &&
 	       a->escaped == b->escaped && a->name_size == b->name_size &&
-	       !memcmp(a->name, b->name, a->name_size);
+	       !memcmp(a->name, b->name, a->name_size) && known->root_size == subject->root->size &&
+	       !memcmp(known->text + a->name_size, subject->root->data, known->root_size);
 }
 
 static int find(struct names *names, const struct subject *subject)
 {
 	const struct raw_mapping *raw = subject->raw;
 	uint64_t hash = hash__bytes(hash__mix(raw->inode, raw->minor), raw->name, raw->name_size);
-	struct known_name *known = table__match(&names->known, hash, same_words, raw);
+	struct known_name *known;
 	int ret;
 
+	hash = hash__bytes(hash, names->root.data, names->root.size);
+	known = table__match(&names->known, hash, same_words, subject);
 	names->last = known;
 	if (known)
 		return 0;
-	known = calloc(1, sizeof(*known) + raw->name_size);
+	known = calloc(1, sizeof(*known) + raw->name_size + names->root.size);
 	if (!known)
 		return -ENOMEM;
 	known->raw = *raw;
 	known->raw.name = memcpy(known->text, raw->name, raw->name_size);
+	known->root_size = names->root.size;
+	memcpy(known->text + raw->name_size, names->root.data, names->root.size);
 	ret = describe(names, subject, known);
 	if (!ret)
 		ret = table__add(&names->known, hash, known);
@@ -223,10 +235,30 @@ static int find(struct names *names, const struct subject *subject)
 	return 0;
 }
 
+int names__enter(struct names *names, int proc_fd, uint32_t tid)
+{
+	char link[32], *root;
+	ssize_t size;
+
+	names->root.size = 0;
+	root = buffer__reserve(&names->root, PATH_MAX + 1);
+	if (!root)
+		return -ENOMEM;
+	snprintf(link, sizeof(link), "%u/root", tid);
+	size = readlinkat(proc_fd, link, root, PATH_MAX);
+	if (size < 0 && procfs__errno() == -ESRCH)
+		return -ESRCH;
+	names->root.size = size > 1 ? (size_t)size : 0;
+	root[names->root.size] = '\0';
+	return 0;
+}
+
 int names__resolve(struct names *names, int proc_fd, uint32_t tid, struct raw_mapping *raw)
 {
-	if (!names->last || !same_words(names->last, raw)) {
-		int ret = find(names, &(struct subject){proc_fd, tid, raw});
+	const struct subject subject = {proc_fd, tid, raw, &names->root};
+
+	if (!names->last || !same_words(names->last, &subject)) {
+		int ret = find(names, &subject);
 
 		if (ret)
 			return ret;
@@ -250,5 +282,6 @@ void names__release(struct names *names)
 	table__release(&names->known);
 	devices__release(&names->devices);
 	buffer__release(&names->path);
+	buffer__release(&names->root);
 	names->last = NULL;
 }

@@ -12,7 +12,12 @@ struct names {
 	const struct known_name *last;
 	struct devices devices;
 	struct buffer path;
+	struct buffer
+		root; /* of the process at hand, as we see it; empty unless it is in a chroot */
 };
+
+/* Comes before each process's mappings: a file is named as the process sees it, from its root. */
+int names__enter(struct names *names, int proc_fd, uint32_t tid);
 
 /*
  * Completes @raw->map, a mapping of thread @tid: its image, which @names holds, its offset and
