@@ -1,0 +1,41 @@
+/* Which build each mapped file is. A file is read once, by a worker, and then known by its stamps.
+ */
+#pragma once
+
+#include "base/array.h"
+#include "binaries/reach.h"
+#include "binaries/workers.h"
+
+struct identity;
+
+/* Fill in the first three, and zero the rest. */
+struct identities {
+	struct workers *workers;
+	struct reach *reach;
+	struct image_set *recorded;
+
+	struct table known; /* by the hash of the image as its source gave it */
+	struct table
+		scanned; /* the same, where the source gave no times: good for that scan alone */
+	struct table views; /* of processes, by pid, for that scan too */
+	struct table named; /* names that the build-id table has an id for */
+	struct identity *last;
+	size_t swept;
+	ARRAY(struct identity *) overdue;
+	struct patience local, remote;
+	uint64_t identified, unreachable;
+};
+
+/* These take a mapping of a file as its source reported it, and return 0 or -ENOMEM. */
+int identities__prefetch(struct identities *all, uint32_t pid, const struct mapping *mapping);
+
+/* Puts the image to record into @mapping. For data, no file is read: it gets what is known. */
+int identities__resolve(struct identities *all, uint32_t pid, struct mapping *mapping);
+
+/* perf gives the table's id for a name to every mapping of that name that has none. */
+int identities__note_listed(struct identities *all, const struct image *image);
+void identities__forget_listed(struct identities *all);
+
+/* Also ends a scan. */
+void identities__tidy(struct identities *all);
+void identities__release(struct identities *all);

@@ -1,0 +1,77 @@
+#include "binaries/inspect.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/macros.h"
+#include "binaries/remote.h"
+#include "binaries/verify.h"
+#include "symbols/build_id.h"
+
+static bool examine(const struct candidate *candidate, void *context)
+{
+	struct inspection *self = context;
+	const struct image_info *info = &self->sighting.mapping.image->info;
+	bool shared_numbers = false, same;
+	int fd = verify__open(&self->sighting, candidate, &shared_numbers);
+	int ret;
+
+	if (fd < 0)
+		return false;
+	ret = build_id__read(fd, &self->build_id);
+	/* A compiler writes to its memfd all the time. */
+	same = (ret == -ENOEXEC && info->kind == IMAGE_MEMORY_FILE) ||
+	       ((!ret || ret == -ENOEXEC) &&
+		verify__unchanged(self->reach, &self->sighting, candidate, fd));
+	close(fd);
+	if (shared_numbers && !info->file.ctime)
+		self->view = candidate->target->view;
+	if (!same)
+		return false;
+	self->finding = ret ? FOUND_OTHER : FOUND_ELF;
+	self->here = !self->build_id.size && info->kind == IMAGE_FILE &&
+		     verify__is_here(info->name, &candidate->status);
+	return true;
+}
+
+static void inspect(void *context)
+{
+	struct inspection *self = context;
+
+	reach__search(self->reach, &self->sighting, examine, self);
+}
+
+static bool run(struct job *job)
+{
+	struct inspection *self = CONTAINER_OF(job, struct inspection, job);
+
+	remote__call(&self->sighting.mapping.image->info.file, inspect, self);
+	return false;
+}
+
+static void free_inspection(struct job *job)
+{
+	struct inspection *self = CONTAINER_OF(job, struct inspection, job);
+
+	image__put(self->sighting.mapping.image);
+	free(self);
+}
+
+struct inspection *inspection__new(struct reach *reach, uint32_t pid, const struct mapping *mapping)
+{
+	const struct file_id *file = &mapping->image->info.file;
+	struct inspection *self = malloc(sizeof(*self));
+
+	if (!self)
+		return NULL;
+	*self = (struct inspection){
+		.job = {.run = run,
+			.free = free_inspection,
+			.lane = lane__of(LANE_READ, file->major, file->minor)},
+		.reach = reach,
+		.sighting = {pid, *mapping},
+	};
+	image__get(mapping->image);
+	return self;
+}

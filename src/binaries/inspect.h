@@ -1,0 +1,26 @@
+/* The job that finds out what a mapped file is. */
+#pragma once
+
+#include "binaries/reach.h"
+#include "binaries/workers.h"
+
+enum finding {
+	FOUND_NOTHING, /* it is out of reach, or has changed */
+	FOUND_ELF,
+	FOUND_OTHER,
+};
+
+struct inspection {
+	struct job job;
+	struct reach *reach;
+	struct sighting sighting;
+
+	enum finding finding;
+	struct build_id build_id;
+	bool here; /* it has no id, and its name leads to it in our own root */
+	uint64_t view; /* if not 0, a scan's numbers stand for this file in that view alone */
+};
+
+/* Ready to be submitted. NULL without memory. */
+struct inspection *inspection__new(struct reach *reach, uint32_t pid,
+				   const struct mapping *mapping);

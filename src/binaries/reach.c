@@ -1,0 +1,232 @@
+#include "binaries/reach.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/io.h"
+#include "symbols/regular_file.h"
+
+#define LINKS_MAX 4096
+
+struct search {
+	struct reach *reach;
+	const struct image_info *info;
+	struct target target;
+	bool (*accept)(const struct candidate *candidate, void *context);
+	void *context;
+};
+
+void reach__init(struct reach *reach)
+{
+	reach->own_view = target__view_of((uint32_t)getpid());
+	reach->started = (int64_t)clock__read(CLOCK_REALTIME_COARSE);
+	pthread_mutex_init(&reach->lock, NULL);
+}
+
+/* These call their entries regular, but reading one can block, or take data from its reader. */
+static bool is_kernel_interface(int fd)
+{
+	struct statfs system;
+
+	if (fstatfs(fd, &system))
+		return false;
+	return system.f_type == PROC_SUPER_MAGIC || system.f_type == SYSFS_MAGIC ||
+	       system.f_type == DEBUGFS_MAGIC || system.f_type == TRACEFS_MAGIC;
+}
+
+static bool offer(struct search *search, struct candidate *candidate, uint64_t view)
+{
+	bool taken;
+
+	if (candidate->found_fd < 0)
+		return false;
+	candidate->target = &search->target;
+	candidate->foreign = view != search->reach->own_view;
+	taken = !is_kernel_interface(candidate->found_fd) &&
+		search->accept(candidate, search->context);
+	close(candidate->found_fd);
+	return taken;
+}
+
+/* Follows one of the process's links in /proc, if it is to a file that could be the one. */
+static bool try_link(struct search *search, int dir_fd, const char *link, enum route route,
+		     bool by_name)
+{
+	const char *base = strrchr(search->info->name, '/');
+	struct candidate candidate = {.route = route};
+	char text[PATH_MAX];
+
+	/* Reading a link touches no file system, so an unrelated one that hangs does no harm. */
+	if (by_name) {
+		ssize_t size = readlinkat(dir_fd, link, text, sizeof(text));
+
+		if (size < 0 || !base || !memmem(text, (size_t)size, base, strlen(base)))
+			return false;
+	}
+	candidate.found_fd = regular_file__find(dir_fd, link, &candidate.status);
+	return offer(search, &candidate, search->target.view);
+}
+
+static bool try_links_in(struct search *search, const char *directory)
+{
+	int fd = openat(search->target.dir_fd, directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *links = fd < 0 ? NULL : fdopendir(fd);
+	const struct dirent *entry;
+	bool taken = false;
+
+	if (!links) {
+		io__close(&fd);
+		return false;
+	}
+	for (size_t i = 0; !taken && i < LINKS_MAX && (entry = readdir(links)); i++)
+		taken = try_link(search, fd, entry->d_name, ROUTE_HELD, true);
+	closedir(links);
+	return taken;
+}
+
+/* In the names that /proc gives, a process's root is spelled out if we can name it. */
+static const char *without_root(const struct target *target, const char *name)
+{
+	char root[PATH_MAX];
+	ssize_t size = readlinkat(target->dir_fd, "root", root, sizeof(root));
+
+	if (size > 1 && !strncmp(name, root, (size_t)size) && name[size] == '/')
+		return name + size;
+	return NULL;
+}
+
+static bool try_root(struct search *search, const struct target *through, enum route route)
+{
+	int root = openat(through->dir_fd, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	const char *names[] = {search->info->name, without_root(through, search->info->name)};
+	struct candidate candidate = {.route = route};
+	bool taken = false;
+
+	for (size_t i = 0; root >= 0 && !taken && i < 2 && names[i]; i++) {
+		candidate.found_fd = regular_file__find_in_root(root, names[i], &candidate.status);
+		taken = offer(search, &candidate, through->view);
+	}
+	io__close(&root);
+	return taken;
+}
+
+int reach__find_here(const char *name, struct stat *status)
+{
+	int root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	int fd = root < 0 ? -errno : regular_file__find_in_root(root, name, status);
+
+	io__close(&root);
+	return fd;
+}
+
+static bool try_here(struct search *search)
+{
+	struct candidate candidate = {.route = ROUTE_OTHER_PATH};
+
+	candidate.found_fd = reach__find_here(search->info->name, &candidate.status);
+	return offer(search, &candidate, search->reach->own_view);
+}
+
+static uint64_t device_of(const struct search *search)
+{
+	return (uint64_t)search->info->file.major << 32 | search->info->file.minor;
+}
+
+static struct witness *copy_row(struct search *search, struct witness copy[WITNESS_COLUMNS])
+{
+	struct reach *reach = search->reach;
+	struct witness *row = reach->witnesses[hash__mix(0, device_of(search)) % WITNESS_ROWS];
+
+	pthread_mutex_lock(&reach->lock);
+	memcpy(copy, row, WITNESS_COLUMNS * sizeof(*row));
+	pthread_mutex_unlock(&reach->lock);
+	return row;
+}
+
+/* Of two processes in one view the older stays, since it is the likelier to outlive the next. */
+static void enlist(struct search *search, uint32_t pid)
+{
+	const struct witness new = {device_of(search), search->target.view, pid};
+	struct witness known[WITNESS_COLUMNS], *row = copy_row(search, known);
+	size_t place = WITNESS_COLUMNS - 1;
+
+	for (size_t i = 0; i < WITNESS_COLUMNS; i++)
+		if (!known[i].pid || target__view_of(known[i].pid) != known[i].view)
+			place = i;
+		else if (known[i].device == new.device && known[i].view == new.view)
+			return;
+	pthread_mutex_lock(&search->reach->lock);
+	row[place] = new;
+	pthread_mutex_unlock(&search->reach->lock);
+}
+
+static bool try_witnesses(struct search *search)
+{
+	struct witness known[WITNESS_COLUMNS];
+	struct target witness;
+	bool taken = false;
+
+	copy_row(search, known);
+	for (size_t i = 0; !taken && i < WITNESS_COLUMNS; i++) {
+		if (!known[i].pid || known[i].device != device_of(search) ||
+		    !target__open(&witness, known[i].pid))
+			continue;
+		taken = try_root(search, &witness, ROUTE_OTHER_PATH);
+		target__close(&witness);
+	}
+	return taken;
+}
+
+static const char *link_of(const struct mapping *mapping, char link[static 48])
+{
+	snprintf(link, 48, "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
+	return link;
+}
+
+bool reach__still_mapped(const struct target *target, const struct mapping *mapping)
+{
+	char link[48], first;
+
+	return readlinkat(target->dir_fd, link_of(mapping, link), &first, 1) > 0;
+}
+
+static bool try_process(struct search *search, const struct mapping *mapping)
+{
+	int dir_fd = search->target.dir_fd;
+	char link[48];
+
+	if (try_link(search, dir_fd, "exe", ROUTE_PROGRAM, true) ||
+	    try_link(search, dir_fd, link_of(mapping, link), ROUTE_HELD, false))
+		return true;
+	if (search->info->kind == IMAGE_FILE && try_root(search, &search->target, ROUTE_PATH))
+		return true;
+	/* The mapping has been split or moved since, or we may not follow map_files. */
+	return try_links_in(search, "map_files") || try_links_in(search, "fd");
+}
+
+bool reach__search(struct reach *reach, const struct sighting *sighting,
+		   bool (*accept)(const struct candidate *candidate, void *context), void *context)
+{
+	struct search search = {reach, &sighting->mapping.image->info, {0}, accept, context};
+	bool taken = target__open(&search.target, sighting->pid) &&
+		     try_process(&search, &sighting->mapping);
+
+	if (search.info->kind != IMAGE_MEMORY_FILE) {
+		if (taken && search.target.view != reach->own_view)
+			enlist(&search, sighting->pid);
+		if (!taken && search.target.view != reach->own_view)
+			taken = try_here(&search) || try_witnesses(&search);
+	}
+	target__close(&search.target);
+	return taken;
+}

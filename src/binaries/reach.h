@@ -1,0 +1,63 @@
+/* Every way to a mapped file, from the surest to the merely possible. For worker threads. */
+#pragma once
+
+#include <pthread.h>
+#include <sys/stat.h>
+
+#include "binaries/target.h"
+#include "event/mapping.h"
+
+#define WITNESS_ROWS 256
+#define WITNESS_COLUMNS 4
+
+/* A process in another root, through which the files of its short-lived neighbours are found. */
+struct witness {
+	uint64_t device, view;
+	uint32_t pid;
+};
+
+struct reach {
+	uint64_t own_view;
+	int64_t started; /* CLOCK_REALTIME, as in a file's times */
+	pthread_mutex_t lock;
+	struct witness witnesses[WITNESS_ROWS][WITNESS_COLUMNS];
+};
+
+/* Where a file was seen. */
+struct sighting {
+	uint32_t pid;
+	struct mapping mapping;
+};
+
+enum route {
+	ROUTE_PROGRAM, /* the process runs it, so nobody can write to it */
+	ROUTE_HELD, /* the process has it mapped or open */
+	ROUTE_PATH, /* its name leads there, in the process's own view */
+	ROUTE_OTHER_PATH, /* in another view: ours, or a witness's */
+};
+
+/* A regular file that may or may not be the one. */
+struct candidate {
+	int found_fd; /* O_PATH */
+	struct stat status;
+	enum route route;
+	bool foreign; /* found through another view than ours */
+	const struct target *target; /* ->dir_fd is -1 if the process has gone */
+};
+
+void reach__init(struct reach *reach);
+
+/* Offers candidates until @accept takes one, and returns whether it did. */
+bool reach__search(struct reach *reach, const struct sighting *sighting,
+		   bool (*accept)(const struct candidate *candidate, void *context), void *context);
+
+/* An O_PATH descriptor of what @name leads to in our own root, or a negative errno. */
+int reach__find_here(const char *name, struct stat *status);
+
+/* Whether the process still maps a file at just this range. Needs no privilege. */
+bool reach__still_mapped(const struct target *target, const struct mapping *mapping);
+
+static inline bool same_inode(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}

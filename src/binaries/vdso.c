@@ -1,0 +1,117 @@
+#include "binaries/vdso.h"
+
+#include <link.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+#include "base/clock.h"
+#include "base/macros.h"
+#include "binaries/target.h"
+#include "symbols/build_id.h"
+#include "symbols/cache_layout.h"
+
+#define VDSO_SIZE_MAX (1 << 20)
+#define PATIENCE ((struct patience){.most = NS_PER_SEC, .percent = 20})
+
+struct reading {
+	struct job job;
+	uint32_t pid;
+	uint64_t start, size;
+	struct buffer contents;
+};
+
+static bool run(struct job *job)
+{
+	struct reading *self = CONTAINER_OF(job, struct reading, job);
+	char *into = buffer__reserve(&self->contents, self->size);
+	struct target target;
+
+	if (into && target__open(&target, self->pid)) {
+		if (target__read(&target, self->start, into, self->size) &&
+		    into[EI_CLASS] == ELFCLASS32 && memmem(into, self->size, "linux-gate.so", 13))
+			self->contents.size = self->size;
+		target__close(&target);
+	}
+	return false;
+}
+
+static void free_reading(struct job *job)
+{
+	struct reading *self = CONTAINER_OF(job, struct reading, job);
+
+	buffer__release(&self->contents);
+	free(self);
+}
+
+/* Only a 32-bit process has this one mapped. */
+static int read_compat(struct vdsos *vdsos, uint32_t pid, const struct mapping *mapping)
+{
+	struct reading *reading;
+
+	if (mapping->end - mapping->start > VDSO_SIZE_MAX)
+		return 0;
+	reading = malloc(sizeof(*reading));
+	if (!reading)
+		return -ENOMEM;
+	*reading = (struct reading){
+		.job = {.run = run, .free = free_reading, .lane = lane__of(LANE_MEMORY, 0, 1)},
+		.pid = pid,
+		.start = mapping->start,
+		.size = mapping->end - mapping->start,
+	};
+	if (!vdsos->patience.most)
+		vdsos->patience = PATIENCE;
+	workers__submit(vdsos->workers, &reading->job);
+	if (workers__wait_patiently(vdsos->workers, &reading->job, &vdsos->patience))
+		buffer__append(&vdsos->compat.contents, reading->contents.data,
+			       reading->contents.size);
+	workers__drop(vdsos->workers, &reading->job);
+	return buffer__status(&vdsos->compat.contents);
+}
+
+static int read_native(struct vdso *vdso)
+{
+	const ElfW(Ehdr) *own = (const void *)getauxval(AT_SYSINFO_EHDR);
+
+	/* The table of sections comes last. */
+	if (own)
+		buffer__append(&vdso->contents, own,
+			       own->e_shoff + (size_t)own->e_shnum * own->e_shentsize);
+	return buffer__status(&vdso->contents);
+}
+
+int vdsos__resolve(struct vdsos *vdsos, uint32_t pid, struct mapping *mapping)
+{
+	bool compat = mapping->end <= 1ULL << 32;
+	struct vdso *vdso = compat ? &vdsos->compat : &vdsos->native;
+	struct image_info info = {.name = CACHE_NAME_VDSO, .kind = IMAGE_SPECIAL};
+	struct image *image = vdso->image;
+
+	if (!image) {
+		int ret = compat ? read_compat(vdsos, pid, mapping) : read_native(vdso);
+		bool read = vdso->contents.size &&
+			    !build_id__read_memory(vdso->contents.data, vdso->contents.size,
+						   &info.build_id);
+
+		if (!read && compat)
+			info.build_id = build_id__unreached();
+		image = ret ? NULL : image_set__intern(vdsos->recorded, &info);
+		if (image && read)
+			vdso->image = image__get(image);
+		else
+			buffer__release(&vdso->contents);
+		if (!image)
+			return -ENOMEM;
+	}
+	mapping->image = image;
+	return 0;
+}
+
+void vdsos__release(struct vdsos *vdsos)
+{
+	image__put(vdsos->native.image);
+	image__put(vdsos->compat.image);
+	buffer__release(&vdsos->native.contents);
+	buffer__release(&vdsos->compat.contents);
+}

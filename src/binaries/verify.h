@@ -1,0 +1,23 @@
+/* Decides whether a candidate is the file that was mapped, as it was then. For worker threads. */
+#pragma once
+
+#include "binaries/reach.h"
+
+/*
+ * Opens @candidate if it is the mapped inode; else returns a negative errno. @shared_numbers is
+ * set where other files can have the same device and inode in /proc, as in btrfs snapshots.
+ */
+int verify__open(const struct sighting *sighting, const struct candidate *candidate,
+		 bool *shared_numbers);
+
+/* Whether it holds what was mapped. Ask after reading it: a write in between counts too. */
+bool verify__unchanged(const struct reach *reach, const struct sighting *sighting,
+		       const struct candidate *candidate, int fd);
+
+/* Whether the file's name leads to @status's inode in our own root. */
+bool verify__is_here(const char *name, const struct stat *status);
+
+static inline int64_t stamp_of(struct timespec time)
+{
+	return (int64_t)((uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec);
+}

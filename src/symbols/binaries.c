@@ -1,0 +1,228 @@
+#include "symbols/binaries.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "binaries/cache.h"
+#include "binaries/copies.h"
+#include "binaries/identities.h"
+#include "binaries/jit_maps.h"
+#include "binaries/moved_text.h"
+#include "binaries/vdso.h"
+#include "symbols/build_id.h"
+
+struct binaries {
+	struct workers *workers;
+	struct image_set recorded;
+	struct image *anon;
+	const struct image *settled; /* the last image that was hit and needs nothing more */
+	uint32_t settled_pid;
+
+	struct identities identities;
+	struct moved_text moved_text;
+	struct vdsos vdsos;
+	struct copies copies;
+	struct jit_maps jit_maps;
+};
+
+static void free_shared(void *context)
+{
+	struct shared *shared = context;
+
+	owner__release(&shared->owner);
+	free(shared->cache_dir);
+	free(shared);
+}
+
+static struct shared *new_shared(const struct binaries_config *config)
+{
+	struct shared *shared = calloc(1, sizeof(*shared));
+
+	if (!shared)
+		return NULL;
+	reach__init(&shared->reach);
+	shared->cache_limit = config->cache_limit ?: CACHE_DEFAULT_LIMIT;
+	shared->cache_dir = config->cache_dir ? strdup(config->cache_dir) : NULL;
+	if (!owner__init(&shared->owner, config->uid, config->gid) &&
+	    (shared->cache_dir || !config->cache_dir))
+		return shared;
+	free_shared(shared);
+	return NULL;
+}
+
+struct binaries *binaries__new(const struct binaries_config *config, struct error *err)
+{
+	const struct image_info anon = {.name = IMAGE_NAME_ANON, .kind = IMAGE_ANON};
+	struct binaries *binaries = calloc(1, sizeof(*binaries));
+	struct shared *shared = binaries ? new_shared(config) : NULL;
+	struct workers *workers = shared ? workers__new(free_shared, shared) : NULL;
+
+	if (workers) {
+		struct image_set *recorded = &binaries->recorded;
+
+		*binaries = (struct binaries){
+			.workers = workers,
+			.identities = {.workers = workers,
+				       .reach = &shared->reach,
+				       .recorded = recorded},
+			.moved_text = {.workers = workers, .reach = &shared->reach},
+			.vdsos = {.workers = workers, .recorded = recorded},
+			.copies = {.workers = workers,
+				   .shared = config->keep_copies ? shared : NULL,
+				   .notifier = config->notifier},
+			.jit_maps = {.workers = workers, .shared = shared},
+		};
+		binaries->anon = image__get(image_set__intern(recorded, &anon));
+		if (binaries->anon)
+			return binaries;
+	} else if (shared) {
+		free_shared(shared);
+	}
+	binaries__free(binaries);
+	error__system(err, -ENOMEM, "cannot keep track of binaries");
+	return NULL;
+}
+
+/*
+ * perf looks in a compiler's map only for anonymous memory. Of the memory that has a name, only a
+ * memfd that is mapped as a loader would map it can be a program instead.
+ */
+static bool is_generated_code(const struct mapping *mapping)
+{
+	const struct image_info *info = &mapping->image->info;
+
+	if (!(mapping->prot & PROT_EXEC))
+		return false;
+	if (info->kind == IMAGE_MEMORY_FILE)
+		return mapping->flags & MAP_SHARED || strncmp(info->name, "/memfd:", 7) != 0;
+	return info->kind == IMAGE_FILE && info->name[1] == 'd' && !strcmp(info->name, "/dev/zero");
+}
+
+int binaries__prefetch(struct binaries *binaries, uint32_t pid, const struct mapping *mapping)
+{
+	if (!(mapping->prot & PROT_EXEC) || !mapping->image ||
+	    !image__has_offsets(mapping->image) || is_generated_code(mapping))
+		return 0;
+	return identities__prefetch(&binaries->identities, pid, mapping);
+}
+
+static int identify(struct binaries *binaries, uint32_t pid, struct mapping *mapping)
+{
+	const struct image_info *info = &mapping->image->info;
+	int ret = 0;
+
+	if (is_generated_code(mapping))
+		mapping->image = binaries->anon;
+	else if (image__has_offsets(mapping->image))
+		ret = identities__resolve(&binaries->identities, pid, mapping);
+	else if (info->kind == IMAGE_SPECIAL && !strcmp(info->name, CACHE_NAME_VDSO))
+		ret = vdsos__resolve(&binaries->vdsos, pid, mapping);
+	if (mapping->image->info.kind == IMAGE_ANON) {
+		mapping->image = binaries->anon;
+		mapping->offset = 0;
+	}
+	return ret;
+}
+
+static int identify_moved(struct binaries *binaries, uint32_t pid, struct mapping *mapping,
+			  struct mapping *file)
+{
+	struct image *source = file->image;
+	int ret = identities__resolve(&binaries->identities, pid, file);
+
+	if (!ret) {
+		mapping->image = file->image;
+		mapping->flags = MAP_PRIVATE;
+	}
+	image__put(source);
+	return ret;
+}
+
+int binaries__identify(struct binaries *binaries, uint32_t pid, const struct maps *before,
+		       struct mapping *mappings, size_t count)
+{
+	int ret = 0;
+
+	/* A file's data can come before its code, and is to have the same image. */
+	for (size_t i = 0; count > 1 && i < count && !ret; i++)
+		ret = binaries__prefetch(binaries, pid, &mappings[i]);
+	for (size_t i = 0; i < count && !ret; i++) {
+		struct mapping file;
+
+		if (moved_text__could_be(&mappings[i]))
+			ret = moved_text__find(&binaries->moved_text, pid, before, mappings, count,
+					       i, &file);
+		if (ret > 0)
+			ret = identify_moved(binaries, pid, &mappings[i], &file);
+		else if (!ret)
+			ret = identify(binaries, pid, &mappings[i]);
+	}
+	return ret;
+}
+
+int binaries__hit(struct binaries *binaries, uint32_t pid, const struct mapping *mapping)
+{
+	const struct image *image = mapping->image;
+	int ret;
+
+	if (image == binaries->settled && pid == binaries->settled_pid)
+		return 0;
+	if (image->info.kind == IMAGE_ANON && mapping->prot & PROT_EXEC && binaries->copies.shared)
+		return jit_maps__hit(&binaries->jit_maps, pid);
+	if (!image->info.build_id.size || build_id__is_unreached(&image->info.build_id))
+		return 0;
+	ret = copies__hit(&binaries->copies, pid, mapping, vdsos__find(&binaries->vdsos, image));
+	if (ret > 0 && identities__note_listed(&binaries->identities, image))
+		return -ENOMEM;
+	if (ret >= 0) {
+		binaries->settled = image;
+		binaries->settled_pid = pid;
+	}
+	return ret;
+}
+
+void binaries__forget_hits(struct binaries *binaries)
+{
+	binaries->copies.round++;
+	binaries->settled = NULL;
+	identities__forget_listed(&binaries->identities);
+}
+
+void binaries__tidy(struct binaries *binaries)
+{
+	binaries->settled = NULL;
+	identities__tidy(&binaries->identities);
+	moved_text__tidy(&binaries->moved_text);
+	copies__tidy(&binaries->copies);
+	jit_maps__tidy(&binaries->jit_maps);
+	image_set__sweep(&binaries->recorded);
+}
+
+void binaries__finish(struct binaries *binaries, struct binaries_stats *stats)
+{
+	jit_maps__finish(&binaries->jit_maps);
+	copies__finish(&binaries->copies);
+	*stats = (struct binaries_stats){
+		.identified = binaries->identities.identified,
+		.unreachable = binaries->identities.unreachable,
+		.copied = binaries->copies.copied,
+		.copied_bytes = binaries->copies.copied_bytes,
+		.not_copied = binaries->copies.not_copied,
+	};
+}
+
+void binaries__free(struct binaries *binaries)
+{
+	if (!binaries)
+		return;
+	identities__release(&binaries->identities);
+	moved_text__release(&binaries->moved_text);
+	vdsos__release(&binaries->vdsos);
+	copies__release(&binaries->copies);
+	jit_maps__release(&binaries->jit_maps);
+	workers__free(binaries->workers);
+	image__put(binaries->anon);
+	image_set__release(&binaries->recorded);
+	free(binaries);
+}
