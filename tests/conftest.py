@@ -1,11 +1,13 @@
 """What holds for every test: its own HOME and folder, no process left behind, and the markers."""
 import os
+import shutil
+from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support import harness, pidns  # noqa: E402
+from support import harness, pidns, users  # noqa: E402
 from tools.test import results  # noqa: E402
 
 
@@ -21,6 +23,7 @@ def pytest_collection_modifyitems(config, items):
     left_out = [item for item in items if elsewhere & {m.name for m in item.iter_markers()}]
     config.hook.pytest_deselected(items=left_out)
     items[:] = [item for item in items if item not in left_out]
+    items.sort(key=lambda item: bool(item.get_closest_marker("last")))
 
 
 def pytest_runtest_setup(item):
@@ -64,3 +67,33 @@ def home(tmp_path, monkeypatch):
     older = len(harness.spawned)
     yield path
     harness.reap(keep=older)
+
+
+@pytest.fixture
+def sysctl():
+    """sysctl(name, value) holds until the test ends. Only a guest's kernel is ever changed."""
+    before = {}
+
+    def change(name, value):
+        assert harness.IN_GUEST
+        path = Path("/proc/sys", *name.split("."))
+        before.setdefault(path, path.read_text())
+        path.write_text(str(value))
+
+    yield change
+    for path, value in before.items():
+        path.write_text(value)
+
+
+@pytest.fixture
+def account(home, monkeypatch, sysctl):
+    """An unprivileged user, in whose home the test runs, and whom CAP_PERFMON lets take samples."""
+    if harness.IN_GUEST:
+        sysctl("kernel.perf_event_paranoid", 2)
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+        pytest.skip("kernel.perf_event_paranoid is above 2, so CAP_PERFMON gives no samples")
+    user = users.Account()
+    monkeypatch.setenv("HOME", str(user.home))
+    monkeypatch.chdir(user.home)
+    yield user
+    shutil.rmtree(user.home)

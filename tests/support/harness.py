@@ -120,6 +120,7 @@ class Recording:
         need_root()
         self.path = None if output == "-" else Path(output).absolute()
         folder = Path(tempfile.mkdtemp(prefix="recording-", dir=os.environ["HOME"]))
+        os.chown(folder, os.stat(folder.parent).st_uid, -1)
         self._stderr, self._stats = folder / "stderr", folder / "stats"
         ready, signal_ready = os.pipe()
         try:

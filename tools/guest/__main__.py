@@ -20,14 +20,16 @@ def main() -> int:
     parser.add_argument("-f", "--file", type=Path, action="append", default=[],
                         help="a file or folder to give the guest, under the same path")
     parser.add_argument("-o", "--out", type=Path, help="receives what the script leaves in /out")
-    parser.add_argument("--cpus", type=int, default=2)
+    parser.add_argument("--count-instructions", action="store_true",
+                        help="one CPU, whose clock counts a nanosecond for each instruction")
     parser.add_argument("--timeout", type=float, default=600, metavar="SECONDS")
     parser.add_argument("--append", default="", help="more of the kernel's command line")
     args = parser.parse_args()
     for path in args.file:
         if not path.exists():
             parser.error(f"{path} does not exist")
-    return qemu.run(args.kernel, args.script, args.file, args.out, args.cpus, args.timeout,
+    processors = qemu.COUNTING_CPU if args.count_instructions else qemu.TWO_CPUS
+    return qemu.run(args.kernel, args.script, args.file, args.out, processors, args.timeout,
                     args.append)
 
 

@@ -25,12 +25,15 @@ mount -t proc proc /proc
 mount -t sysfs sys /sys
 mount -t devpts pts /dev/pts
 mount -t tmpfs shm /dev/shm
+mount -t securityfs security /sys/kernel/security
 mount -t cgroup2 cgroup /sys/fs/cgroup
 ln -s /proc/self/fd /dev/fd
 ln -s fd/0 /dev/stdin
 ln -s fd/1 /dev/stdout
 ln -s fd/2 /dev/stderr
 tar -xf /dev/vdc -C / --no-same-owner
+# As systemd sets it. Linux 5.10 charges BPF to this limit, and itself gives only 64 KiB.
+prlimit --pid $$ --memlock=268435456
 chmod 1777 /tmp /var/tmp /out
 
 # Through a file, since a pipe would stay open for as long as anything that the job left behind.

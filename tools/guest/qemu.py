@@ -15,6 +15,9 @@ MACHINES = {
     "amd64": (["qemu-system-x86_64", "-M", "q35", "-cpu", "Nehalem"], "ttyS0"),
     "arm64": (["qemu-system-aarch64", "-M", "virt", "-cpu", "neoverse-n1"], "ttyAMA0"),
 }
+TWO_CPUS = ["-accel", "tcg,thread=multi", "-smp", "2"]
+# The guest's clock then counts a nanosecond for each instruction, whatever else the host does.
+COUNTING_CPU = ["-accel", "tcg", "-smp", "1", "-icount", "shift=0,sleep=off"]
 BROKEN = 125  # the guest gave no exit status
 
 
@@ -32,11 +35,11 @@ def make_initramfs(work: Path, kernel: Path, root: Path, job: str) -> None:
                        input=names.encode(), stdout=archive)
 
 
-def qemu_command(work: Path, kernel: Path, root: Path, arch: str, cpus: int,
+def qemu_command(work: Path, kernel: Path, root: Path, arch: str, processors: Sequence[str],
                  boot_arguments: str) -> list[str]:
     machine, console = MACHINES[arch]
     command = [
-        *machine, "-accel", "tcg,thread=multi", "-smp", str(cpus), "-m", "2G", "-nodefaults",
+        *machine, *processors, "-m", "2G", "-nodefaults",
         "-nic", "none", "-display", "none", "-no-reboot", "-serial", f"file:{work}/console",
         "-kernel", f"{kernel}/vmlinuz", "-initrd", f"{work}/initramfs", "-append",
         f"console={console} quiet panic=-1 oops=panic mitigations=off cryptomgr.notests "
@@ -65,7 +68,8 @@ def collect(work: Path, out: Optional[Path]) -> Optional[int]:
 
 
 def run(name: str, script: str, files: Sequence[Path] = (), out: Optional[Path] = None,
-        cpus: int = 2, timeout: float = 600, boot_arguments: str = "") -> int:
+        processors: Sequence[str] = TWO_CPUS, timeout: float = 600,
+        boot_arguments: str = "") -> int:
     """
     Returns the script's exit status; its output goes to stdout. It starts in a folder with this
     one's path, and `files` have the same paths there as here.
@@ -86,7 +90,7 @@ def run(name: str, script: str, files: Sequence[Path] = (), out: Optional[Path] 
         try:
             # QEMU opens its stdout anew, which would truncate a file and fail on a socket.
             with subprocess.Popen("cat", stdin=subprocess.PIPE) as relay:
-                subprocess.run(qemu_command(work, kernel, root, arch, cpus, boot_arguments),
+                subprocess.run(qemu_command(work, kernel, root, arch, processors, boot_arguments),
                                stdin=subprocess.DEVNULL, stdout=relay.stdin, timeout=timeout)
             problem = "ended before its script did"
         except subprocess.TimeoutExpired:
