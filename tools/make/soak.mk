@@ -7,6 +7,7 @@ CHURNS := $(ORACLE)/churn $(ORACLE)/churn-static
 # Where the compiler can link 32-bit programs, they take part too.
 ifneq ($(wildcard $(shell $(CC) -print-file-name=32/libgcc.a 2>/dev/null)),)
 CHURNS += $(ORACLE)/churn-32
+workloads: $(ORACLE)/crowd-32
 endif
 REPLAYS := $(ORACLE)/replay $(ORACLE)/replay-static
 
@@ -28,3 +29,8 @@ FIRST_SEED ?= $(shell date +%s)
 soak: all $(CHURNS) $(ORACLE)/replay
 	SYNTHTRACE=$(BUILD)/synthtrace WORKLOADS=$(ORACLE) CHURN='$(CHURNS)' \
 		tests/oracle/soak.sh $(FIRST_SEED) $(SEEDS) $(SOAK_FLAGS)
+
+# A second build of the lives, at fixed addresses, for the first to exec.
+workloads: $(ORACLE)/lives-fixed
+$(ORACLE)/lives-fixed: tests/workloads/lives.c tests/workloads/truth.h tests/workloads/busy.h
+	$(BUILD_WORKLOAD) -no-pie
