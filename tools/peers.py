@@ -49,6 +49,10 @@ def fetch_samply() -> None:
                     "-c", "conda-forge", "samply"], check=True)
 
 
-if __name__ == "__main__":
+def fetch() -> None:
     fetch_perf()
     fetch_samply()
+
+
+if __name__ == "__main__":
+    fetch()

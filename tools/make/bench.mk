@@ -1,0 +1,13 @@
+# `make bench` runs every row beside perf, as root. ROWS='a b' picks some; BENCH_FLAGS=--help says more.
+
+.PHONY: bench
+bench: packages-heavy-bench
+	+@$(SUBMAKE) -s all $(BUILD)/workloads/crowd $(BUILD)/tools/bench/work $(BUILD)/tools/bench/floor
+	@SYNTHTRACE_BUILD=$(abspath $(BUILD)) $(PYTHON) -m tools.bench $(BENCH_FLAGS) $(ROWS)
+
+$(BUILD)/tools/bench/work: $(BUILD)/tools/bench/work.o
+	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^
+$(BUILD)/tools/bench/work.o: ALL_CFLAGS += -fno-omit-frame-pointer -fno-optimize-sibling-calls
+
+$(BUILD)/tools/bench/floor: $(BUILD)/tools/bench/floor.o
+	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ -lbpf
