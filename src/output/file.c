@@ -17,7 +17,6 @@
 
 #define PIPE_SIZE (1024 * 1024) /* the most that Linux gives without privilege */
 #define STAMP_STEP (10 * NS_PER_MS)
-#define SCRATCH_SIZE 48
 
 struct stamp {
 	char suffix[32];
@@ -30,6 +29,7 @@ struct output_file {
 	gid_t gid;
 	bool can_seek, is_terminal, is_stdout;
 	const char *base; /* the last part of ->path */
+	char scratch[48]; /* the name of a new file that is not in its place yet, or "" */
 	struct buffer sibling; /* ->path with a suffix */
 	ARRAY(struct stamp) stamps; /* of the rotated files that may be deleted, oldest first */
 	uint64_t stamped; /* the time in the last stamp */
@@ -115,35 +115,40 @@ static int open_in_place(struct output_file *file, const struct stat *expected)
 }
 
 /* Makes an empty file of the owner's under a name that nobody else uses. */
-static int create_scratch(const struct output_file *file, char name[static SCRATCH_SIZE])
+static int create_scratch(struct output_file *file)
 {
-	int fd;
-
 	do {
-		snprintf(name, SCRATCH_SIZE, ".synthtrace-%d-%llx", getpid(),
+		snprintf(file->scratch, sizeof(file->scratch), ".synthtrace-%d-%llx", getpid(),
 			 (unsigned long long)clock__now());
-		fd = openat(file->dir_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	} while (fd < 0 && errno == EEXIST);
-	if (fd < 0)
+		file->fd = openat(file->dir_fd, file->scratch,
+				  O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	} while (file->fd < 0 && errno == EEXIST);
+	if (file->fd < 0) {
+		*file->scratch = '\0';
 		return -errno;
+	}
 	/* Neither failure is worth the recording: some file systems have no modes or owners. */
-	fchmod(fd, 0600);
-	(void)!fchown(fd, file->uid, file->gid);
-	return fd;
+	fchmod(file->fd, 0600);
+	(void)!fchown(file->fd, file->uid, file->gid);
+	return 0;
+}
+
+static void discard(struct output_file *file)
+{
+	io__close(&file->fd);
+	if (*file->scratch)
+		unlinkat(file->dir_fd, file->scratch, 0);
+	*file->scratch = '\0';
 }
 
 /* Only trying tells: access() says yes to root in /proc, and knows nothing of quotas. */
 static int probe_folder(struct output_file *file)
 {
-	char name[SCRATCH_SIZE];
-	int fd = create_scratch(file, name);
+	int ret = create_scratch(file);
 
-	if (fd < 0)
-		return fd;
-	close(fd);
-	unlinkat(file->dir_fd, name, 0);
+	discard(file);
 	file->can_seek = true;
-	return 0;
+	return ret;
 }
 
 static int open_folder(struct output_file *file, struct path_walk *walk)
@@ -264,38 +269,49 @@ static int keep_old(struct output_file *file, struct error *err)
 	return 0;
 }
 
-/* The new file is made first, so the old one stays where it is if that fails. */
-static int create(struct output_file *file, struct error *err)
+int output_file__stage(struct output_file *file, struct error *err)
 {
-	char name[SCRATCH_SIZE];
-	int fd = create_scratch(file, name);
 	int ret;
 
-	if (fd < 0)
-		return fail(file, fd, err);
-	ret = keep_old(file, err);
-	if (!ret && renameat(file->dir_fd, name, file->dir_fd, file->base))
-		ret = fail(file, -errno, err);
-	if (ret) {
-		unlinkat(file->dir_fd, name, 0);
-		close(fd);
-		return ret;
+	if (file->fd >= 0) {
+		/* A wider pipe rides out a reader's pauses, such as perf's while it loads symbols.
+		 */
+		ret = fcntl(file->fd, F_GETPIPE_SZ);
+		if (ret > 0 && ret < PIPE_SIZE)
+			fcntl(file->fd, F_SETPIPE_SZ, PIPE_SIZE);
+		return file->fd;
 	}
-	file->fd = fd;
-	return fd;
+	ret = output_file__is_ours(file) ? create_scratch(file) : -EBADF;
+	return ret ? fail(file, ret, err) : file->fd;
 }
 
+static int move_into_place(struct output_file *file, struct error *err)
+{
+	int ret = *file->scratch ? keep_old(file, err) : 0;
+
+	if (ret || !*file->scratch)
+		return ret;
+	if (renameat(file->dir_fd, file->scratch, file->dir_fd, file->base))
+		return fail(file, -errno, err);
+	*file->scratch = '\0';
+	return 0;
+}
+
+int output_file__publish(struct output_file *file, struct error *err)
+{
+	int ret = output_file__close(file, err);
+
+	return ret ? ret : move_into_place(file, err);
+}
+
+/* The new file is made first, so the old one stays where it is if that fails. */
 int output_file__commit(struct output_file *file, struct error *err)
 {
-	int size;
+	int ret = output_file__stage(file, err);
 
-	if (file->fd < 0)
-		return output_file__is_ours(file) ? create(file, err) : fail(file, -EBADF, err);
-	/* A wider pipe rides out a reader's pauses, such as perf's while it loads symbols. */
-	size = fcntl(file->fd, F_GETPIPE_SZ);
-	if (size > 0 && size < PIPE_SIZE)
-		fcntl(file->fd, F_SETPIPE_SZ, PIPE_SIZE);
-	return file->fd;
+	if (ret >= 0)
+		ret = move_into_place(file, err);
+	return ret ? ret : file->fd;
 }
 
 /* perf's: local time to a hundredth of a second. Files that come faster borrow from the future. */
@@ -362,7 +378,7 @@ int output_file__rotate(struct output_file *file, unsigned int keep, struct erro
 {
 	int ret = output_file__rotate_last(file, keep, err);
 
-	return ret ? ret : create(file, err);
+	return ret ? ret : output_file__commit(file, err);
 }
 
 const char *output_file__rotated(const struct output_file *file)
@@ -384,7 +400,7 @@ void output_file__free(struct output_file *file)
 {
 	if (!file)
 		return;
-	io__close(&file->fd);
+	discard(file);
 	io__close(&file->dir_fd);
 	buffer__release(&file->sibling);
 	free(file->stamps.items);

@@ -38,6 +38,14 @@ bool output_file__is_stdout(const struct output_file *file);
 int output_file__commit(struct output_file *file, struct error *err);
 
 /*
+ * Instead of commit, for an output that is worthless unless whole. Stage returns the descriptor of
+ * a hidden file; publish closes it and only then replaces the old one. Free drops an unpublished
+ * one.
+ */
+int output_file__stage(struct output_file *file, struct error *err);
+int output_file__publish(struct output_file *file, struct error *err);
+
+/*
  * Closes the finished file, renames it to FILE.YYYYMMDDhhmmsscc and returns the descriptor of a new
  * FILE. Of the files that this object renamed, the last @keep stay; all of them if @keep is 0.
  */

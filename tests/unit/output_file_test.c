@@ -150,6 +150,22 @@ static void a_file_that_cannot_be_kept_stays(void **state)
 	assert_int_equal(count_files("???*"), 2);
 }
 
+static void a_staged_file_replaces_the_old_one_only_when_published(void **state)
+{
+	make_file("out", "old");
+	for (int publish = 0; publish < 2; publish++) {
+		struct output_file *file = prepare("out");
+
+		put(output_file__stage(file, NULL), "new");
+		assert_holds("out", "old");
+		if (publish)
+			assert_int_equal(output_file__publish(file, NULL), 0);
+		output_file__free(file);
+		assert_holds("out", publish ? "new" : "old");
+		assert_int_equal(count_files("???*"), 1 + publish);
+	}
+}
+
 static void what_cannot_be_written_is_refused_by_name(void **state)
 {
 	char name[400] = "";
@@ -304,6 +320,7 @@ int main(void)
 		TEST(the_old_file_is_kept_and_the_new_one_is_private),
 		TEST(an_empty_file_does_not_push_out_the_old_one),
 		TEST(a_file_that_cannot_be_kept_stays),
+		TEST(a_staged_file_replaces_the_old_one_only_when_published),
 		TEST(what_cannot_be_written_is_refused_by_name),
 		TEST(a_fifo_is_written_where_it_is_also_through_a_link),
 		TEST(a_device_is_neither_ours_nor_seekable),
