@@ -1,0 +1,178 @@
+/* All that the BPF programs and the loader share: settings, counters and what crosses the rings. */
+#pragma once
+
+#include <linux/types.h>
+
+/* Fixed before loading, so that the verifier drops the code that a run does not need. */
+struct settings {
+	__u64 cgroup; /* trace this cgroup and those below it; 0 for none */
+	__u32 stack_size; /* DWARF stacks: the most bytes to copy; 0 for none */
+	__u32 kernel_depth, user_depth; /* the most frames in a sample */
+	__u32 change_wakeup, sample_wakeup; /* the backlog in a ring that wakes the loader */
+	__u32 page_size;
+	__u8 trace_all;
+	__u8 data_maps;
+	__u8 sample_cgroups;
+	__u8 has_task_regs; /* bpf_task_pt_regs() */
+	__u8 no_walker; /* no way to read the tree works: the loader reads /proc after each change
+			 */
+	__u8 break_walker; /* for tests: stand in for a kernel whose tree has another encoding */
+};
+
+/* In memory that both sides write. */
+struct shared {
+	/* The tracer's own surroundings, filled in by the `hello` program. */
+	__u64 pid_namespace;
+	__u64 root_mount, root_dentry;
+	__s64 monotonic_offset, boottime_offset;
+	__u32 pid_level;
+
+	__u32 epoch; /* the loader raises it to void what the programs remember of each space */
+	__u32 growing_code; /* some traced process has an executable stack */
+	__u32 unsettled; /* portable hooks: some space could not be read; the loader clears it */
+
+	__u64 lost_changes __attribute__((aligned(64)));
+	__u64 lost_samples;
+	__u64 first_loss; /* the time of the first change lost since the loader cleared this */
+	__u32 doubt_all; /* a change was lost whose process could not be noted */
+};
+
+/* What is traced of an id: one byte for each id, in the `traced` map. */
+#define TRACED_PROCESS 0x1 /* all its threads, and its children */
+#define TRACED_SPACE 0x2 /* its maps and its leader alone */
+#define TRACED_THREAD 0x4
+#define TRACED_FROM_EXEC 0x8 /* becomes TRACED_PROCESS at its next exec */
+
+enum message_type {
+	MESSAGE_FORK = 1, /* struct task_message, as are the next four */
+	MESSAGE_EXEC,
+	MESSAGE_RENAME,
+	MESSAGE_EXIT,
+	MESSAGE_TASK, /* from the task iterator */
+	MESSAGE_RANGE,
+	MESSAGE_SAMPLE,
+	MESSAGE_CGROUP,
+	MESSAGE_JOIN, /* a bare header: the process has entered the traced cgroup */
+	MESSAGE_LOST, /* struct loss_message, as is the next; the loader makes both */
+	MESSAGE_DOUBT,
+};
+
+#define FORK_SHARES_SPACE 0x1
+#define EXIT_LAST 0x1
+#define TASK_EXITING 0x1
+#define TASK_NO_SPACE 0x2
+#define RANGE_SHARED 0x1 /* another process may share the space */
+#define RANGE_UNREAD 0x2 /* it changed, but could not be read; no entries follow */
+#define SAMPLE_EXITING 0x1
+#define SAMPLE_32_BIT 0x2
+#define LOST_SAMPLES 0x1
+#define DOUBT_ALL 0x1
+
+struct message {
+	__u16 type;
+	__u16 flags;
+	__u32 cpu;
+	__u32 pid, tid;
+	__u64 time;
+};
+
+struct task_message {
+	struct message head;
+	__u32 ppid, ptid;
+	__u64 born; /* the process's start on the boot clock */
+	__u64 start_code, start_stack;
+	char comm[16];
+};
+
+/* No mapping that a program can change lies above this. */
+#define SPACE_END (1ULL << 63)
+
+/* "From start to end, the space now holds exactly the entries that follow." */
+struct range_message {
+	struct message head;
+	__u64 start, end;
+	__u32 owner; /* another process that is known to share the space, or 0 */
+	__u32 unused;
+};
+
+enum entry_kind {
+	ENTRY_ANON,
+	ENTRY_HEAP,
+	ENTRY_STACK,
+	ENTRY_SPECIAL, /* a name follows */
+	ENTRY_FILE, /* a struct file_entry and a path follow */
+	ENTRY_MEMORY_FILE, /* a struct file_entry and the name of a file without a path follow */
+	ENTRY_SAME_FILE, /* the file of the last entry that had one */
+};
+
+/* Names have no NUL, and are padded to a multiple of 8 bytes. */
+struct map_entry {
+	__u64 start, end;
+	__u64 page_offset;
+	__u16 name_size;
+	__u8 kind;
+	__u8 prot; /* PROT_READ, PROT_WRITE, PROT_EXEC */
+	__u8 shared;
+	__u8 deleted;
+	__u8 too_long;
+	__u8 unused;
+};
+
+struct file_entry {
+	__u64 inode;
+	__u64 size;
+	__s64 mtime, ctime;
+	__u32 device; /* in the kernel's own encoding: the minor has 20 bits */
+	__u32 generation;
+	__u64 fs_magic;
+};
+
+#define MAX_PATH_SIZE 4096
+#define MAX_FRAMES 1024
+
+/* Followed by the kernel's frames, the user's frames, the saved registers, and the stack. */
+struct sample_message {
+	struct message head;
+	__u64 ip;
+	__u64 period;
+	__u64 cgroup;
+	__u16 kernel_depth, user_depth;
+	__u16 regs_size;
+	__u16 stack_size;
+};
+
+#define MAX_CGROUP_PATH 1024
+
+/* Followed by the path and its NUL. */
+struct cgroup_message {
+	struct message head;
+	__u64 id;
+};
+
+/* From the header's time up to `until`, changes were lost. */
+struct loss_message {
+	struct message head;
+	__u64 until;
+	__u64 count;
+};
+
+/* The registers that the kernel saves on entry: the start of its struct pt_regs. */
+#if defined(__TARGET_ARCH_x86) || defined(__x86_64__)
+struct saved_regs {
+	__u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
+	__u64 orig_ax, ip, cs, flags, sp, ss;
+};
+#elif defined(__TARGET_ARCH_arm64) || defined(__aarch64__)
+struct saved_regs {
+	__u64 x[31];
+	__u64 sp, ip, pstate;
+};
+#else
+#error "synthtrace runs on x86-64 and arm64"
+#endif
+
+/* The room that one sample needs while it is built. The stack is copied 4 KiB at a time. */
+#define STACK_STEP 4096
+#define SAMPLE_ROOM(frames, stack_size)                                                         \
+	(sizeof(struct sample_message) + (frames) * sizeof(__u64) + sizeof(struct saved_regs) + \
+	 (stack_size) + STACK_STEP)

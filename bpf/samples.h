@@ -1,0 +1,145 @@
+/* CPU samples: one program on one perf event for each CPU, however many threads are traced. */
+#pragma once
+
+#include "calls.h"
+
+#define KERNEL_STACK_SIZE 16384
+#define STACK_SIZE_MAX 65536
+
+struct bpf_perf_event_data {
+	struct saved_regs regs;
+	__u64 sample_period;
+};
+
+/* One for each CPU. The loader sets its size to SAMPLE_ROOM(), which a per-CPU map may not hold. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(key_size, sizeof(__u32));
+} sample_rooms SEC(".maps");
+
+static __always_inline struct sample_message *sample_room(void)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+
+	return bpf_map_lookup_elem(&sample_rooms, &cpu);
+}
+
+static __always_inline __u64 most_frame_bytes(void)
+{
+	return (__u64)(settings.kernel_depth + settings.user_depth) * sizeof(__u64);
+}
+
+/* Where the user's registers were saved: at the top of the task's kernel stack. */
+static __always_inline void *user_regs(struct task_struct *task)
+{
+	if (settings.has_task_regs)
+		return (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
+	return BPF_CORE_READ(task, stack) + KERNEL_STACK_SIZE - bpf_core_type_size(struct pt_regs);
+}
+
+/* Copies up to the next 4 KiB boundary, since the stack may end there. False at the end. */
+VERIFIED_ONCE int copy_stack_piece(__u64 at, __u64 from, __u64 limit)
+{
+	struct sample_message *sample = sample_room();
+	__u64 size;
+
+	if (!sample)
+		return false;
+	at += sample->stack_size;
+	from += sample->stack_size;
+	size = STACK_STEP - from % STACK_STEP;
+	if (from >= limit)
+		return false;
+	if (size > limit - from)
+		size = limit - from;
+	KEEP(size);
+	KEEP(at);
+	if (size > STACK_STEP ||
+	    at > most_frame_bytes() + sizeof(struct saved_regs) + settings.stack_size ||
+	    bpf_probe_read_user((char *)(sample + 1) + at, size, (void *)from))
+		return false;
+	sample->stack_size += size;
+	return true;
+}
+
+/* Adds the user's registers and stack after @at bytes of frames. */
+VERIFIED_ONCE int add_user_stack(__u64 at)
+{
+	struct sample_message *sample = sample_room();
+	struct task_struct *task = CURRENT_TASK;
+	struct mm_struct *mm = BPF_CORE_READ(task, mm);
+	struct saved_regs *regs;
+	__u64 from, limit, top;
+
+	if (!sample || at > most_frame_bytes())
+		return 0;
+	regs = (void *)(sample + 1) + at;
+	if (bpf_probe_read_kernel(regs, sizeof(*regs), user_regs(task)) || !regs_are_user(regs))
+		return 0;
+	sample->regs_size = sizeof(*regs);
+	if (regs_are_32_bit(regs))
+		sample->head.flags |= SAMPLE_32_BIT;
+
+	/* The arguments and the environment lie above start_stack, and are never recorded. */
+	from = stack_pointer(regs);
+	limit = from + settings.stack_size;
+	top = BPF_CORE_READ(mm, start_stack);
+	if (limit > top && (from < top || from < BPF_CORE_READ(mm, env_end)))
+		limit = top;
+#pragma nounroll
+	for (int i = 0; i <= STACK_SIZE_MAX / STACK_STEP; i++)
+		if (!copy_stack_piece(at + sizeof(*regs), from, limit))
+			break;
+	return 0;
+}
+
+static __always_inline __u64 add_frames(void *ctx, void *into, __u32 depth, __u64 flags)
+{
+	__u64 most = depth * sizeof(__u64);
+	__u64 size = bpf_get_stack(ctx, into, most, flags);
+
+	KEEP(size);
+	return size <= most ? size : 0;
+}
+
+SEC("perf_event")
+int on_sample(struct bpf_perf_event_data *ctx)
+{
+	struct task_struct *task = CURRENT_TASK;
+	__u32 pid = pid_of(task), tid = tid_of(task), flags;
+	struct sample_message *sample = sample_room();
+	__u64 size = 0, user_size = 0;
+	bool has_user_side;
+
+	if (!sample || !tid || !thread_is_traced(pid, tid) ||
+	    (settings.cgroup && !in_traced_cgroup(task)))
+		return 0;
+	flags = BPF_CORE_READ(task, flags);
+	start_message(&sample->head, MESSAGE_SAMPLE, pid, tid);
+	sample->head.flags = flags & PF_EXITING ? SAMPLE_EXITING : 0;
+	sample->ip = ctx->regs.ip;
+	sample->period = ctx->sample_period;
+	sample->cgroup = settings.sample_cgroups ? bpf_get_current_cgroup_id() : 0;
+	sample->regs_size = sample->stack_size = 0;
+
+	/* In an exec, the registers belong to one program and the recorded maps to the other. */
+	has_user_side = !(flags & PF_KTHREAD) && BPF_CORE_READ(task, mm) && !is_in_exec(task);
+	if (settings.kernel_depth && sample->ip >= SPACE_END)
+		size = add_frames(ctx, sample + 1, settings.kernel_depth, 0);
+	sample->kernel_depth = size / sizeof(__u64);
+	if (settings.user_depth && has_user_side)
+		user_size = add_frames(ctx, (char *)(sample + 1) + size, settings.user_depth,
+				       BPF_F_USER_STACK);
+	sample->user_depth = user_size / sizeof(__u64);
+	size += user_size;
+	if (settings.stack_size && has_user_side) {
+		add_user_stack(size);
+		size += sample->regs_size + sample->stack_size;
+	}
+
+	KEEP(size);
+	if (size > most_frame_bytes() + sizeof(struct saved_regs) + settings.stack_size ||
+	    output(&samples, sample, sizeof(*sample) + size, settings.sample_wakeup))
+		__sync_fetch_and_add(&shared.lost_samples, 1);
+	return 0;
+}

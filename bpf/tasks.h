@@ -1,0 +1,172 @@
+/* The lives of tasks: fork, exec, rename and exit, and their comings into the traced cgroup. */
+#pragma once
+
+#include "snapshot.h"
+
+static __always_inline void describe_task(struct task_message *message, enum message_type type,
+					  struct task_struct *task, __u32 pid, __u32 tid)
+{
+	struct mm_struct *mm = BPF_CORE_READ(task, mm);
+
+	start_message(&message->head, type, pid, tid);
+	message->ptid = message->ppid = pid_of(BPF_CORE_READ(task, real_parent));
+	message->born = BPF_CORE_READ(task, group_leader, start_boottime);
+	message->start_code = mm ? BPF_CORE_READ(mm, start_code) : 0;
+	message->start_stack = mm ? BPF_CORE_READ(mm, start_stack) : 0;
+	bpf_core_read(message->comm, sizeof(message->comm), &task->comm);
+}
+
+/* Also where nothing is traced of it: the id's last owner may have been. */
+static __always_inline void set_traced(__u32 id, __u8 how)
+{
+	__u8 *byte;
+
+	if (settings.trace_all)
+		return;
+	byte = id_byte(&traced, id);
+	if (byte)
+		*byte = how;
+	else if (how)
+		lose_change(id, bpf_ktime_get_ns());
+}
+
+/* With -t, a process's leader is recorded though it is not sampled. */
+static __always_inline bool life_is_traced(__u32 pid, __u32 tid)
+{
+	return thread_is_traced(pid, tid) || (pid == tid && space_is_traced(pid));
+}
+
+SEC("raw_tp/sched_process_fork")
+int on_fork(struct bpf_raw_tracepoint_args *ctx)
+{
+	struct task_struct *parent = (void *)ctx->args[0], *child = (void *)ctx->args[1];
+	__u32 tid = tid_of(child), pid = pid_of(child), ppid = pid_of(parent);
+	struct task_message message;
+	bool wanted;
+
+	if (!tid)
+		return 0;
+	if (settings.cgroup && pid == tid)
+		wanted = in_traced_cgroup(child);
+	else
+		wanted = settings.trace_all || (traced_as(ppid) & TRACED_PROCESS);
+	set_traced(tid, wanted && pid == tid ? TRACED_PROCESS : 0);
+	if (!wanted)
+		return 0;
+
+	describe_task(&message, MESSAGE_FORK, child, pid, tid);
+	message.ppid = ppid;
+	message.ptid = tid_of(parent);
+	if (BPF_CORE_READ(child, mm) && BPF_CORE_READ(child, mm) == BPF_CORE_READ(parent, mm))
+		message.head.flags = FORK_SHARES_SPACE;
+	send_change(&message.head, sizeof(message));
+	/*
+	 * The child's space is not simply the parent's: it was copied some time ago, other threads
+	 * have run since, and MADV_DONTFORK leaves holes. The child has not run, so read it.
+	 */
+	if (!message.head.flags)
+		snapshot_new_space(WALKER_FORK, child, &message.head);
+	return 0;
+}
+
+SEC("raw_tp/sched_process_exec")
+int on_exec(struct bpf_raw_tracepoint_args *ctx)
+{
+	struct task_struct *task = CURRENT_TASK;
+	struct task_message message;
+	__u32 pid = pid_of(task);
+
+	if (traced_as(pid) & TRACED_FROM_EXEC)
+		set_traced(pid, TRACED_PROCESS);
+	if (!space_is_traced(pid))
+		return 0;
+	describe_task(&message, MESSAGE_EXEC, task, pid, pid);
+	send_change(&message.head, sizeof(message));
+	snapshot_new_space(WALKER_EXEC, task, &message.head);
+	return 0;
+}
+
+SEC("raw_tp/task_rename")
+int on_rename(struct bpf_raw_tracepoint_args *ctx)
+{
+	struct task_struct *task = (void *)ctx->args[0];
+	__u32 pid = pid_of(task), tid = tid_of(task);
+	struct task_message message;
+
+	/* An exec's own message has the new name. */
+	if (!life_is_traced(pid, tid) || (task == CURRENT_TASK && is_in_exec(task)))
+		return 0;
+	describe_task(&message, MESSAGE_RENAME, task, pid, tid);
+	bpf_probe_read_kernel_str(message.comm, sizeof(message.comm), (void *)ctx->args[1]);
+	send_change(&message.head, sizeof(message));
+	return 0;
+}
+
+SEC("raw_tp/sched_process_exit")
+int on_exit(struct bpf_raw_tracepoint_args *ctx)
+{
+	struct task_struct *task = CURRENT_TASK;
+	__u32 pid = pid_of(task), tid = tid_of(task);
+	struct task_message message;
+	bool last;
+
+	if (!space_is_traced(pid))
+		return 0;
+	last = !BPF_CORE_READ(task, signal, live.counter);
+	if (!last && !life_is_traced(pid, tid))
+		return 0;
+	describe_task(&message, MESSAGE_EXIT, task, pid, tid);
+	message.head.flags = last ? EXIT_LAST : 0;
+	send_change(&message.head, sizeof(message));
+	set_traced(tid, traced_as(tid) & ~TRACED_THREAD);
+	if (last)
+		set_traced(pid, 0);
+	return 0;
+}
+
+static __always_inline bool is_unified(struct cgroup *cgroup)
+{
+	return !BPF_CORE_READ(cgroup, root, hierarchy_id);
+}
+
+/* A process that leaves the cgroup again is followed to its end, but no longer sampled. */
+SEC("raw_tp/cgroup_attach_task")
+int on_join(struct bpf_raw_tracepoint_args *ctx)
+{
+	struct cgroup *cgroup = (void *)ctx->args[0];
+	__u32 pid = pid_of((void *)ctx->args[2]);
+	struct message message;
+
+	if (!pid || traced_as(pid) || !is_unified(cgroup) || !cgroup_is_traced((__u64)cgroup))
+		return 0;
+	set_traced(pid, TRACED_PROCESS);
+	/* Its space may have the address of one that was traced. */
+	__sync_fetch_and_add(&shared.epoch, 1);
+	start_message(&message, MESSAGE_JOIN, pid, pid);
+	send_change(&message, sizeof(message));
+	return 0;
+}
+
+struct cgroup_room {
+	struct cgroup_message message;
+	char path[MAX_CGROUP_PATH];
+};
+
+/* A container's cgroup may be gone by the time that the loader could look for its name. */
+SEC("raw_tp/cgroup_mkdir")
+int on_new_cgroup(struct bpf_raw_tracepoint_args *ctx)
+{
+	struct cgroup *cgroup = (void *)ctx->args[0];
+	struct cgroup_room *room;
+
+	if (!is_unified(cgroup))
+		return 0;
+	room = bpf_ringbuf_reserve(&changes, sizeof(*room), 0);
+	if (!room)
+		return lose_change(0, bpf_ktime_get_ns());
+	start_message(&room->message.head, MESSAGE_CGROUP, 0, 0);
+	room->message.id = BPF_CORE_READ(cgroup, kn, id);
+	bpf_probe_read_kernel_str(room->path, sizeof(room->path), (void *)ctx->args[1]);
+	bpf_ringbuf_submit(room, BPF_RB_NO_WAKEUP);
+	return 0;
+}

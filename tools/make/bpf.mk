@@ -1,0 +1,29 @@
+# The BPF programs, built into skeletons. The running kernel plays no part: see vmlinux/.
+
+ifndef BPFTOOL
+BPFTOOL := $(or $(shell PATH="$$PATH:/usr/sbin:/sbin"; command -v bpftool),bpftool)
+endif
+ifndef BPF_ARCH
+BPF_ARCH := $(if $(filter aarch64%,$(shell $(CC) -dumpmachine)),arm64,x86)
+endif
+
+# <linux/types.h> needs the build machine's <asm/types.h>. Linux 5.10 verifies v2 code best.
+BPF_CPPFLAGS = -target bpf -D__TARGET_ARCH_$(BPF_ARCH) -I. \
+	-idirafter /usr/include/$(shell uname -m)-linux-gnu
+BPF_CFLAGS = -std=gnu11 -mcpu=v2 -O2 -g -fdebug-prefix-map=$(CURDIR)=. -Wall -Wextra \
+	-Wno-unused-parameter $(filter -Werror,$(CFLAGS))
+SKELETONS := $(BUILD)/bpf/synthtrace.skel.h $(BUILD)/bpf/last_resort.skel.h
+
+# A second object, since libbpf refuses one that names a kernel function that the kernel lacks.
+$(BUILD)/bpf/last_resort.bpf.o: BPF_CPPFLAGS += -DWALK_WITH_KERNEL_ITERATOR
+
+# bpftool's linker drops the DWARF and keeps the BTF.
+$(SKELETONS:.skel.h=.bpf.o): bpf/synthtrace.bpf.c $(wildcard bpf/*.h vmlinux/*.h)
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_CPPFLAGS) $(BPF_CFLAGS) -c -o $@.full $<
+	$(BPFTOOL) gen object $@ $@.full
+
+$(SKELETONS): $(BUILD)/bpf/%.skel.h: $(BUILD)/bpf/%.bpf.o
+	$(BPFTOOL) gen skeleton $< name $*_bpf >$@
+
+$(BUILD)/src/capture/programs.o: $(SKELETONS)
