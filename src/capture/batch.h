@@ -1,0 +1,38 @@
+/* What one visit to the rings brought: messages, framed as the kernel frames them. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/buffer.h"
+
+/* Among messages of one time, an earlier stream goes first. */
+enum stream {
+	STREAM_LOSSES,
+	STREAM_CHANGES,
+	STREAM_SAMPLES,
+	STREAMS,
+};
+
+/* Followed by the message, padded to a multiple of 8 bytes. */
+struct frame {
+	uint32_t size;
+	uint32_t unused;
+};
+
+struct batch {
+	struct batch *next;
+	uint64_t horizon; /* nothing older is still to come; on the kernel's own clock */
+	struct buffer streams[STREAMS];
+};
+
+static inline size_t frame__span(uint32_t size)
+{
+	return sizeof(struct frame) + (((size_t)size + 7) & ~(size_t)7);
+}
+
+static inline void frame__append(struct buffer *stream, const void *message, uint32_t size)
+{
+	buffer__append(stream, &(struct frame){.size = size}, sizeof(struct frame));
+	buffer__append(stream, message, size);
+	buffer__zeros(stream, -size % 8);
+}

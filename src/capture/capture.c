@@ -1,0 +1,309 @@
+#include "capture/capture.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/macros.h"
+#include "capture/diagnose.h"
+#include "capture/drain.h"
+#include "capture/iterate.h"
+#include "capture/sampler.h"
+#include "capture/selfcheck.h"
+#include "procfs/seed.h"
+
+struct capture {
+	struct programs *programs;
+	struct variant variant;
+	struct drain *drain;
+	struct sampler *sampler;
+	struct order order;
+	struct scan self;
+	bool trace_all;
+};
+
+const char *capture__hooks_name(enum hooks hooks)
+{
+	static const char *const names[] = {
+		[HOOKS_AUTO] = "auto",	       [HOOKS_EXACT] = "exact",
+		[HOOKS_PORTABLE] = "portable", [HOOKS_KERNEL_ITERATOR] = "kernel-iterator",
+		[HOOKS_PROC] = "proc",
+	};
+
+	return names[hooks];
+}
+
+static int scan_self(struct capture *capture, struct error *err)
+{
+	uint32_t pid = (uint32_t)getpid();
+	struct scan_request request = {.pids = &pid, .pid_count = 1, .workers = 1};
+	char link[16] = "";
+	int ret;
+
+	if (readlink("/proc/self", link, sizeof(link) - 1) < 0 || strtoul(link, NULL, 10) != pid)
+		return error__set(
+			err, -ESRCH,
+			"/proc does not show this PID namespace; mount its own, as unshare --mount-proc does");
+	ret = procfs__scan(&request, &capture->self, err);
+	if (!ret && !capture->self.processes.count)
+		ret = error__set(err, -ESRCH, "cannot read /proc/self");
+	return ret;
+}
+
+/* -EPROTO if the programs load but misread the kernel's tree. */
+static int try_variant(struct capture *capture, const struct capture_config *config,
+		       struct variant variant)
+{
+	struct decoder *decoder = &capture->order.decoder;
+	int ret = programs__load(config, variant, &capture->programs);
+
+	if (ret)
+		return ret;
+	decoder->monotonic_offset = programs__shared(capture->programs)->monotonic_offset;
+	decoder->boottime_offset = programs__shared(capture->programs)->boottime_offset;
+	decoder->page_size = (uint64_t)sysconf(_SC_PAGESIZE);
+	decoder->ns_per_tick = NS_PER_SEC / (uint64_t)sysconf(_SC_CLK_TCK);
+	if (variant.hooks != HOOKS_PROC) {
+		ret = selfcheck__agrees(capture->programs, decoder,
+					&capture->self.processes.items[0]);
+		ret = ret ? MIN(ret, 0) : -EPROTO;
+	}
+	ret = ret ?: programs__attach(capture->programs, config->dropped_hook);
+	if (ret) {
+		programs__free(capture->programs);
+		capture->programs = NULL;
+	}
+	capture->variant = variant;
+	return ret;
+}
+
+static bool is_allowed(const struct capture_config *config, struct variant variant, bool misread)
+{
+	/* The last two are worth having only where the tree cannot be read. */
+	if (misread != (variant.hooks > HOOKS_PORTABLE))
+		return false;
+	if (config->hooks != HOOKS_AUTO &&
+	    (config->hooks == HOOKS_EXACT) != (variant.hooks == HOOKS_EXACT))
+		return false;
+	return config->seed == SEED_AUTO || (config->seed == SEED_ITER) == variant.iterators;
+}
+
+static int explain(const struct capture_config *config, int code, bool misread, struct error *err)
+{
+	if (misread && config->hooks == HOOKS_EXACT)
+		return error__set(err, code,
+				  "the exact hooks misread this kernel's maps; leave out --hooks");
+	if (config->btf_path && access(config->btf_path, R_OK))
+		return error__system(err, -errno, "cannot read the BTF file '%s'",
+				     config->btf_path);
+	return diagnose__start_failure(
+		code,
+		config->hooks == HOOKS_EXACT ? "cannot load the exact hooks, which need Linux 5.15"
+		: config->seed == SEED_ITER
+			? "cannot load the BPF programs with --seed iter, which needs Linux 5.15"
+		: config->btf_path
+			? "cannot load the BPF programs with that BTF file (-v shows why)"
+			: "cannot load the BPF programs (-v shows why)",
+		err);
+}
+
+static int attach_best(struct capture *capture, const struct capture_config *config,
+		       struct error *err)
+{
+	static const struct variant variants[] = {
+		{HOOKS_EXACT, true},
+		{HOOKS_EXACT, false},
+		{HOOKS_PORTABLE, false},
+		{HOOKS_PORTABLE, true},
+		{HOOKS_KERNEL_ITERATOR, false},
+		{HOOKS_KERNEL_ITERATOR, true},
+		{HOOKS_PROC, false},
+		{HOOKS_PROC, true},
+	};
+	bool misread = false;
+	int ret = -EINVAL;
+
+	for (size_t i = 0; i < ARRAY_SIZE(variants) && ret && ret != -EPERM; i++) {
+		if (!is_allowed(config, variants[i], misread))
+			continue;
+		ret = try_variant(capture, config, variants[i]);
+		misread |= ret == -EPROTO;
+	}
+	if (ret)
+		return explain(config, ret, misread, err);
+	if (misread)
+		notifier__warn(
+			config->notifier,
+			"the tree walker disagrees with /proc on this kernel; falling back to %s",
+			capture->variant.hooks == HOOKS_PROC
+				? "reading /proc after each change, which misses short-lived code"
+				: "the portable hooks and the kernel's own iterator");
+	return 0;
+}
+
+static int start(struct capture *capture, const struct capture_config *config, struct error *err)
+{
+	int ret;
+
+	programs__set_verbose(config->verbose);
+	capture->trace_all = config->trace_all;
+	ret = scan_self(capture, err) ?: attach_best(capture, config, err);
+	if (ret)
+		return ret;
+	ret = drain__start(capture->programs, &capture->drain);
+	if (ret)
+		return error__system(err, ret, "cannot start reading the rings");
+	if (!config->info.frequency)
+		return 0;
+	capture->sampler =
+		sampler__new(&config->info, programs__sampler_fd(capture->programs), err);
+	return capture->sampler ? 0 : -EINVAL;
+}
+
+struct capture *capture__new(const struct capture_config *config, struct error *err)
+{
+	struct capture *capture = calloc(1, sizeof(*capture));
+
+	if (!capture) {
+		error__system(err, -ENOMEM, "cannot start");
+	} else if (start(capture, config, err)) {
+		capture__free(capture);
+		capture = NULL;
+	}
+	return capture;
+}
+
+enum hooks capture__hooks(const struct capture *capture)
+{
+	return capture->variant.hooks;
+}
+
+bool capture__has_iterators(const struct capture *capture)
+{
+	return capture->variant.iterators;
+}
+
+const struct mapping *capture__gate(const struct capture *capture)
+{
+	const struct scanned_process *self = &capture->self.processes.items[0];
+	const struct mapping *last =
+		self->maps.count ? &self->maps.items[self->maps.count - 1] : NULL;
+
+	return last && last->start >= SPACE_END ? last : NULL;
+}
+
+int capture__trace(struct capture *capture, uint32_t id, enum traced how)
+{
+	static const uint8_t bits[] = {
+		[TRACE_PROCESS] = TRACED_PROCESS,
+		[TRACE_FROM_EXEC] = TRACED_FROM_EXEC,
+		[TRACE_SPACE] = TRACED_SPACE,
+		[TRACE_THREAD] = TRACED_THREAD,
+	};
+	volatile uint8_t *traced;
+	size_t count;
+
+	if (capture->trace_all)
+		return 0;
+	traced = programs__traced(capture->programs, &count);
+	if (!traced)
+		return -ENOMEM;
+	if (id >= count)
+		return -ERANGE;
+	__atomic_or_fetch(&traced[id], bits[how], __ATOMIC_SEQ_CST);
+	return 0;
+}
+
+uint32_t capture__next_traced(struct capture *capture, uint32_t after)
+{
+	size_t count;
+	volatile uint8_t *traced = programs__traced(capture->programs, &count);
+
+	for (uint32_t id = after + 1; traced && id < count; id++)
+		if (traced[id] & TRACED_PROCESS)
+			return id;
+	return 0;
+}
+
+/* The hooks look for growing stacks only once some stack holds code. */
+static void watch_executable_stacks(struct capture *capture, const struct scan *scan)
+{
+	for (size_t i = 0; i < scan->processes.count; i++) {
+		const struct scanned_process *process = &scan->processes.items[i];
+
+		for (size_t m = process->maps.count; m--;) {
+			const struct mapping *mapping = &process->maps.items[m];
+
+			if (mapping->end < process->start_stack)
+				break;
+			if (mapping->start <= process->start_stack && (mapping->prot & PROT_EXEC))
+				programs__shared(capture->programs)->growing_code = true;
+		}
+	}
+}
+
+int capture__scan(struct capture *capture, const struct scan_request *request, struct scan *scan,
+		  struct error *err)
+{
+	int ret;
+
+	if (capture->variant.iterators)
+		ret = iterate__scan(capture->programs, &capture->order.decoder,
+				    capture__gate(capture), request, scan, err);
+	else
+		ret = procfs__scan(request, scan, err);
+	watch_executable_stacks(capture, scan);
+	return ret;
+}
+
+void capture__start_sampling(struct capture *capture)
+{
+	if (capture->sampler)
+		sampler__start(capture->sampler);
+}
+
+int capture__fd(const struct capture *capture)
+{
+	return drain__fd(capture->drain);
+}
+
+int capture__deliver(struct capture *capture, change_fn deliver, void *context)
+{
+	struct batch *batch = drain__next(capture->drain);
+	int ret;
+
+	if (capture->sampler)
+		sampler__follow_cpus(capture->sampler);
+	if (!batch)
+		return drain__status(capture->drain);
+	ret = order__feed(&capture->order, batch, deliver, context);
+	drain__done(capture->drain, batch);
+	return ret ?: 1;
+}
+
+uint64_t capture__reached(const struct capture *capture)
+{
+	if (!capture->order.reached)
+		return 0;
+	return capture->order.reached + (uint64_t)capture->order.decoder.monotonic_offset;
+}
+
+int capture__stop(struct capture *capture)
+{
+	sampler__free(capture->sampler);
+	capture->sampler = NULL;
+	return drain__stop(capture->drain);
+}
+
+void capture__free(struct capture *capture)
+{
+	if (!capture)
+		return;
+	sampler__free(capture->sampler);
+	drain__free(capture->drain);
+	programs__free(capture->programs);
+	order__release(&capture->order);
+	scan__release(&capture->self);
+	free(capture);
+}

@@ -1,0 +1,50 @@
+/* The kernel's side of a recording: the best hooks that work here, the samples, and the seed. */
+#pragma once
+
+#include "capture/change.h"
+#include "capture/config.h"
+#include "event/scan.h"
+
+struct capture;
+
+enum traced {
+	TRACE_PROCESS, /* its threads, and the children that it starts */
+	TRACE_FROM_EXEC, /* the same, from its next exec on */
+	TRACE_SPACE, /* its maps and its leader alone */
+	TRACE_THREAD,
+};
+
+/* Loads, checks and attaches the hooks, and opens the sampling events. NULL on failure. */
+struct capture *capture__new(const struct capture_config *config, struct error *err);
+void capture__free(struct capture *capture);
+
+enum hooks capture__hooks(const struct capture *capture);
+const char *capture__hooks_name(enum hooks hooks);
+bool capture__has_iterators(const struct capture *capture);
+
+/* [vsyscall], which every 64-bit process shows and no hook reports; or NULL. */
+const struct mapping *capture__gate(const struct capture *capture);
+
+/* Adds a target. Its changes are heard from now on, so scan it afterwards. */
+int capture__trace(struct capture *capture, uint32_t id, enum traced how);
+
+/* The first id after @after that is traced as a process, the followed children among them; or 0. */
+uint32_t capture__next_traced(struct capture *capture, uint32_t after);
+
+/* Reads traced processes by the fastest means there is. */
+int capture__scan(struct capture *capture, const struct scan_request *request, struct scan *scan,
+		  struct error *err);
+
+void capture__start_sampling(struct capture *capture);
+
+/* Readable when capture__deliver() has work, which is at least ten times a second. */
+int capture__fd(const struct capture *capture);
+
+/* Delivers one batch of changes. Returns 1 if there was one, 0 if not, or a negative errno. */
+int capture__deliver(struct capture *capture, change_fn deliver, void *context);
+
+/* The time up to which every change has been delivered. */
+uint64_t capture__reached(const struct capture *capture);
+
+/* Stops sampling and queues all that was heard until now. Call it again to hear more. */
+int capture__stop(struct capture *capture);

@@ -1,0 +1,39 @@
+/* What a capture traces and samples, and by which means. */
+#pragma once
+
+#include "base/error.h"
+#include "event/sink.h"
+
+/* From the best down. Each is tried only if those before it do not work. */
+enum hooks {
+	HOOKS_AUTO,
+	HOOKS_EXACT, /* at the release of mmap_lock */
+	HOOKS_PORTABLE, /* at the return of each system call */
+	HOOKS_KERNEL_ITERATOR, /* the same, for a kernel whose tree we cannot read ourselves */
+	HOOKS_PROC, /* the same, but /proc is read after each change */
+};
+
+enum seed_source {
+	SEED_AUTO,
+	SEED_PROC,
+	SEED_ITER,
+};
+
+#define RING_SIZE_MIN (32U << 10)
+#define RING_SIZE_MAX (1U << 30)
+
+struct capture_config {
+	struct recording_info info;
+	bool trace_all;
+	uint64_t cgroup; /* the id of a cgroup to trace, or 0 */
+	uint64_t ring_size; /* rounded up to a power of two; 0 for the default */
+	enum hooks hooks;
+	enum seed_source seed;
+	const char *btf_path; /* NULL: the kernel's own */
+	bool verbose; /* let libbpf print, the verifier's log among it */
+	const struct notifier *notifier;
+
+	/* Faults on purpose, for the tests. */
+	const char *dropped_hook; /* fork, exec, exit, rename, gap or maps; or NULL */
+	bool break_walker;
+};

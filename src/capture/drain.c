@@ -1,0 +1,278 @@
+#include "capture/drain.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/io.h"
+#include "base/macros.h"
+#include "capture/losses.h"
+
+/* Soon enough to copy a binary that runs for a tenth of a second. */
+#define VISIT_MS 20
+#define IDLE_BATCH_NS (100 * NS_PER_MS)
+/* How long a program may take from reading the clock to reaching the ring. */
+#define IN_FLIGHT_NS (3 * NS_PER_MS)
+#define QUEUE_RINGS 4
+#define THREAD_NICENESS (-10)
+
+struct drain {
+	struct programs *programs;
+	struct losses losses;
+	int epoll_fd, stop_fd, ready_fd;
+	pthread_t thread;
+	bool running;
+
+	pthread_mutex_t lock; /* over all that follows */
+	pthread_cond_t room;
+	struct batch *first, *last, *spare;
+	size_t queued, limit;
+	bool stopping;
+	int status;
+};
+
+static size_t batch_bytes(const struct batch *batch)
+{
+	size_t bytes = 0;
+
+	for (int i = 0; i < STREAMS; i++)
+		bytes += batch->streams[i].size;
+	return bytes;
+}
+
+static void free_batches(struct batch *batch)
+{
+	while (batch) {
+		struct batch *next = batch->next;
+
+		for (int i = 0; i < STREAMS; i++)
+			buffer__release(&batch->streams[i]);
+		free(batch);
+		batch = next;
+	}
+}
+
+/* NULL without memory, which is then the drain's status. */
+static struct batch *collect(struct drain *drain, uint64_t horizon)
+{
+	struct batch *batch;
+
+	pthread_mutex_lock(&drain->lock);
+	batch = drain->spare ?: calloc(1, sizeof(*batch));
+	drain->spare = NULL;
+	if (!batch)
+		drain->status = -ENOMEM;
+	pthread_mutex_unlock(&drain->lock);
+	if (!batch)
+		return NULL;
+	batch->horizon = horizon;
+	for (int i = STREAM_CHANGES; i <= STREAM_SAMPLES; i++)
+		ring__take(programs__ring(drain->programs, i), &batch->streams[i], &batch->horizon);
+	/* After the horizon was set, so that every loss before it is known. */
+	losses__collect(&drain->losses, drain->programs, &batch->streams[STREAM_LOSSES]);
+	programs__shared(drain->programs)->unsettled = false;
+	return batch;
+}
+
+static void enqueue(struct drain *drain, struct batch *batch)
+{
+	pthread_mutex_lock(&drain->lock);
+	*(drain->last ? &drain->last->next : &drain->first) = batch;
+	drain->last = batch;
+	drain->queued += sizeof(*batch) + batch_bytes(batch);
+	pthread_mutex_unlock(&drain->lock);
+	eventfd_write(drain->ready_fd, 1);
+}
+
+static void recycle(struct drain *drain, struct batch *batch)
+{
+	struct batch *surplus;
+
+	for (int i = 0; i < STREAMS; i++)
+		batch->streams[i].size = 0;
+	pthread_mutex_lock(&drain->lock);
+	surplus = drain->spare;
+	drain->spare = batch;
+	pthread_mutex_unlock(&drain->lock);
+	free_batches(surplus);
+}
+
+/* False when it is time to stop. */
+static bool wait_for_turn(struct drain *drain)
+{
+	struct epoll_event events[STREAMS];
+	bool stopping;
+
+	epoll_wait(drain->epoll_fd, events, ARRAY_SIZE(events), VISIT_MS);
+	pthread_mutex_lock(&drain->lock);
+	while (drain->queued > drain->limit && !drain->stopping)
+		pthread_cond_wait(&drain->room, &drain->lock);
+	stopping = drain->stopping;
+	pthread_mutex_unlock(&drain->lock);
+	return !stopping;
+}
+
+static void *run(void *argument)
+{
+	struct drain *drain = argument;
+	uint64_t due = 0;
+
+	/* Only this thread, and only where that is allowed. */
+	setpriority(PRIO_PROCESS, (id_t)gettid(), THREAD_NICENESS);
+	while (wait_for_turn(drain)) {
+		uint64_t now = programs__now(drain->programs);
+		struct batch *batch = collect(drain, now - IN_FLIGHT_NS);
+
+		if (!batch)
+			break;
+		if (!batch_bytes(batch) && now < due) {
+			recycle(drain, batch);
+			continue;
+		}
+		/* The newest messages wait for the next horizon, so that one is not put off. */
+		due = batch_bytes(batch) ? 0 : now + IDLE_BATCH_NS - VISIT_MS * NS_PER_MS;
+		enqueue(drain, batch);
+	}
+	eventfd_write(drain->ready_fd, 1);
+	return NULL;
+}
+
+/* Edge-triggered: a ring that holds anything at all would otherwise keep the thread spinning. */
+static int watch(struct drain *drain, int fd)
+{
+	struct epoll_event event = {.events = EPOLLIN | EPOLLET};
+
+	return epoll_ctl(drain->epoll_fd, EPOLL_CTL_ADD, fd, &event) ? -errno : 0;
+}
+
+static int start(struct drain *drain)
+{
+	struct ring *changes = programs__ring(drain->programs, STREAM_CHANGES);
+	struct ring *samples = programs__ring(drain->programs, STREAM_SAMPLES);
+	sigset_t all, before;
+	int ret;
+
+	drain->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	drain->stop_fd = eventfd(0, EFD_CLOEXEC);
+	drain->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (drain->epoll_fd < 0 || drain->stop_fd < 0 || drain->ready_fd < 0)
+		return -errno;
+	ret = watch(drain, drain->stop_fd) ?: watch(drain, changes->fd) ?: watch(drain, samples->fd);
+	if (ret)
+		return ret;
+	drain->limit = QUEUE_RINGS * (changes->size + samples->size);
+	drain->losses.checked = programs__now(drain->programs);
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	ret = -pthread_create(&drain->thread, NULL, run, drain);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	drain->running = !ret;
+	return ret;
+}
+
+int drain__start(struct programs *programs, struct drain **started)
+{
+	struct drain *drain = calloc(1, sizeof(*drain));
+	int ret;
+
+	if (!drain)
+		return -ENOMEM;
+	drain->programs = programs;
+	pthread_mutex_init(&drain->lock, NULL);
+	pthread_cond_init(&drain->room, NULL);
+	ret = start(drain);
+	if (ret)
+		drain__free(drain);
+	else
+		*started = drain;
+	return ret;
+}
+
+int drain__fd(const struct drain *drain)
+{
+	return drain->ready_fd;
+}
+
+struct batch *drain__next(struct drain *drain)
+{
+	struct batch *batch;
+	eventfd_t count;
+
+	pthread_mutex_lock(&drain->lock);
+	batch = drain->first;
+	if (batch) {
+		drain->first = batch->next;
+		batch->next = NULL;
+	}
+	if (!drain->first) {
+		drain->last = NULL;
+		eventfd_read(drain->ready_fd, &count);
+	}
+	pthread_mutex_unlock(&drain->lock);
+	return batch;
+}
+
+void drain__done(struct drain *drain, struct batch *batch)
+{
+	pthread_mutex_lock(&drain->lock);
+	drain->queued -= sizeof(*batch) + batch_bytes(batch);
+	pthread_cond_signal(&drain->room);
+	pthread_mutex_unlock(&drain->lock);
+	recycle(drain, batch);
+}
+
+int drain__status(struct drain *drain)
+{
+	int status;
+
+	pthread_mutex_lock(&drain->lock);
+	status = drain->status;
+	pthread_mutex_unlock(&drain->lock);
+	return status;
+}
+
+static void join(struct drain *drain)
+{
+	if (!drain->running)
+		return;
+	pthread_mutex_lock(&drain->lock);
+	drain->stopping = true;
+	pthread_cond_signal(&drain->room);
+	pthread_mutex_unlock(&drain->lock);
+	eventfd_write(drain->stop_fd, 1);
+	pthread_join(drain->thread, NULL);
+	drain->running = false;
+}
+
+int drain__stop(struct drain *drain)
+{
+	struct batch *batch;
+
+	join(drain);
+	batch = collect(drain, UINT64_MAX);
+	if (batch) {
+		batch->horizon = programs__now(drain->programs);
+		enqueue(drain, batch);
+	}
+	return drain->status;
+}
+
+void drain__free(struct drain *drain)
+{
+	if (!drain)
+		return;
+	join(drain);
+	io__close(&drain->epoll_fd);
+	io__close(&drain->stop_fd);
+	io__close(&drain->ready_fd);
+	free_batches(drain->first);
+	free_batches(drain->spare);
+	pthread_cond_destroy(&drain->room);
+	pthread_mutex_destroy(&drain->lock);
+	free(drain);
+}

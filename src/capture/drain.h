@@ -1,0 +1,26 @@
+/*
+ * The thread that empties the rings. It only copies, so that neither a slow file nor the seed keeps
+ * it from them. Its queue is bounded: when that is full the rings overflow, which is counted.
+ */
+#pragma once
+
+#include "capture/programs.h"
+
+struct drain;
+
+int drain__start(struct programs *programs, struct drain **drain);
+
+/* Readable while a batch may be waiting. One comes at least ten times a second. */
+int drain__fd(const struct drain *drain);
+
+/* The oldest batch, or NULL. Hand it back with drain__done(). */
+struct batch *drain__next(struct drain *drain);
+void drain__done(struct drain *drain, struct batch *batch);
+
+/* Ends the thread, if it runs, and queues a batch whose horizon is now. 0 or the thread's error. */
+int drain__stop(struct drain *drain);
+
+/* 0, or why the thread has given up. */
+int drain__status(struct drain *drain);
+
+void drain__free(struct drain *drain);

@@ -1,0 +1,243 @@
+#include "capture/iterate.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/io.h"
+#include "base/macros.h"
+#include "procfs/seed.h"
+
+#define READ_SIZE (256U << 10)
+
+struct iteration {
+	struct programs *programs;
+	struct decoder *decoder;
+	const struct scan_request *request;
+	struct scan *scan;
+	struct table kernel_threads; /* by pid */
+	struct scanned_process *current;
+	struct buffer bytes;
+};
+
+static int by_process(const void *left, const void *right)
+{
+	const struct message *a = left, *b = right;
+
+	return COMPARE(a->pid, b->pid)
+		       ?: COMPARE(a->tid != a->pid, b->tid != b->pid) ?: COMPARE(a->tid, b->tid);
+}
+
+static int is_pid(const void *pid, const void *process)
+{
+	return COMPARE(*(const uint32_t *)pid, ((const struct scanned_process *)process)->pid);
+}
+
+static struct scanned_process *find(const struct scan *scan, uint32_t pid)
+{
+	if (!scan->processes.count)
+		return NULL;
+	return bsearch(&pid, scan->processes.items, scan->processes.count,
+		       sizeof(*scan->processes.items), is_pid);
+}
+
+/* An iterator that has passed a million objects without a word asks to be called again. */
+static ssize_t read_more(int fd, struct buffer *bytes)
+{
+	void *end = buffer__reserve(bytes, READ_SIZE);
+	ssize_t count;
+
+	if (!end)
+		return -ENOMEM;
+	do
+		count = read(fd, end, READ_SIZE);
+	while (count < 0 && (errno == EAGAIN || errno == EINTR));
+	if (count < 0)
+		return -errno;
+	bytes->size += (size_t)count;
+	return count;
+}
+
+static int add_task(struct iteration *it, const struct task_message *message)
+{
+	__typeof__(it->scan->processes) *processes = &it->scan->processes;
+	struct scanned_process *process =
+		processes->count ? &processes->items[processes->count - 1] : NULL;
+	struct scanned_thread thread = {.tid = message->head.tid};
+	bool exiting = message->head.flags & TASK_EXITING;
+	struct task_change task;
+
+	decoder__task(it->decoder, message, &task);
+	if (!process || process->pid != message->head.pid) {
+		if (array__reserve(processes, 1))
+			return -ENOMEM;
+		process = &processes->items[processes->count++];
+		*process = (struct scanned_process){
+			.pid = message->head.pid,
+			.ppid = task.ppid,
+			.leader_gone = exiting || thread.tid != message->head.pid,
+			.start_ticks = task.start_ticks,
+			.start_code = task.start_code,
+			.start_stack = task.start_stack,
+		};
+		memcpy(process->comm, task.comm, COMM_SIZE);
+		if ((message->head.flags & TASK_NO_SPACE) &&
+		    table__put(&it->kernel_threads, process->pid, it))
+			return -ENOMEM;
+	}
+	if (thread.tid == process->pid || exiting)
+		return 0;
+	memcpy(thread.comm, task.comm, COMM_SIZE);
+	return array__push(&process->threads, thread);
+}
+
+static int list_tasks(struct iteration *it)
+{
+	int fd = programs__list_tasks(it->programs), ret = 0;
+	const struct scan_request *request = it->request;
+	const struct task_message *tasks;
+	struct table wanted = {0};
+	ssize_t count = fd;
+
+	while (fd >= 0 && (count = read_more(fd, &it->bytes)) > 0)
+		;
+	io__close(&fd);
+	if (count < 0)
+		return (int)count;
+	tasks = (const void *)it->bytes.data;
+	count = (ssize_t)(it->bytes.size / sizeof(*tasks));
+	qsort(it->bytes.data, (size_t)count, sizeof(*tasks), by_process);
+	for (size_t i = 0; i < request->pid_count && !ret; i++)
+		ret = table__put(&wanted, request->pids[i], it);
+	for (ssize_t i = 0; i < count && !ret; i++)
+		if (!request->pids || table__get(&wanted, tasks[i].head.pid))
+			ret = add_task(it, &tasks[i]);
+	table__release(&wanted);
+	return ret;
+}
+
+/* Takes one of list_mappings()' records; -EAGAIN if it is cut. */
+static int add_mapping(struct iteration *it, struct input *input)
+{
+	struct mapping mapping;
+	struct input entry;
+	int64_t id;
+	int ret;
+
+	if (input->left < sizeof(id))
+		return -EAGAIN;
+	memcpy(&id, input->at, sizeof(id));
+	entry = (struct input){input->at + sizeof(id), input->left - sizeof(id)};
+	ret = id < 0 ? 0 : decoder__entry(it->decoder, &entry, &mapping);
+	if (ret)
+		return ret;
+	*input = entry;
+	if (!it->current || it->current->pid != id)
+		it->current = find(it->scan, (uint32_t)(id < 0 ? ~id : id));
+	if (!it->current)
+		return 0;
+	if (id >= 0)
+		return scanned_process__add_map(it->current, &mapping);
+	it->current->maps_denied = true;
+	return 0;
+}
+
+static int list_mappings(struct iteration *it, uint32_t pid)
+{
+	int fd = programs__list_mappings(it->programs, pid), ret = 0;
+	struct buffer *bytes = &it->bytes;
+	ssize_t count = 0;
+
+	/* Before Linux 6.1 one process cannot be asked for. It then has no maps, and goes to /proc.
+	 */
+	if (fd < 0)
+		return pid ? 0 : fd;
+	bytes->size = 0;
+	while (!ret && (count = read_more(fd, bytes)) > 0) {
+		struct input input = {bytes->data, bytes->size};
+
+		while (!(ret = add_mapping(it, &input)))
+			;
+		ret = ret == -EAGAIN ? 0 : ret;
+		bytes->size = input.left;
+		memmove(bytes->data, input.at, input.left);
+	}
+	close(fd);
+	return count < 0 ? (int)count : ret;
+}
+
+/* Dead leaders, processes in mid-exec and those that could not be named. */
+static bool needs_procfs(const struct iteration *it, const struct scanned_process *process)
+{
+	if (process->leader_gone)
+		return true;
+	return !table__get(&it->kernel_threads, process->pid) &&
+	       (process->maps_denied || !process->maps.count || !process->start_code);
+}
+
+static int complete(struct iteration *it, const struct mapping *gate, struct error *err)
+{
+	__typeof__(it->scan->processes) *processes = &it->scan->processes;
+	struct scan_request request = *it->request;
+	ARRAY(uint32_t) pids = {0};
+	struct scan rest = {0};
+	size_t kept = 0;
+	int ret = 0;
+
+	for (size_t i = 0; i < processes->count && !ret; i++) {
+		struct scanned_process *process = &processes->items[i];
+
+		if (needs_procfs(it, process))
+			ret = array__push(&pids, process->pid);
+		else if (gate && process->start_stack > UINT32_MAX)
+			ret = scanned_process__add_map(process, gate);
+	}
+	request.pids = pids.items;
+	request.pid_count = pids.count;
+	if (!ret && pids.count)
+		ret = procfs__scan(&request, &rest, err);
+	for (size_t i = 0, next = 0; i < processes->count && !ret; i++) {
+		struct scanned_process process = processes->items[i], *again;
+
+		if (next < pids.count && pids.items[next] == process.pid) {
+			again = find(&rest, pids.items[next++]);
+			scanned_process__release(&process);
+			if (!again)
+				continue;
+			process = *again;
+			*again = (struct scanned_process){.pid = process.pid};
+		}
+		processes->items[kept++] = process;
+	}
+	if (!ret)
+		processes->count = kept;
+	scan__release(&rest);
+	free(pids.items);
+	return ret;
+}
+
+int iterate__scan(struct programs *programs, struct decoder *decoder, const struct mapping *gate,
+		  const struct scan_request *request, struct scan *scan, struct error *err)
+{
+	struct iteration it = {programs, decoder, request, scan, {0}, NULL, {0}};
+	uint64_t began = clock__now(), ended;
+	int ret = list_tasks(&it);
+
+	if (!ret && !request->pids)
+		ret = list_mappings(&it, 0);
+	for (size_t i = 0; request->pids && i < scan->processes.count && !ret; i++)
+		ret = list_mappings(&it, scan->processes.items[i].pid);
+	ret = ret ?: complete(&it, gate, err);
+	ended = clock__now();
+	for (size_t i = 0; i < scan->processes.count; i++) {
+		scan->processes.items[i].began = began;
+		scan->processes.items[i].ended = ended;
+	}
+	table__release(&it.kernel_threads);
+	buffer__release(&it.bytes);
+	if (!ret)
+		return 0;
+	scan__release(scan);
+	return error__system(err, ret, "cannot read the BPF iterators");
+}

@@ -1,0 +1,364 @@
+#include "capture/programs.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/io.h"
+#include "base/macros.h"
+#include "last_resort.skel.h"
+#include "synthtrace.skel.h"
+
+#define PID_LIMIT (4U << 20)
+#define DEFAULT_STACK_DEPTH 127
+#define CHANGE_RING_PER_CPU (2U << 20)
+#define SAMPLE_RING_PER_CPU (256U << 10)
+#define DEFAULT_RING_MAX (128U << 20)
+#define SPACES_PER_CPU 512
+#define SPACES_MIN 2048
+
+struct id_bytes {
+	void *bytes; /* mapped on first use: with a large pid_max it would be most of our memory */
+	size_t count;
+};
+
+struct programs {
+	struct synthtrace_bpf *skel;
+	struct ring changes, samples;
+	struct id_bytes traced, doubted;
+	struct hook {
+		const char *name;
+		struct bpf_program *program;
+		struct bpf_link *link;
+	} hooks[8];
+	size_t hook_count;
+};
+
+static int print_libbpf(enum libbpf_print_level level, const char *format, va_list args)
+{
+	return level == LIBBPF_DEBUG ? 0 : vdprintf(STDERR_FILENO, format, args);
+}
+
+void programs__set_verbose(bool verbose)
+{
+	libbpf_set_print(verbose ? print_libbpf : NULL);
+}
+
+static uint32_t read_limit(const char *path, uint32_t fallback, uint32_t most)
+{
+	struct buffer text = {0};
+	unsigned long value =
+		io__read_file(AT_FDCWD, path, &text) ? 0 : strtoul(text.data, NULL, 10);
+
+	buffer__release(&text);
+	return value ? (uint32_t)MIN(value, most) : fallback;
+}
+
+static uint32_t ring_size(uint64_t wanted, uint64_t usual, uint64_t least)
+{
+	uint64_t size = (uint64_t)sysconf(_SC_PAGESIZE);
+
+	wanted = wanted ? MIN(wanted, RING_SIZE_MAX) : MIN(usual, DEFAULT_RING_MAX);
+	while (size < MAX(wanted, least))
+		size *= 2;
+	return (uint32_t)size;
+}
+
+static void describe_samples(struct settings *settings, const struct recording_info *info)
+{
+	uint32_t depth;
+
+	settings->sample_cgroups = info->cgroups;
+	if (!info->frequency || info->call_graph == CALL_GRAPH_NONE)
+		return;
+	depth = read_limit("/proc/sys/kernel/perf_event_max_stack", DEFAULT_STACK_DEPTH,
+			   MAX_FRAMES);
+	settings->kernel_depth = depth;
+	if (info->call_graph == CALL_GRAPH_FP) {
+		settings->user_depth = depth;
+		return;
+	}
+	settings->stack_size = info->stack_size;
+	settings->has_task_regs =
+		libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_task_pt_regs, NULL) > 0;
+}
+
+static int size_maps(struct programs *p, const struct capture_config *config,
+		     struct settings *settings)
+{
+	const struct recording_info *info = &config->info;
+	uint32_t ids = read_limit("/proc/sys/kernel/pid_max", PID_LIMIT, PID_LIMIT);
+	uint32_t room = ROUND_UP(
+		SAMPLE_ROOM(settings->kernel_depth + settings->user_depth, settings->stack_size),
+		8);
+	uint64_t cpus = (uint64_t)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
+	int possible = libbpf_num_possible_cpus();
+	/* A fifth of a second of samples, if each takes a quarter of its room or its whole stack.
+	 */
+	uint64_t sample_bytes = (uint64_t)info->frequency / 5 * MAX(settings->stack_size, 512);
+	uint32_t changes = ring_size(config->ring_size, cpus * CHANGE_RING_PER_CPU, RING_SIZE_MIN);
+	uint32_t samples =
+		info->frequency
+			? ring_size(config->ring_size,
+				    cpus * MAX(sample_bytes, SAMPLE_RING_PER_CPU), 2ULL * room)
+			: ring_size(1, 0, 0);
+
+	if (possible < 0)
+		return possible;
+	settings->change_wakeup = changes / 4;
+	settings->sample_wakeup = samples / 4;
+	p->doubted.count = ROUND_UP(ids, 8);
+	p->traced.count = config->trace_all ? 8 : p->doubted.count;
+	bpf_map__set_max_entries(p->skel->maps.changes, changes);
+	bpf_map__set_max_entries(p->skel->maps.samples, samples);
+	bpf_map__set_max_entries(p->skel->maps.traced, p->traced.count / 8);
+	bpf_map__set_max_entries(p->skel->maps.doubted, p->doubted.count / 8);
+	bpf_map__set_max_entries(p->skel->maps.spaces, MAX(possible * SPACES_PER_CPU, SPACES_MIN));
+	bpf_map__set_max_entries(p->skel->maps.sample_rooms, info->frequency ? possible : 1);
+	return bpf_map__set_value_size(p->skel->maps.sample_rooms, room);
+}
+
+static void add_hook(struct programs *p, const char *name, struct bpf_program *program)
+{
+	bpf_program__set_autoload(program, true);
+	p->hooks[p->hook_count++] = (struct hook){.name = name, .program = program};
+}
+
+static void choose_programs(struct programs *p, const struct capture_config *config,
+			    struct variant variant)
+{
+	struct synthtrace_bpf *skel = p->skel;
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, skel->obj)
+		bpf_program__set_autoload(program, false);
+	bpf_program__set_autoload(skel->progs.hello, true);
+	bpf_program__set_autoload(skel->progs.on_sample, config->info.frequency != 0);
+	bpf_program__set_autoload(skel->progs.list_tasks, variant.iterators);
+	bpf_program__set_autoload(skel->progs.list_mappings, variant.iterators);
+
+	/* In the order of attaching: whatever one hook announces, the earlier ones already follow.
+	 */
+	add_hook(p, "exit", skel->progs.on_exit);
+	add_hook(p, "rename", skel->progs.on_rename);
+	if (variant.hooks == HOOKS_EXACT) {
+		add_hook(p, "gap", skel->progs.on_gap);
+		add_hook(p, "maps", skel->progs.on_unlock);
+	} else {
+		add_hook(p, "maps", skel->progs.on_return);
+	}
+	add_hook(p, "exec", skel->progs.on_exec);
+	add_hook(p, "fork", skel->progs.on_fork);
+	if (config->cgroup)
+		add_hook(p, "join", skel->progs.on_join);
+	if (config->info.cgroups)
+		add_hook(p, "cgroup", skel->progs.on_new_cgroup);
+}
+
+/* Both objects come from one source and have the same maps and programs, so one skeleton fits. */
+static int open_object(struct programs *p, const struct capture_config *config, enum hooks hooks)
+{
+	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = config->btf_path);
+	struct bpf_object_skeleton *skeleton;
+	int ret;
+
+	p->skel = calloc(1, sizeof(*p->skel));
+	if (!p->skel)
+		return -ENOMEM;
+	ret = synthtrace_bpf__create_skeleton(p->skel);
+	if (ret)
+		return ret;
+	skeleton = p->skel->skeleton;
+	if (hooks == HOOKS_KERNEL_ITERATOR)
+		skeleton->data = (void *)last_resort_bpf__elf_bytes(&skeleton->data_sz);
+	return bpf_object__open_skeleton(skeleton, &options);
+}
+
+static int run_once(const struct bpf_program *program)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, options);
+
+	return bpf_prog_test_run_opts(bpf_program__fd(program), &options);
+}
+
+static int open_ring(struct ring *ring, const struct bpf_map *map)
+{
+	return ring__open(ring, bpf_map__fd(map), bpf_map__max_entries(map));
+}
+
+static int load(struct programs *p, const struct capture_config *config, struct variant variant)
+{
+	struct settings settings = {
+		.cgroup = config->cgroup,
+		.page_size = (uint32_t)sysconf(_SC_PAGESIZE),
+		.trace_all = config->trace_all,
+		.data_maps = config->info.data_maps,
+		.no_walker = variant.hooks == HOOKS_PROC,
+		.break_walker = config->break_walker,
+	};
+	int ret;
+
+	/* The helper came with the release that moved the tracepoint to before the unlock. */
+	if (variant.hooks == HOOKS_EXACT &&
+	    libbpf_probe_bpf_helper(BPF_PROG_TYPE_RAW_TRACEPOINT, BPF_FUNC_task_pt_regs, NULL) == 0)
+		return -EOPNOTSUPP;
+	describe_samples(&settings, &config->info);
+	ret = open_object(p, config, variant.hooks) ?: size_maps(p, config, &settings);
+	if (ret)
+		return ret;
+	p->skel->rodata->settings = settings;
+	p->skel->bss->shared.epoch = 1;
+	choose_programs(p, config, variant);
+	return synthtrace_bpf__load(p->skel)
+		       ?: run_once(p->skel->progs.hello)
+			  ?: open_ring(&p->changes, p->skel->maps.changes)
+			     ?: open_ring(&p->samples, p->skel->maps.samples);
+}
+
+int programs__load(const struct capture_config *config, struct variant variant,
+		   struct programs **programs)
+{
+	struct programs *p = calloc(1, sizeof(*p));
+	int ret = p ? load(p, config, variant) : -ENOMEM;
+
+	if (ret) {
+		programs__free(p);
+		p = NULL;
+	}
+	*programs = p;
+	return ret;
+}
+
+static volatile uint8_t *map_ids(struct id_bytes *ids, const struct bpf_map *map, size_t *count)
+{
+	if (!ids->bytes) {
+		void *bytes = mmap(NULL, ids->count, PROT_READ | PROT_WRITE, MAP_SHARED,
+				   bpf_map__fd(map), 0);
+
+		ids->bytes = bytes == MAP_FAILED ? NULL : bytes;
+	}
+	*count = ids->count;
+	return ids->bytes;
+}
+
+volatile uint8_t *programs__traced(struct programs *p, size_t *count)
+{
+	return map_ids(&p->traced, p->skel->maps.traced, count);
+}
+
+volatile uint8_t *programs__doubted(struct programs *p, size_t *count)
+{
+	return map_ids(&p->doubted, p->skel->maps.doubted, count);
+}
+
+int programs__snapshot_self(struct programs *p)
+{
+	size_t self = (size_t)getpid(), count;
+	volatile uint8_t *traced = programs__traced(p, &count);
+	int ret;
+
+	if (!traced)
+		return -ENOMEM;
+	if (self < count)
+		traced[self] = TRACED_SPACE;
+	ret = run_once(p->skel->progs.on_exec);
+	if (self < count)
+		traced[self] = 0;
+	return ret;
+}
+
+int programs__attach(struct programs *p, const char *dropped_hook)
+{
+	for (struct hook *hook = p->hooks; hook < p->hooks + p->hook_count; hook++) {
+		if (dropped_hook && !strcmp(hook->name, dropped_hook))
+			continue;
+		hook->link = bpf_program__attach(hook->program);
+		if (!hook->link)
+			return -errno;
+	}
+	/* Spaces that were met while only some hooks were there are not to be relied on. */
+	__atomic_add_fetch(&p->skel->bss->shared.epoch, 1, __ATOMIC_SEQ_CST);
+	return 0;
+}
+
+uint64_t programs__missed(const struct programs *p)
+{
+	uint64_t missed = 0;
+
+	for (size_t i = 0; i < p->hook_count; i++) {
+		struct bpf_prog_info info = {0};
+		uint32_t size = sizeof(info);
+
+		if (!bpf_obj_get_info_by_fd(bpf_program__fd(p->hooks[i].program), &info, &size))
+			missed += info.recursion_misses;
+	}
+	return missed;
+}
+
+uint64_t programs__now(const struct programs *p)
+{
+	return clock__now() - (uint64_t)p->skel->bss->shared.monotonic_offset;
+}
+
+volatile struct shared *programs__shared(const struct programs *p)
+{
+	return &p->skel->bss->shared;
+}
+
+struct ring *programs__ring(struct programs *p, enum stream stream)
+{
+	return stream == STREAM_SAMPLES ? &p->samples : &p->changes;
+}
+
+int programs__sampler_fd(const struct programs *p)
+{
+	return bpf_program__fd(p->skel->progs.on_sample);
+}
+
+static int start_iterator(const struct bpf_program *program, uint32_t tid)
+{
+	/* The task member of union bpf_iter_link_info, which older headers lack. */
+	uint32_t task[4] = {tid};
+	LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = tid ? (void *)task : NULL,
+		    .iter_info_len = tid ? sizeof(task) : 0);
+	int link = bpf_link_create(bpf_program__fd(program), 0, BPF_TRACE_ITER, &options);
+	int fd;
+
+	if (link < 0)
+		return link;
+	fd = bpf_iter_create(link);
+	close(link);
+	return fd;
+}
+
+int programs__list_tasks(const struct programs *p)
+{
+	return start_iterator(p->skel->progs.list_tasks, 0);
+}
+
+int programs__list_mappings(const struct programs *p, uint32_t pid)
+{
+	p->skel->bss->listed.task = 0;
+	return start_iterator(p->skel->progs.list_mappings, pid);
+}
+
+void programs__free(struct programs *p)
+{
+	if (!p)
+		return;
+	for (size_t i = 0; i < p->hook_count; i++)
+		bpf_link__destroy(p->hooks[i].link);
+	ring__close(&p->changes);
+	ring__close(&p->samples);
+	if (p->traced.bytes)
+		munmap(p->traced.bytes, p->traced.count);
+	if (p->doubted.bytes)
+		munmap(p->doubted.bytes, p->doubted.count);
+	synthtrace_bpf__destroy(p->skel);
+	free(p);
+}

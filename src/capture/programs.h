@@ -1,0 +1,45 @@
+/* The BPF object in the kernel: loading, attaching, and the memory that it shares with us. */
+#pragma once
+
+#include "bpf/messages.h"
+#include "capture/config.h"
+#include "capture/ring.h"
+
+struct programs;
+
+/* What is loaded. Whether the kernel accepts it is the test of what the kernel can do. */
+struct variant {
+	enum hooks hooks;
+	bool iterators;
+};
+
+/* Loads the programs and learns the tracer's namespaces. *@programs is NULL on failure. */
+int programs__load(const struct capture_config *config, struct variant variant,
+		   struct programs **programs);
+void programs__free(struct programs *programs);
+
+/* Lets libbpf print to stderr, or silences it. */
+void programs__set_verbose(bool verbose);
+
+/* Sends an exec message and a snapshot of the tracer's own space. Only before attaching. */
+int programs__snapshot_self(struct programs *programs);
+
+int programs__attach(struct programs *programs, const char *dropped_hook);
+
+/* How often the kernel skipped a hook because it was already running on that CPU. */
+uint64_t programs__missed(const struct programs *programs);
+
+/* The time on the programs' clock, which knows of no time namespace. */
+uint64_t programs__now(const struct programs *programs);
+
+volatile struct shared *programs__shared(const struct programs *programs);
+struct ring *programs__ring(struct programs *programs, enum stream stream);
+int programs__sampler_fd(const struct programs *programs);
+
+/* A descriptor to read all tasks from; or the mappings of @pid, 0 for all. Or a negative errno. */
+int programs__list_tasks(const struct programs *programs);
+int programs__list_mappings(const struct programs *programs, uint32_t pid);
+
+/* A byte for each id below *@count. NULL if the map cannot be reached. */
+volatile uint8_t *programs__traced(struct programs *programs, size_t *count);
+volatile uint8_t *programs__doubted(struct programs *programs, size_t *count);

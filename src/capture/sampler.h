@@ -1,0 +1,19 @@
+/* The perf events that drive the sampling program: one for each CPU that is online. */
+#pragma once
+
+#include "base/error.h"
+#include "event/sink.h"
+
+struct sampler;
+
+/* Fills in the event fields of @info from one of perf's generic names. False if it is none. */
+bool sampler__find_event(const char *name, struct recording_info *info);
+
+/* Opens the events, disabled. NULL on failure. */
+struct sampler *sampler__new(const struct recording_info *info, int program_fd, struct error *err);
+void sampler__start(struct sampler *sampler);
+
+/* Call it often. Twice a second, it takes in CPUs that have come online, or have come back. */
+void sampler__follow_cpus(struct sampler *sampler);
+
+void sampler__free(struct sampler *sampler);
