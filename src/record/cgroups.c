@@ -1,0 +1,235 @@
+#include "record/cgroups.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <mntent.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/io.h"
+
+#define DIRECTORY (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+#define DEPTH_MAX 64
+
+struct cgroup_name {
+	bool announced;
+	bool stale; /* it was missing at the last look; samples from it may still have been queued
+		     */
+	bool seen;
+	char path[];
+};
+
+typedef int (*visit_fn)(void *context, int fd, const char *path);
+
+static int open_hierarchy(void)
+{
+	FILE *mounts = setmntent("/proc/self/mounts", "re");
+	char text[2 * PATH_MAX];
+	struct mntent mount;
+	int fd = -1;
+
+	while (mounts && fd < 0 && getmntent_r(mounts, &mount, text, sizeof(text)))
+		if (!strcmp(mount.mnt_type, "cgroup2"))
+			fd = open(mount.mnt_dir, DIRECTORY);
+	if (mounts)
+		endmntent(mounts);
+	return fd;
+}
+
+static bool is_on(int fd, long magic)
+{
+	struct statfs fs;
+
+	return fd >= 0 && !fstatfs(fd, &fs) && fs.f_type == magic;
+}
+
+int cgroups__open(const char *name, uint64_t *id, struct error *err)
+{
+	int fd = open(name, DIRECTORY), root, code;
+	bool legacy = is_on(fd, CGROUP_SUPER_MAGIC);
+	const char *within = name + strspn(name, "/");
+	struct stat status;
+
+	if (!is_on(fd, CGROUP2_SUPER_MAGIC)) {
+		io__close(&fd);
+		root = legacy ? -1 : open_hierarchy();
+		if (root < 0)
+			return error__set(
+				err, -ENOTSUP,
+				"cannot trace the cgroup '%s': -G needs the cgroup v2 hierarchy",
+				name);
+		fd = openat(root, *within ? within : ".", DIRECTORY);
+		code = -errno;
+		close(root);
+		if (fd < 0)
+			return error__system(err, code, "cannot find the cgroup '%s'", name);
+	}
+	if (!is_on(fd, CGROUP2_SUPER_MAGIC) || fstat(fd, &status)) {
+		close(fd);
+		return error__set(err, -ENOTDIR, "'%s' is not a cgroup", name);
+	}
+	*id = status.st_ino;
+	return fd;
+}
+
+/* Cgroups come and go meanwhile, so one that cannot be opened is passed over. */
+/* NOLINTNEXTLINE(misc-no-recursion): bounded by DEPTH_MAX */
+static int walk(int parent, const char *name, struct buffer *path, int depth, visit_fn visit,
+		void *context)
+{
+	int fd = depth <= DEPTH_MAX ? openat(parent, name, DIRECTORY) : -1, ret;
+	DIR *directory = fd >= 0 ? fdopendir(fd) : NULL;
+	size_t size = path->size;
+	struct dirent *entry;
+
+	if (!directory) {
+		io__close(&fd);
+		return 0;
+	}
+	buffer__string(path);
+	ret = buffer__status(path) ?: visit(context, fd, size ? path->data : "/");
+	while (!ret && (entry = readdir(directory))) {
+		if (entry->d_type != DT_DIR || !strcmp(entry->d_name, ".") ||
+		    !strcmp(entry->d_name, ".."))
+			continue;
+		buffer__printf(path, "/%s", entry->d_name);
+		ret = walk(fd, entry->d_name, path, depth + 1, visit, context);
+		path->size = size;
+	}
+	closedir(directory);
+	return ret;
+}
+
+static int walk_all(int fd, visit_fn visit, void *context)
+{
+	struct buffer path = {0};
+	int ret = walk(fd, ".", &path, 0, visit, context);
+
+	buffer__release(&path);
+	return ret;
+}
+
+static int add_processes(void *context, int fd, const char *path)
+{
+	struct buffer text = {0};
+	int ret = io__read_file(fd, "cgroup.procs", &text);
+	pid_list *pids = context;
+	char *end;
+
+	for (const char *at = text.data; !ret; at = end) {
+		uint32_t pid = (uint32_t)strtoul(at, &end, 10);
+
+		if (end == at)
+			break;
+		/* One outside our PID namespace is listed as 0. */
+		if (pid)
+			ret = array__push(pids, pid);
+	}
+	buffer__release(&text);
+	return ret == -ENOMEM ? ret : 0;
+}
+
+int cgroups__list_processes(int fd, pid_list *pids)
+{
+	return walk_all(fd, add_processes, pids);
+}
+
+static int put_name(struct cgroup_names *names, uint64_t id, const char *path)
+{
+	struct cgroup_name *name = table__get(&names->names, id);
+	size_t size = strlen(path) + 1;
+
+	if (!name) {
+		name = calloc(1, sizeof(*name) + size);
+		if (!name || table__put(&names->names, id, name)) {
+			free(name);
+			return -ENOMEM;
+		}
+		memcpy(name->path, path, size);
+	}
+	name->seen = true;
+	return 0;
+}
+
+static int add_name(void *names, int fd, const char *path)
+{
+	struct stat status;
+
+	return fstat(fd, &status) ? 0 : put_name(names, status.st_ino, path);
+}
+
+static bool drop_if_gone(void *value, void *context)
+{
+	struct cgroup_name *name = value;
+
+	if (!name->seen && name->stale) {
+		free(name);
+		return true;
+	}
+	name->stale = !name->seen;
+	name->seen = false;
+	return false;
+}
+
+int cgroup_names__refresh(struct cgroup_names *names)
+{
+	int root = open_hierarchy(), ret = root >= 0 ? walk_all(root, add_name, names) : 0;
+
+	io__close(&root);
+	table__sweep(&names->names, drop_if_gone, NULL);
+	names->listed = names->names.count;
+	return ret;
+}
+
+int cgroup_names__add(struct cgroup_names *names, const struct cgroup_event *cgroup)
+{
+	int ret = put_name(names, cgroup->id, cgroup->path);
+
+	if (!ret && names->names.count > names->listed + names->listed / 4 + 256)
+		ret = cgroup_names__refresh(names);
+	return ret;
+}
+
+int cgroup_names__announce(struct cgroup_names *names, uint64_t id, struct emitter *emitter)
+{
+	struct cgroup_name *name = table__get(&names->names, id);
+	char unknown[32];
+	int ret;
+
+	if (!name) {
+		snprintf(unknown, sizeof(unknown), "[cgroup %llu]", (unsigned long long)id);
+		ret = cgroup_names__refresh(names) ?: put_name(names, id, unknown);
+		if (ret)
+			return ret;
+		name = table__get(&names->names, id);
+	}
+	name->seen = true;
+	if (name->announced)
+		return 0;
+	name->announced = true;
+	return emitter__send(emitter,
+			     &(struct event){.type = EVENT_CGROUP, .cgroup = {id, name->path}});
+}
+
+void cgroup_names__forget_announced(struct cgroup_names *names)
+{
+	struct cgroup_name *name;
+
+	table__for_each(&names->names, name)
+		name->announced = false;
+}
+
+void cgroup_names__release(struct cgroup_names *names)
+{
+	struct cgroup_name *name;
+
+	table__for_each(&names->names, name)
+		free(name);
+	table__release(&names->names);
+}

@@ -1,0 +1,141 @@
+#include "record/destination.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+#include "base/macros.h"
+#include "output/lines.h"
+#include "perfdata/writer.h"
+
+#define FLUSH_NS (70 * NS_PER_MS)
+
+static bool switches(const struct destination_config *config)
+{
+	return config->switch_bytes || config->switch_ns;
+}
+
+int destination__prepare(struct destination *d)
+{
+	struct error *err = d->emitter->err;
+
+	d->fd = -1;
+	d->file = output_file__prepare(d->config->path, d->config->uid, d->config->gid, err);
+	if (!d->file)
+		return err->code;
+	if (d->config->format == FORMAT_PERF && output_file__is_terminal(d->file))
+		return error__set(
+			err, -EINVAL,
+			"will not write perf.data to a terminal; use a pipe, -o FILE or --format text");
+	if (switches(d->config) && !output_file__is_ours(d->file))
+		return error__set(err, -EINVAL,
+				  "--switch-output needs a file, not '%s'; use -o FILE",
+				  output_file__name(d->file));
+	return 0;
+}
+
+static struct sample_place describe(void *context, const struct event *event)
+{
+	const struct model *model = context;
+	const struct thread *thread = model__thread(model, event->tid, MODEL_NOW);
+	struct sample_place place = {.comm = thread ? thread__comm(thread, MODEL_NOW) : NULL};
+
+	if (event->type == EVENT_SAMPLE)
+		place.mapping =
+			model__lookup(model, event->sample.in_kernel ? KERNEL_PID : event->pid,
+				      MODEL_NOW, event->sample.ip);
+	return place;
+}
+
+static int open_sink(struct destination *d, int fd)
+{
+	struct lines_config lines = {
+		.format = d->config->format == FORMAT_JSON ? LINES_JSON : LINES_TEXT,
+		.describe = describe,
+		.context = d->emitter->model,
+	};
+	enum perfdata_form form = output_file__can_seek(d->file) ? PERFDATA_FILE : PERFDATA_PIPE;
+	const char *name = output_file__name(d->file);
+	struct error *err = d->emitter->err;
+
+	if (fd < 0)
+		return fd;
+	d->fd = fd;
+	d->files++;
+	if (d->config->format == FORMAT_PERF)
+		d->emitter->sink = perfdata_writer__new(fd, name, form, d->info, err);
+	else
+		d->emitter->sink = lines__new(fd, name, &lines, err);
+	return d->emitter->sink ? 0 : err->code;
+}
+
+int destination__open(struct destination *d)
+{
+	return open_sink(d, output_file__commit(d->file, d->emitter->err));
+}
+
+int destination__begin(struct destination *d)
+{
+	d->opened = clock__now();
+	d->opening_bytes = d->emitter->sink->bytes;
+	d->flushed = 0;
+	return destination__flush(d);
+}
+
+int destination__flush(struct destination *d)
+{
+	uint64_t now = clock__now();
+
+	if (d->flushed && now - d->flushed < FLUSH_NS)
+		return 0;
+	d->flushed = now;
+	return d->emitter->sink->ops->flush(d->emitter->sink, d->emitter->err);
+}
+
+bool destination__is_full(const struct destination *d)
+{
+	uint64_t limit = d->config->switch_bytes;
+
+	/* Where the state alone fills a file, there must still be room for something to happen. */
+	if (limit && d->emitter->sink->bytes >= MAX(limit, d->opening_bytes + limit / 2))
+		return true;
+	return d->config->switch_ns && clock__now() - d->opened >= d->config->switch_ns;
+}
+
+uint64_t destination__bytes(const struct destination *d)
+{
+	return d->earlier_bytes + (d->emitter->sink ? d->emitter->sink->bytes : 0);
+}
+
+static int close_sink(struct destination *d)
+{
+	struct sink *sink = d->emitter->sink;
+	int ret = sink->ops->finish(sink, d->emitter->err);
+
+	d->earlier_bytes += sink->bytes;
+	d->emitter->sink = NULL;
+	sink__free(sink);
+	return ret;
+}
+
+int destination__switch(struct destination *d)
+{
+	return close_sink(d)
+		       ?: open_sink(d, output_file__rotate(d->file, d->config->switch_keep,
+							   d->emitter->err));
+}
+
+int destination__finish(struct destination *d)
+{
+	int ret = close_sink(d);
+
+	if (!ret && switches(d->config))
+		ret = output_file__rotate_last(d->file, d->config->switch_keep, d->emitter->err);
+	return ret ?: output_file__close(d->file, d->emitter->err);
+}
+
+void destination__release(struct destination *d)
+{
+	sink__free(d->emitter->sink);
+	d->emitter->sink = NULL;
+	output_file__free(d->file);
+}

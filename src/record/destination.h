@@ -1,0 +1,51 @@
+/* Where a recording goes: a file or a pipe in some format, and with --switch-output a series. */
+#pragma once
+
+#include "output/file.h"
+#include "record/emitter.h"
+
+enum record_format {
+	FORMAT_PERF,
+	FORMAT_TEXT,
+	FORMAT_JSON,
+};
+
+struct destination_config {
+	const char *path; /* "-" for stdout */
+	enum record_format format;
+	uint64_t switch_bytes, switch_ns; /* 0 for never */
+	unsigned int switch_keep; /* 0 for all */
+	uid_t uid;
+	gid_t gid;
+};
+
+struct destination {
+	const struct destination_config *config;
+	const struct recording_info *info;
+	struct emitter *emitter; /* whose sink this sets, and owns */
+	struct output_file *file;
+	int fd;
+	uint64_t opened, flushed; /* times */
+	uint64_t opening_bytes; /* of the state with which the file began */
+	uint64_t earlier_bytes, files;
+};
+
+/* Checks the output without touching it. The first three fields must be set. */
+int destination__prepare(struct destination *destination);
+int destination__open(struct destination *destination);
+
+/* The state that opens the file has been written. */
+int destination__begin(struct destination *destination);
+
+/* Call it often; it flushes when that is due. */
+int destination__flush(struct destination *destination);
+
+bool destination__is_full(const struct destination *destination);
+
+/* Finishes the file and opens the next. The caller then writes the state, and begins again. */
+int destination__switch(struct destination *destination);
+
+uint64_t destination__bytes(const struct destination *destination);
+
+int destination__finish(struct destination *destination);
+void destination__release(struct destination *destination);

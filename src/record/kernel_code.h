@@ -1,0 +1,29 @@
+/* The kernel's own code in a recording: its maps, and the BPF programs that come and go. */
+#pragma once
+
+#include "base/array.h"
+#include "capture/ksymbols.h"
+#include "record/emitter.h"
+
+/* Zero it, then set the first two fields. */
+struct kernel_code {
+	struct emitter *emitter;
+	struct ksymbols
+		*source; /* owned; NULL without samples, as there is then no frame to name */
+	ARRAY(struct event)
+	waiting; /* heard, but newer than the stream; each owns what it points to */
+	size_t next;
+	struct table loaded; /* copies of the EVENT_KSYMBOL that hold, by address */
+};
+
+/* Emits what is there at the start. */
+int kernel_code__seed(struct kernel_code *code, const struct notifier *notifier);
+
+/* Listens for changes, which then wait for kernel_code__catch_up() to reach their time. */
+int kernel_code__listen(struct kernel_code *code);
+int kernel_code__catch_up(struct kernel_code *code, uint64_t time);
+
+/* Writes the BPF programs to a new sink. The kernel's maps are in the model. */
+int kernel_code__restate(struct kernel_code *code);
+
+void kernel_code__release(struct kernel_code *code);

@@ -1,0 +1,315 @@
+#include "record/recording.h"
+
+#include <malloc.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/io.h"
+#include "base/macros.h"
+#include "record/cgroups.h"
+#include "record/kernel_code.h"
+#include "record/tracker.h"
+
+#define PROGRESS_NS (250 * NS_PER_MS)
+#define WAIT_NS (100 * NS_PER_MS)
+/* Between two repairs: at least this long, and some times as long as the last one took. */
+#define REPAIR_PAUSE_NS (10 * NS_PER_MS)
+#define REPAIR_PAUSE_FACTOR 3
+
+struct recording {
+	const struct recording_config *config;
+	struct command *command;
+	struct recording_stats *stats;
+	struct error *err;
+
+	struct targets targets;
+	struct capture *capture;
+	struct emitter emitter;
+	struct destination destination;
+	struct tracker tracker;
+	struct kernel_code kernel;
+	struct cgroup_names cgroups;
+
+	uint64_t phase_began, deadline, next_repair, next_progress;
+	bool warned_of_loss;
+};
+
+static void end_phase(struct recording *r, enum phase phase)
+{
+	uint64_t now = clock__now();
+
+	r->stats->phase_ns[phase] += now - r->phase_began;
+	r->phase_began = now;
+}
+
+static void gather_stats(struct recording *r)
+{
+	struct recording_stats *stats = r->stats;
+
+	for (int type = 0; type < EVENT_TYPES; type++)
+		stats->counts[type] = r->emitter.counts[type];
+	stats->processes = r->tracker.roster.added;
+	stats->threads = r->emitter.counts[EVENT_FORK];
+	stats->lost_changes = r->tracker.lost_changes;
+	stats->lost_samples = r->tracker.lost_samples;
+	stats->repairs = r->tracker.repair.repaired;
+	stats->unrepaired = r->tracker.repair.doubts.count;
+	stats->denied = r->tracker.repair.denied;
+	stats->bytes = destination__bytes(&r->destination);
+	stats->files = r->destination.files;
+}
+
+static int attach(struct recording *r)
+{
+	struct capture_config config = r->config->capture;
+	int ret = targets__find(&r->targets, &r->config->targets, (uint32_t)r->command->pid, r->err)
+			  ?: destination__prepare(&r->destination);
+
+	if (ret)
+		return ret;
+	/* First, so that it hears of our own programs without the privilege to list them. */
+	if (config.info.frequency) {
+		r->kernel.source = ksymbols__new();
+		if (!r->kernel.source)
+			return -ENOMEM;
+	}
+	config.trace_all = r->targets.all;
+	config.cgroup = r->targets.cgroup_id;
+	r->capture = capture__new(&config, r->err);
+	if (!r->capture)
+		return r->err->code;
+	r->stats->hooks = capture__hooks(r->capture);
+	r->stats->seeded_by_iterators = capture__has_iterators(r->capture);
+	tracker__init(&r->tracker, &r->emitter, capture__gate(r->capture));
+	r->emitter.model = model__new(MODEL_PRESENT);
+	r->emitter.binaries = binaries__new(&r->config->binaries, r->err);
+	if (!r->emitter.model || !r->emitter.binaries)
+		return -ENOMEM;
+	return config.info.cgroups ? cgroup_names__refresh(&r->cgroups) : 0;
+}
+
+static void report_ready(int fd)
+{
+	if (fd < 0)
+		return;
+	io__write_all(fd, "\n", 1, NULL);
+	close(fd);
+}
+
+static int seed(struct recording *r)
+{
+	const struct recording_config *config = r->config;
+	struct scan_request request = {.data_maps = r->emitter.data_maps,
+				       .workers = config->workers};
+	bool samples = config->capture.info.frequency && config->duration_ns;
+	struct scan scan = {0};
+	int ret = targets__seed(&r->targets, r->capture, &request, &scan, r->err);
+
+	end_phase(r, PHASE_SCAN);
+	/* Not before: until the scan is over, the seed may be ahead of the changes. */
+	if (!ret && samples)
+		capture__start_sampling(r->capture);
+	r->deadline = config->duration_ns == DURATION_UNLIMITED
+			      ? UINT64_MAX
+			      : clock__now() + config->duration_ns;
+	/* An old file is touched only once the command is known to run. */
+	ret = ret ?: command__start(r->command, output_file__is_stdout(r->destination.file), r->err)
+		     ?: destination__open(&r->destination);
+	r->stats->started = !ret;
+	ret = ret ?: kernel_code__seed(&r->kernel, config->notifier)
+		     ?: tracker__seed(&r->tracker, &scan) ?: destination__begin(&r->destination);
+	if (!ret)
+		report_ready(config->ready_fd);
+	scan__release(&scan);
+	if (r->tracker.repair.denied)
+		notifier__warn(
+			config->notifier,
+			"could not read the maps of %llu processes, so only code that they map from now on is named; CAP_SYS_PTRACE would allow it",
+			(unsigned long long)r->tracker.repair.denied);
+	end_phase(r, PHASE_SEED);
+	return ret;
+}
+
+static int on_change(void *context, const struct change *change)
+{
+	struct recording *r = context;
+	int ret = kernel_code__catch_up(&r->kernel, change->time)
+			  ?: targets__follow(&r->targets, change);
+
+	if (ret)
+		return ret;
+	if (change->type == CHANGE_CGROUP)
+		return cgroup_names__add(&r->cgroups, &change->cgroup);
+	if (change->type == CHANGE_SAMPLE && change->sample.event.cgroup)
+		ret = cgroup_names__announce(&r->cgroups, change->sample.event.cgroup, &r->emitter);
+	if (change->type == CHANGE_LOST && !r->warned_of_loss) {
+		r->warned_of_loss = true;
+		notifier__warn(
+			r->config->notifier,
+			"events were lost; the recording marks and mends the gaps (a larger --buffer or a faster reader avoids them)");
+	}
+	return ret ?: tracker__change(&r->tracker, change);
+}
+
+/* 1 if there was a batch, 0 if not. */
+static int take_batch(struct recording *r)
+{
+	int taken = kernel_code__listen(&r->kernel) ?: capture__deliver(r->capture, on_change, r);
+	uint64_t reached = capture__reached(r->capture);
+
+	if (taken <= 0)
+		return taken;
+	binaries__tidy(r->emitter.binaries);
+	return repair__catch_up(&r->tracker.repair, reached) ?: kernel_code__catch_up(&r->kernel, reached) ?: 1;
+}
+
+static int read_again(struct recording *r)
+{
+	struct repair *repair = &r->tracker.repair;
+	bool census = repair->needs_census;
+	uint64_t began = clock__now(), ended;
+	struct scan scan = {0};
+	pid_list pids = {0};
+	int ret = repair__list(repair, &pids)
+			  ?: targets__rescan(&r->targets, &pids, census, &scan, r->err);
+
+	ended = clock__now();
+	r->next_repair = ended + MAX(REPAIR_PAUSE_NS, REPAIR_PAUSE_FACTOR * (ended - began));
+	ret = ret ?: repair__offer(repair, &scan, began, ended, census);
+	scan__release(&scan);
+	free(pids.items);
+	return ret;
+}
+
+/* Between two batches, so no event falls between the files. */
+static int switch_file(struct recording *r)
+{
+	cgroup_names__forget_announced(&r->cgroups);
+	return destination__switch(&r->destination)
+		       ?: emitter__restate(&r->emitter)
+			  ?: kernel_code__restate(&r->kernel) ?: destination__begin(&r->destination);
+}
+
+static int work(struct recording *r)
+{
+	const struct repair *repair = &r->tracker.repair;
+	int ret = take_batch(r);
+	uint64_t now = clock__now();
+
+	if (ret < 0)
+		return ret;
+	if (r->config->progress && now >= r->next_progress &&
+	    !output_file__is_terminal(r->destination.file)) {
+		r->next_progress = now + PROGRESS_NS;
+		end_phase(r, PHASE_RECORD);
+		gather_stats(r);
+		r->config->progress(r->stats);
+	}
+	ret = repair__is_pending(repair) && !repair->ended && now >= r->next_repair ? read_again(r)
+										    : 0;
+	return ret
+		       ?: destination__is_full(&r->destination)
+			  ? switch_file(r)
+			  : destination__flush(&r->destination);
+}
+
+/* Waits for work, unless the recording is to end. */
+static enum ending wait_for_work(struct recording *r)
+{
+	struct pollfd fds[] = {
+		{.fd = r->destination.fd},
+		{.fd = r->command->pid_fd, .events = POLLIN},
+		{.fd = capture__fd(r->capture), .events = POLLIN},
+	};
+	uint64_t now = clock__now();
+
+	if (now >= r->deadline)
+		return ENDING_DURATION;
+	if (!r->command->name && targets__are_gone(&r->targets, &r->tracker.repair))
+		return ENDING_TARGETS;
+	if (!*r->config->stop)
+		ppoll(fds, ARRAY_SIZE(fds),
+		      &(struct timespec){0, (long)MIN(r->deadline - now, WAIT_NS)}, NULL);
+	if (*r->config->stop)
+		return ENDING_SIGNAL;
+	if (fds[0].revents & (POLLERR | POLLHUP))
+		return ENDING_CLOSED_PIPE;
+	return fds[1].revents ? ENDING_COMMAND : ENDING_NONE;
+}
+
+static int take_the_rest(struct recording *r)
+{
+	int ret = capture__stop(r->capture) ?: 1;
+
+	while (ret > 0)
+		ret = take_batch(r);
+	return ret;
+}
+
+static int finish(struct recording *r)
+{
+	const struct output_file *file = r->destination.file;
+	int ret = take_the_rest(r);
+	struct mallinfo2 heap;
+
+	/* Twice, since a reading that finds a missed exec can call for another. */
+	for (int i = 0; i < 2 && !ret && repair__is_pending(&r->tracker.repair); i++)
+		ret = read_again(r) ?: take_the_rest(r);
+	heap = mallinfo2();
+	r->stats->heap_bytes = heap.uordblks + heap.hblkhd;
+	ret = ret ?: destination__finish(&r->destination);
+	if (!ret && output_file__is_ours(file))
+		snprintf(r->stats->path, sizeof(r->stats->path), "%s",
+			 output_file__rotated(file) ?: output_file__name(file));
+	return ret;
+}
+
+static int run(struct recording *r)
+{
+	int ret = attach(r);
+
+	end_phase(r, PHASE_ATTACH);
+	ret = ret ?: seed(r);
+	while (!ret && !(r->stats->ending = wait_for_work(r)))
+		ret = work(r);
+	end_phase(r, PHASE_RECORD);
+	if (!ret && r->stats->ending != ENDING_CLOSED_PIPE)
+		ret = finish(r);
+	if (ret != -EPIPE)
+		return ret;
+	r->stats->ending = ENDING_CLOSED_PIPE;
+	return 0;
+}
+
+int recording__run(const struct recording_config *config, struct command *command,
+		   struct recording_stats *stats, struct error *err)
+{
+	struct recording r = {
+		.config = config,
+		.command = command,
+		.stats = stats,
+		.err = err,
+		.emitter = {.err = err, .data_maps = config->capture.info.data_maps},
+		.destination = {&config->destination, &config->capture.info, &r.emitter},
+		.kernel.emitter = &r.emitter,
+		.phase_began = clock__now(),
+	};
+	int ret = run(&r);
+
+	gather_stats(&r);
+	destination__release(&r.destination);
+	capture__free(r.capture);
+	if (r.emitter.binaries)
+		binaries__finish(r.emitter.binaries, &stats->binaries);
+	cgroup_names__release(&r.cgroups);
+	kernel_code__release(&r.kernel);
+	tracker__release(&r.tracker);
+	model__free(r.emitter.model);
+	binaries__free(r.emitter.binaries);
+	targets__release(&r.targets);
+	end_phase(&r, PHASE_FINISH);
+	return ret;
+}

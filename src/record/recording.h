@@ -1,0 +1,63 @@
+/* One recording, from attaching to the finished file: joins the sources, the model and the sink. */
+#pragma once
+
+#include <signal.h>
+
+#include "record/command.h"
+#include "record/destination.h"
+#include "record/targets.h"
+
+#define DURATION_UNLIMITED UINT64_MAX
+
+enum phase {
+	PHASE_ATTACH,
+	PHASE_SCAN,
+	PHASE_SEED,
+	PHASE_RECORD,
+	PHASE_FINISH,
+	PHASES,
+};
+
+enum ending {
+	ENDING_NONE, /* it is still going on, or has failed */
+	ENDING_SIGNAL,
+	ENDING_DURATION,
+	ENDING_COMMAND,
+	ENDING_TARGETS,
+	ENDING_CLOSED_PIPE,
+};
+
+struct recording_stats {
+	bool started; /* the output was opened */
+	enum ending ending;
+	enum hooks hooks;
+	bool seeded_by_iterators;
+	uint64_t counts[EVENT_TYPES];
+	uint64_t processes, threads; /* all that were announced; a leader is a thread too */
+	uint64_t lost_changes, lost_samples;
+	uint64_t repairs, unrepaired, denied;
+	uint64_t bytes, files;
+	struct binaries_stats binaries;
+	uint64_t heap_bytes; /* in use as the recording ended */
+	uint64_t phase_ns[PHASES];
+	char path[4096]; /* of the finished file; "" if it has none */
+};
+
+struct recording_config {
+	struct targets_config targets;
+	struct capture_config capture;
+	struct destination_config destination;
+	struct binaries_config binaries;
+	unsigned int workers;
+	uint64_t duration_ns;
+	int ready_fd; /* or -1 */
+
+	const struct notifier *notifier;
+	const volatile sig_atomic_t *stop; /* set by a signal handler */
+	/* Called a few times a second, unless the events go to a terminal. May be NULL. */
+	void (*progress)(const struct recording_stats *stats);
+};
+
+/* @command has been forked, or is none. @stats is filled in on failure too. */
+int recording__run(const struct recording_config *config, struct command *command,
+		   struct recording_stats *stats, struct error *err);

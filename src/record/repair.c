@@ -1,0 +1,363 @@
+#include "record/repair.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/macros.h"
+
+struct doubt {
+	uint32_t pid;
+	uint64_t until;
+	bool was_read; /* the reading in hand settles it */
+
+	/* What the hooks have told since that reading began. */
+	ARRAY(struct span) spans;
+	struct table threads;
+};
+
+static uint64_t now(const struct repair *repair)
+{
+	return repair->roster->editor.emitter->time;
+}
+
+static void discard_reading(struct doubt *doubt)
+{
+	doubt->was_read = false;
+	free(doubt->spans.items);
+	table__release(&doubt->threads);
+	*doubt = (struct doubt){.pid = doubt->pid, .until = doubt->until};
+}
+
+static void free_doubt(struct doubt *doubt)
+{
+	if (doubt)
+		discard_reading(doubt);
+	free(doubt);
+}
+
+static struct doubt *get_doubt(struct repair *repair, uint32_t pid)
+{
+	struct doubt *doubt = table__get(&repair->doubts, pid);
+
+	if (doubt)
+		return doubt;
+	doubt = calloc(1, sizeof(*doubt));
+	if (!doubt || table__put(&repair->doubts, pid, doubt)) {
+		free(doubt);
+		return NULL;
+	}
+	doubt->pid = pid;
+	return doubt;
+}
+
+static int doubt_one(struct repair *repair, uint32_t pid, uint64_t until)
+{
+	struct doubt *doubt = get_doubt(repair, pid);
+
+	if (!doubt)
+		return -ENOMEM;
+	doubt->until = MAX(doubt->until, until);
+	if (until >= repair->began)
+		discard_reading(doubt);
+	return space__cover(&repair->roster->editor, pid, WHOLE_SPACE);
+}
+
+int repair__lose(struct repair *repair, uint32_t pid, uint64_t until)
+{
+	const struct member *member = roster__find(repair->roster, pid);
+	int ret = doubt_one(repair, pid, until);
+
+	for (const struct member *other = member ? member->sharer : NULL; other != member && !ret;
+	     other = other->sharer)
+		ret = doubt_one(repair, other->pid, until);
+	return ret;
+}
+
+int repair__lose_all(struct repair *repair, uint64_t until)
+{
+	const struct member *member;
+	struct doubt *doubt;
+	int ret = 0;
+
+	repair->blind_until = MAX(repair->blind_until, until);
+	repair->needs_census = true;
+	table__for_each(&repair->doubts, doubt)
+		discard_reading(doubt);
+	table__for_each(&repair->roster->members, member)
+		ret = ret ?: doubt_one(repair, member->pid, until);
+	return ret;
+}
+
+int repair__request(struct repair *repair, uint32_t pid)
+{
+	struct doubt *doubt = get_doubt(repair, pid);
+
+	if (!doubt)
+		return -ENOMEM;
+	if (now(repair) >= repair->began)
+		discard_reading(doubt);
+	return 0;
+}
+
+bool repair__is_blind(const struct repair *repair, uint32_t pid)
+{
+	const struct doubt *doubt = table__get(&repair->doubts, pid);
+
+	return now(repair) < MAX(repair->blind_until, doubt ? doubt->until : 0);
+}
+
+static struct doubt *being_read(const struct repair *repair, uint32_t pid)
+{
+	struct doubt *doubt = table__get(&repair->doubts, pid);
+
+	return doubt && doubt->was_read && now(repair) >= repair->began ? doubt : NULL;
+}
+
+int repair__heard_range(struct repair *repair, uint32_t pid, struct span span)
+{
+	struct doubt *doubt = being_read(repair, pid);
+
+	return doubt ? array__push(&doubt->spans, span) : 0;
+}
+
+int repair__heard_thread(struct repair *repair, uint32_t pid, uint32_t tid)
+{
+	struct doubt *doubt = being_read(repair, pid);
+
+	return doubt ? table__put(&doubt->threads, tid, doubt) : 0;
+}
+
+void repair__heard_all(struct repair *repair, uint32_t pid)
+{
+	if (!repair__is_blind(repair, pid))
+		free_doubt(table__remove(&repair->doubts, pid));
+}
+
+bool repair__is_pending(const struct repair *repair)
+{
+	return repair->doubts.count || repair->needs_census;
+}
+
+int repair__list(const struct repair *repair, pid_list *pids)
+{
+	const struct doubt *doubt;
+
+	if (array__reserve(pids, repair->doubts.count))
+		return -ENOMEM;
+	table__for_each(&repair->doubts, doubt)
+		pids->items[pids->count++] = doubt->pid;
+	return 0;
+}
+
+int repair__offer(struct repair *repair, struct scan *scan, uint64_t began, uint64_t ended,
+		  bool census)
+{
+	struct doubt *doubt;
+
+	scan__release(&repair->scan);
+	repair->scan = *scan;
+	*scan = (struct scan){0};
+	repair->began = began;
+	repair->ended = ended;
+	repair->needs_census &= !census;
+	for (size_t i = 0; i < repair->scan.processes.count; i++)
+		if (!get_doubt(repair, repair->scan.processes.items[i].pid))
+			return -ENOMEM;
+	table__for_each(&repair->doubts, doubt) {
+		discard_reading(doubt);
+		doubt->was_read = true;
+	}
+	return 0;
+}
+
+static int by_start(const void *a, const void *b)
+{
+	return COMPARE(((const struct span *)a)->start, ((const struct span *)b)->start);
+}
+
+/* Everywhere but in the spans that the hooks have told of since. */
+static int adopt_maps(struct repair *repair, const struct scanned_process *found,
+		      struct doubt *heard)
+{
+	const struct mapping *maps = found->maps.items;
+	size_t first = 0, last;
+	uint64_t reached = 0;
+	int ret = 0;
+
+	if (heard->spans.count)
+		qsort(heard->spans.items, heard->spans.count, sizeof(struct span), by_start);
+	for (size_t i = 0; i <= heard->spans.count && !ret; i++) {
+		struct span skipped = i < heard->spans.count
+					      ? heard->spans.items[i]
+					      : (struct span){UINT64_MAX, UINT64_MAX};
+		struct snapshot snapshot = {{reached, skipped.start}, .program = found->start_code};
+
+		while (first < found->maps.count && maps[first].end <= reached)
+			first++;
+		for (last = first; last < found->maps.count && maps[last].start < skipped.start;)
+			last++;
+		snapshot.maps = last > first ? &maps[first] : NULL;
+		snapshot.count = last - first;
+		if (reached < skipped.start)
+			ret = space__apply(&repair->roster->editor, found->pid, found->pid,
+					   &snapshot);
+		reached = MAX(reached, skipped.end);
+	}
+	return ret;
+}
+
+static int is_tid(const void *tid, const void *thread)
+{
+	return COMPARE(*(const uint32_t *)tid, ((const struct scanned_thread *)thread)->tid);
+}
+
+static int adopt_threads(struct roster *roster, struct member *member,
+			 const struct scanned_process *found, const struct doubt *heard)
+{
+	const struct process *process =
+		model__process(roster->editor.emitter->model, found->pid, MODEL_NOW);
+	const struct thread *next =
+		process__next_thread(process, process__next_thread(process, NULL));
+	int ret = 0;
+
+	while (next && !ret) {
+		uint32_t tid = thread__tid(next);
+
+		next = process__next_thread(process, next);
+		if (!table__get(&heard->threads, tid) &&
+		    !(found->threads.count &&
+		      bsearch(&tid, found->threads.items, found->threads.count,
+			      sizeof(struct scanned_thread), is_tid)))
+			ret = roster__end_thread(roster, member, tid);
+	}
+	for (size_t i = 0; i < found->threads.count && !ret; i++) {
+		const struct scanned_thread *thread = &found->threads.items[i];
+
+		if (!table__get(&heard->threads, thread->tid))
+			ret = roster__add_thread(roster, member, thread->tid, 0, thread->comm);
+	}
+	return ret;
+}
+
+static int adopt(struct repair *repair, const struct scanned_process *found, struct doubt *heard)
+{
+	struct birthmarks marks = {found->start_ticks, found->start_code, found->start_stack};
+	struct task_event parent = {found->ppid, found->ppid, .no_maps = true};
+	struct roster *roster = repair->roster;
+	struct member *member = roster__find(roster, found->pid);
+	int ret = 0;
+
+	repair->denied += found->maps_denied;
+	if (!found->start_ticks && found->maps_denied)
+		return 0;
+	if (!member || member->marks.start_ticks != marks.start_ticks) {
+		ret = roster__add(roster, found->pid, parent, found->comm, marks, &member);
+		/* The old owner's threads and maps are gone, and with them what was heard. */
+		discard_reading(heard);
+	} else if (!found->maps_denied && (member->marks.start_code != marks.start_code ||
+					   member->marks.start_stack != marks.start_stack)) {
+		ret = roster__exec(roster, member, found->comm, marks);
+		discard_reading(heard);
+	} else if (!table__get(&heard->threads, found->pid)) {
+		ret = roster__add_thread(roster, member, found->pid, 0, found->comm);
+	}
+	if (ret)
+		return ret;
+	member->leader_gone |= found->leader_gone;
+	member->sharers_unknown = true;
+	if (!found->maps_denied)
+		ret = adopt_maps(repair, found, heard);
+	return ret ?: adopt_threads(roster, member, found, heard);
+}
+
+int repair__adopt(struct repair *repair, const struct scanned_process *found)
+{
+	struct doubt nothing = {0};
+
+	return adopt(repair, found, &nothing);
+}
+
+/*
+ * If a missed fork or exec is about to wipe what the hooks told during the reading, the reading
+ * alone is not enough. Nor is one that caught the process in the middle of an exec.
+ */
+static bool must_read_again(const struct repair *repair, const struct scanned_process *found,
+			    const struct doubt *heard)
+{
+	const struct member *member = roster__find(repair->roster, found->pid);
+	bool same = member && member->marks.start_ticks == found->start_ticks &&
+		    member->marks.start_code == found->start_code &&
+		    member->marks.start_stack == found->start_stack;
+
+	return !same && (heard->spans.count || heard->threads.count);
+}
+
+static int settle(struct repair *repair, const struct scanned_process *found, struct doubt *doubt)
+{
+	bool again = must_read_again(repair, found, doubt);
+	int ret = 0;
+
+	if (found->start_code || !found->maps.count || found->maps_denied)
+		ret = adopt(repair, found, doubt);
+	else
+		again = true;
+	discard_reading(doubt);
+	if (again)
+		return ret ?: space__cover(&repair->roster->editor, found->pid, WHOLE_SPACE);
+	repair->repaired++;
+	free_doubt(table__remove(&repair->doubts, found->pid));
+	return ret;
+}
+
+struct sweep {
+	struct repair *repair;
+	int ret;
+};
+
+/* A process that the reading did not find has gone, and its end was missed. */
+static bool end_if_gone(void *value, void *context)
+{
+	struct sweep *sweep = context;
+	struct doubt *doubt = value;
+	struct member *member = roster__find(sweep->repair->roster, doubt->pid);
+
+	if (!doubt->was_read)
+		return false;
+	if (member && !sweep->ret)
+		sweep->ret = roster__end(sweep->repair->roster, member);
+	free_doubt(doubt);
+	return true;
+}
+
+int repair__catch_up(struct repair *repair, uint64_t time)
+{
+	struct emitter *emitter = repair->roster->editor.emitter;
+	struct sweep sweep = {repair, 0};
+
+	if (!repair->ended || time < repair->ended)
+		return 0;
+	emitter->time = MAX(emitter->time, repair->ended);
+	for (size_t i = 0; i < repair->scan.processes.count && !sweep.ret; i++) {
+		const struct scanned_process *found = &repair->scan.processes.items[i];
+		struct doubt *doubt = table__get(&repair->doubts, found->pid);
+
+		if (doubt && doubt->was_read)
+			sweep.ret = settle(repair, found, doubt);
+	}
+	table__sweep(&repair->doubts, end_if_gone, &sweep);
+	if (!repair->doubts.count)
+		table__release(&repair->doubts);
+	scan__release(&repair->scan);
+	repair->began = repair->ended = 0;
+	return sweep.ret;
+}
+
+void repair__release(struct repair *repair)
+{
+	struct doubt *doubt;
+
+	table__for_each(&repair->doubts, doubt)
+		free_doubt(doubt);
+	table__release(&repair->doubts);
+	scan__release(&repair->scan);
+}

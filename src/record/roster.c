@@ -1,0 +1,161 @@
+#include "record/roster.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const struct thread *find_thread(const struct roster *roster, uint32_t tid)
+{
+	return model__thread(roster->editor.emitter->model, tid, MODEL_NOW);
+}
+
+static uint32_t pid_of(const struct thread *thread)
+{
+	return process__pid(thread__process(thread));
+}
+
+bool roster__has_thread(const struct roster *roster, const struct member *member, uint32_t tid)
+{
+	const struct thread *thread = find_thread(roster, tid);
+
+	return thread && pid_of(thread) == member->pid;
+}
+
+bool member__shares(const struct member *member, const struct member *other)
+{
+	const struct member *at = member;
+
+	do {
+		if (at == other)
+			return true;
+		at = at->sharer;
+	} while (at != member);
+	return false;
+}
+
+void member__share(struct member *member, struct member *other)
+{
+	struct member *next = member->sharer;
+
+	if (member__shares(other, member))
+		return;
+	member->sharer = other->sharer;
+	other->sharer = next;
+}
+
+static void unshare_space(struct member *member)
+{
+	struct member *before = member;
+
+	while (before->sharer != member)
+		before = before->sharer;
+	before->sharer = member->sharer;
+	member->sharer = member;
+	member->sharers_unknown = false;
+}
+
+/* Ids are reused. If the last owner of this one is still here, its end was missed. */
+static int free_id(struct roster *roster, uint32_t id)
+{
+	const struct thread *thread = find_thread(roster, id);
+	struct member *owner = roster__find(roster, thread ? pid_of(thread) : id);
+
+	if (!owner)
+		return 0;
+	return owner->pid == id ? roster__end(roster, owner)
+				: roster__end_thread(roster, owner, id);
+}
+
+static int name_thread(struct roster *roster, uint32_t pid, uint32_t tid, const char *comm,
+		       bool inherits)
+{
+	const struct thread *thread = inherits ? find_thread(roster, tid) : NULL;
+
+	if (thread && !strcmp(thread__comm(thread, MODEL_NOW), comm))
+		return 0;
+	return emitter__comm(roster->editor.emitter, pid, tid, comm, false);
+}
+
+int roster__add(struct roster *roster, uint32_t pid, struct task_event parent, const char *comm,
+		struct birthmarks marks, struct member **added)
+{
+	struct member *member;
+	int ret = free_id(roster, pid);
+
+	if (ret)
+		return ret;
+	member = malloc(sizeof(*member));
+	if (!member || table__put(&roster->members, pid, member)) {
+		free(member);
+		return -ENOMEM;
+	}
+	*member =
+		(struct member){.pid = pid, .ppid = parent.ppid, .marks = marks, .sharer = member};
+	*added = member;
+	roster->added++;
+	return emitter__fork(roster->editor.emitter, pid, pid, parent)
+		       ?: name_thread(roster, pid, pid, comm, !parent.no_maps);
+}
+
+int roster__add_thread(struct roster *roster, struct member *member, uint32_t tid, uint32_t ptid,
+		       const char *comm)
+{
+	struct task_event parent = {.ppid = member->pid, .ptid = ptid ? ptid : member->pid};
+
+	if (roster__has_thread(roster, member, tid))
+		return name_thread(roster, member->pid, tid, comm, true);
+	return free_id(roster, tid)
+		       ?: emitter__fork(roster->editor.emitter, member->pid, tid, parent)
+			  ?: name_thread(roster, member->pid, tid, comm, ptid != 0);
+}
+
+int roster__end_thread(struct roster *roster, struct member *member, uint32_t tid)
+{
+	if (tid != member->pid)
+		return emitter__exit(roster->editor.emitter, member->pid, tid, member->ppid);
+	member->leader_gone = true;
+	return 0;
+}
+
+static int end_other_threads(struct roster *roster, struct member *member)
+{
+	const struct thread *leader = find_thread(roster, member->pid), *other;
+	int ret = 0;
+
+	while (!ret && leader && (other = process__next_thread(thread__process(leader), leader)))
+		ret = roster__end_thread(roster, member, thread__tid(other));
+	return ret;
+}
+
+int roster__end(struct roster *roster, struct member *member)
+{
+	int ret = end_other_threads(roster, member)
+			  ?: emitter__exit(roster->editor.emitter, member->pid, member->pid,
+					   member->ppid);
+
+	unshare_space(member);
+	free(table__remove(&roster->members, member->pid));
+	return ret;
+}
+
+int roster__exec(struct roster *roster, struct member *member, const char *comm,
+		 struct birthmarks marks)
+{
+	/* A thread that execs takes the leader's place and id, and its own id ends. */
+	member->leader_gone = false;
+	member->marks = marks;
+	unshare_space(member);
+	return end_other_threads(roster, member)
+		       ?: space__clear(&roster->editor, member->pid)
+			  ?: emitter__comm(roster->editor.emitter, member->pid, member->pid, comm, true);
+}
+
+void roster__release(struct roster *roster)
+{
+	struct member *member;
+
+	table__for_each(&roster->members, member)
+		free(member);
+	table__release(&roster->members);
+	space_editor__release(&roster->editor);
+}

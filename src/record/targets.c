@@ -1,0 +1,283 @@
+#include "record/targets.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/io.h"
+#include "base/macros.h"
+#include "procfs/seed.h"
+#include "record/cgroups.h"
+
+static int by_value(const void *a, const void *b)
+{
+	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
+}
+
+static void sort_distinct(pid_list *pids)
+{
+	size_t kept = 0;
+
+	if (!pids->count)
+		return;
+	qsort(pids->items, pids->count, sizeof(*pids->items), by_value);
+	for (size_t i = 0; i < pids->count; i++)
+		if (!kept || pids->items[i] != pids->items[kept - 1])
+			pids->items[kept++] = pids->items[i];
+	pids->count = kept;
+}
+
+static bool contains(const pid_list *pids, uint32_t pid)
+{
+	return pids->count && bsearch(&pid, pids->items, pids->count, sizeof(pid), by_value);
+}
+
+static int find_leader(uint32_t id, const char *what, uint32_t *pid, struct error *err)
+{
+	int ret = procfs__leader_of(id, pid);
+
+	if (ret == -ESRCH)
+		return error__set(err, ret, "no such %s: '%u'", what, id);
+	if (ret == -EACCES)
+		return error__set(
+			err, ret,
+			"/proc hides the %s '%u' from this user; CAP_SYS_PTRACE would show it",
+			what, id);
+	return ret ? error__system(err, ret, "cannot read the %s '%u'", what, id) : 0;
+}
+
+int targets__find(struct targets *targets, const struct targets_config *config, uint32_t command,
+		  struct error *err)
+{
+	uint32_t pid;
+	int ret = 0;
+
+	*targets = (struct targets){.all = config->all, .cgroup_fd = -1};
+	targets->start_ticks =
+		clock__read(CLOCK_BOOTTIME) / (NS_PER_SEC / (uint64_t)sysconf(_SC_CLK_TCK));
+	for (size_t i = 0; i < config->pids.count && !ret; i++)
+		ret = find_leader(config->pids.items[i], "process", &pid, err)
+			      ?: array__push(&targets->processes, pid);
+	sort_distinct(&targets->processes);
+	for (size_t i = 0; i < config->tids.count && !ret; i++) {
+		struct target_thread thread = {.tid = config->tids.items[i]};
+
+		ret = find_leader(thread.tid, "thread", &thread.pid, err);
+		if (!ret && !contains(&targets->processes, thread.pid))
+			ret = array__push(&targets->threads, thread);
+	}
+	if (!ret && config->cgroup) {
+		targets->cgroup_fd = cgroups__open(config->cgroup, &targets->cgroup_id, err);
+		ret = MIN(targets->cgroup_fd, 0);
+	}
+	if (!config->all && !config->cgroup && !config->pids.count && !config->tids.count)
+		targets->command = command;
+	return ret;
+}
+
+static bool has_thread(const struct targets *targets, uint32_t pid, uint32_t tid)
+{
+	for (size_t i = 0; i < targets->threads.count; i++)
+		if (targets->threads.items[i].pid == pid &&
+		    (!tid || targets->threads.items[i].tid == tid))
+			return true;
+	return false;
+}
+
+static int scan_pids(struct targets *targets, pid_list *pids, bool census, struct scan *scan,
+		     struct error *err)
+{
+	struct scan_request request = targets->request;
+	int ret;
+
+	sort_distinct(pids);
+	if (!(census && targets->all)) {
+		if (!pids->count)
+			return 0;
+		request.pids = pids->items;
+		request.pid_count = pids->count;
+	}
+	ret = capture__scan(targets->capture, &request, scan, err);
+	/* Of a process that -t names, only the leader and those threads are recorded. */
+	for (size_t i = 0; i < scan->processes.count; i++) {
+		struct scanned_process *process = &scan->processes.items[i];
+		size_t kept = 0;
+
+		if (!has_thread(targets, process->pid, 0))
+			continue;
+		for (size_t t = 0; t < process->threads.count; t++)
+			if (has_thread(targets, process->pid, process->threads.items[t].tid))
+				process->threads.items[kept++] = process->threads.items[t];
+		process->threads.count = kept;
+	}
+	return ret;
+}
+
+static int trace_each(struct targets *targets, const pid_list *pids, size_t from)
+{
+	int ret = 0;
+
+	for (size_t i = from; i < pids->count && !ret; i++)
+		ret = capture__trace(targets->capture, pids->items[i], TRACE_PROCESS);
+	return ret;
+}
+
+static int add_cgroup(struct targets *targets, pid_list *pids)
+{
+	size_t first = pids->count;
+
+	if (targets->cgroup_fd < 0)
+		return 0;
+	return cgroups__list_processes(targets->cgroup_fd, pids)
+		       ?: trace_each(targets, pids, first);
+}
+
+int targets__seed(struct targets *targets, struct capture *capture,
+		  const struct scan_request *request, struct scan *scan, struct error *err)
+{
+	pid_list pids = {0};
+	int ret;
+
+	targets->capture = capture;
+	targets->request = *request;
+	ret = trace_each(targets, &targets->processes, 0) ?: add_cgroup(targets, &pids);
+	for (size_t i = 0; i < targets->processes.count && !ret; i++)
+		ret = array__push(&pids, targets->processes.items[i]);
+	for (size_t i = 0; i < targets->threads.count && !ret; i++) {
+		const struct target_thread *thread = &targets->threads.items[i];
+
+		ret = capture__trace(capture, thread->pid, TRACE_SPACE)
+			      ?: capture__trace(capture, thread->tid, TRACE_THREAD)
+				 ?: array__push(&pids, thread->pid);
+	}
+	if (!ret && targets->command)
+		ret = capture__trace(capture, targets->command, TRACE_FROM_EXEC)
+			      ?: array__push(&pids, targets->command);
+	ret = ret ?: scan_pids(targets, &pids, true, scan, err);
+	free(pids.items);
+	if (!ret && targets->command && scan->processes.count) {
+		/* Until its exec it is a copy of the tracer, whose maps are of no interest. */
+		__typeof__(scan->processes.items->maps) *maps = &scan->processes.items->maps;
+
+		while (maps->count)
+			image__put(maps->items[--maps->count].image);
+	}
+	return ret ? error__system(err, ret, "cannot trace the targets") : 0;
+}
+
+static int add_children(const struct scanned_process *process, pid_list *pids)
+{
+	struct buffer text = {0};
+	int ret = 0;
+
+	for (size_t i = 0; i <= process->threads.count && !ret; i++) {
+		char path[64], *end;
+		uint32_t child;
+
+		snprintf(path, sizeof(path), "/proc/%u/task/%u/children", process->pid,
+			 i ? process->threads.items[i - 1].tid : process->pid);
+		if (io__read_file(AT_FDCWD, path, &text))
+			continue;
+		for (const char *at = text.data; !ret && (child = strtoul(at, &end, 10)); at = end)
+			ret = array__push(pids, child);
+	}
+	buffer__release(&text);
+	return ret;
+}
+
+/* If the fork hook itself was skipped, a child is not even marked as traced. Look for those. */
+static int add_descendants(struct targets *targets, pid_list *pids, struct error *err)
+{
+	struct scan_request request = {.workers = targets->request.workers};
+	pid_list generation = {0};
+	bool traced = true;
+	int ret = 0;
+
+	for (uint32_t pid = 0; !ret && (pid = capture__next_traced(targets->capture, pid));)
+		ret = array__push(&generation, pid);
+	for (; generation.count && !ret; traced = false) {
+		struct scan found = {0};
+
+		request.pids = generation.items;
+		request.pid_count = generation.count;
+		ret = procfs__scan(&request, &found, err);
+		generation.count = 0;
+		for (size_t i = 0; i < found.processes.count && !ret; i++) {
+			const struct scanned_process *process = &found.processes.items[i];
+
+			if (!traced && (process->start_ticks <= targets->start_ticks ||
+					capture__next_traced(targets->capture, process->pid - 1) ==
+						process->pid))
+				continue;
+			ret = capture__trace(targets->capture, process->pid, TRACE_PROCESS)
+				      ?: array__push(pids, process->pid) ?: add_children(process, &generation);
+		}
+		sort_distinct(&generation);
+		scan__release(&found);
+	}
+	free(generation.items);
+	return ret;
+}
+
+int targets__rescan(struct targets *targets, pid_list *pids, bool census, struct scan *scan,
+		    struct error *err)
+{
+	int ret = 0;
+
+	if (census && !targets->all)
+		ret = targets->cgroup_fd >= 0 ? add_cgroup(targets, pids)
+					      : add_descendants(targets, pids, err);
+	return ret ?: scan_pids(targets, pids, census, scan, err);
+}
+
+int targets__follow(struct targets *targets, const struct change *change)
+{
+	int ret = 0;
+
+	if (change->type != CHANGE_EXIT && change->type != CHANGE_EXEC)
+		return 0;
+	for (size_t i = 0; i < targets->threads.count && !ret; i++) {
+		struct target_thread *thread = &targets->threads.items[i];
+
+		if (thread->pid != change->pid || thread->ended)
+			continue;
+		if (change->type == CHANGE_EXIT) {
+			thread->ended = thread->tid == change->tid || change->task.last;
+		} else if (thread->tid != thread->pid) {
+			/* It outlived an exec, so it made it, and now has the leader's id. */
+			thread->tid = thread->pid;
+			ret = capture__trace(targets->capture, thread->tid, TRACE_THREAD);
+		}
+	}
+	return ret;
+}
+
+bool targets__are_gone(const struct targets *targets, const struct repair *repair)
+{
+	const struct member *member;
+
+	if (targets->all || targets->cgroup_fd >= 0 || repair__is_pending(repair))
+		return false;
+	for (size_t i = 0; i < targets->threads.count; i++) {
+		const struct target_thread *thread = &targets->threads.items[i];
+
+		member = roster__find(repair->roster, thread->pid);
+		if (member && !thread->ended &&
+		    roster__has_thread(repair->roster, member, thread->tid) &&
+		    !(thread->tid == thread->pid && member->leader_gone))
+			return false;
+	}
+	table__for_each(&repair->roster->members, member)
+		if (!has_thread(targets, member->pid, 0))
+			return false;
+	return true;
+}
+
+void targets__release(struct targets *targets)
+{
+	io__close(&targets->cgroup_fd);
+	free(targets->processes.items);
+	free(targets->threads.items);
+}

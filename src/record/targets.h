@@ -1,0 +1,50 @@
+/* What a recording is of: -a, -p, -t, -G or a command. Finds them, scans them, and sees them end.
+ */
+#pragma once
+
+#include "capture/capture.h"
+#include "record/repair.h"
+
+struct targets_config {
+	bool all;
+	pid_list pids, tids;
+	const char *cgroup;
+};
+
+struct target_thread {
+	uint32_t pid, tid;
+	bool ended;
+};
+
+struct targets {
+	bool all;
+	int cgroup_fd; /* or -1 */
+	uint64_t cgroup_id;
+	uint32_t command; /* its pid, if the command is the target */
+	pid_list processes; /* traced whole */
+	ARRAY(struct target_thread) threads;
+	uint64_t start_ticks;
+
+	struct capture *capture;
+	struct scan_request request;
+};
+
+/* Checks that the targets exist. Without any, the command with pid @command is the target. */
+int targets__find(struct targets *targets, const struct targets_config *config, uint32_t command,
+		  struct error *err);
+
+/* Starts tracing them, and then reads them. @request gives the manner of this scan and the rest. */
+int targets__seed(struct targets *targets, struct capture *capture,
+		  const struct scan_request *request, struct scan *scan, struct error *err);
+
+/* Reads @pids again; with @census, also every traced process that may have gone unheard. */
+int targets__rescan(struct targets *targets, pid_list *pids, bool census, struct scan *scan,
+		    struct error *err);
+
+/* Sees each change before the tracker does. */
+int targets__follow(struct targets *targets, const struct change *change);
+
+/* Whether all that -p and -t named has ended. */
+bool targets__are_gone(const struct targets *targets, const struct repair *repair);
+
+void targets__release(struct targets *targets);

@@ -1,0 +1,300 @@
+#include "record/tracker.h"
+
+#include <linux/kcmp.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/macros.h"
+#include "bpf/messages.h"
+
+void tracker__init(struct tracker *tracker, struct emitter *emitter, const struct mapping *gate)
+{
+	*tracker = (struct tracker){
+		.roster.editor.emitter = emitter,
+		.repair.roster = &tracker->roster,
+		.gate = gate,
+	};
+}
+
+int tracker__seed(struct tracker *tracker, const struct scan *scan)
+{
+	struct binaries *binaries = tracker->roster.editor.emitter->binaries;
+	int ret = 0;
+
+	for (size_t i = 0; i < scan->processes.count; i++) {
+		const struct scanned_process *found = &scan->processes.items[i];
+
+		for (size_t m = 0; m < found->maps.count && !ret; m++)
+			if (found->maps.items[m].prot & PROT_EXEC)
+				ret = binaries__prefetch(binaries, found->pid,
+							 &found->maps.items[m]);
+	}
+	for (size_t i = 0; i < scan->processes.count && !ret; i++)
+		ret = repair__adopt(&tracker->repair, &scan->processes.items[i]);
+	return ret;
+}
+
+static struct birthmarks marks_of(const struct task_change *task)
+{
+	return (struct birthmarks){task->start_ticks, task->start_code, task->start_stack};
+}
+
+/* What a new process or program starts with is not to be trusted while changes are being lost. */
+static int start_afresh(struct tracker *tracker, uint32_t pid)
+{
+	repair__heard_all(&tracker->repair, pid);
+	if (!repair__is_blind(&tracker->repair, pid))
+		return 0;
+	return repair__lose(&tracker->repair, pid, tracker->repair.blind_until);
+}
+
+/*
+ * The process that a change to a task is about. Leaves *@member NULL if that is an earlier owner of
+ * the pid than the one which a scan found.
+ */
+static int find_or_add(struct tracker *tracker, const struct change *change, struct member **member)
+{
+	const struct task_change *task = &change->task;
+	uint32_t ppid = change->type == CHANGE_FORK ? 0 : task->ppid;
+
+	*member = roster__find(&tracker->roster, change->pid);
+	if (*member && (*member)->marks.start_ticks >= task->start_ticks) {
+		if ((*member)->marks.start_ticks > task->start_ticks)
+			*member = NULL;
+		return 0;
+	}
+	return roster__add(&tracker->roster, change->pid, (struct task_event){ppid, ppid, true},
+			   task->comm, marks_of(task), member)
+		       ?: repair__request(&tracker->repair, change->pid);
+}
+
+static int meet_thread(struct tracker *tracker, struct member *member, uint32_t tid,
+		       const char *comm)
+{
+	if (roster__has_thread(&tracker->roster, member, tid))
+		return 0;
+	return roster__add_thread(&tracker->roster, member, tid, 0, comm)
+		       ?: repair__heard_thread(&tracker->repair, member->pid, tid);
+}
+
+static int fork_thread(struct tracker *tracker, const struct change *change)
+{
+	const struct task_change *task = &change->task;
+	struct member *member;
+	int ret = find_or_add(tracker, change, &member);
+
+	if (ret || !member || roster__has_thread(&tracker->roster, member, change->tid))
+		return ret;
+	if (task->ptid && task->ppid == change->pid)
+		ret = meet_thread(tracker, member, task->ptid, task->comm);
+	return ret ?: roster__add_thread(&tracker->roster, member, change->tid, task->ptid, task->comm)
+		      ?: repair__heard_thread(&tracker->repair, change->pid, change->tid);
+}
+
+static int fork_process(struct tracker *tracker, const struct change *change)
+{
+	const struct task_change *task = &change->task;
+	struct member *member = roster__find(&tracker->roster, change->pid), *parent;
+	bool known = member && member->marks.start_ticks >= task->start_ticks;
+	int ret = 0;
+
+	parent = task->ppid != change->pid ? roster__find(&tracker->roster, task->ppid) : NULL;
+	if (known) {
+		/* A scan saw it first, perhaps after an exec that is still to be heard of. */
+		if (parent && task->shares_space && member->marks.start_ticks == task->start_ticks)
+			member__share(member, parent);
+		return 0;
+	}
+	if (parent && task->ptid && task->ptid != change->pid)
+		ret = meet_thread(tracker, parent, task->ptid, task->comm);
+	ret = ret ?: roster__add(&tracker->roster, change->pid,
+				 (struct task_event){task->ppid, task->ptid, !parent}, task->comm,
+				 marks_of(task), &member)
+		     ?: start_afresh(tracker, change->pid);
+	if (ret || !task->shares_space)
+		return ret;
+
+	/* No snapshot follows, so it knows what its parent knows. */
+	parent = roster__find(&tracker->roster, task->ppid);
+	if (parent)
+		member__share(member, parent);
+	if (parent && !table__get(&tracker->repair.doubts, parent->pid))
+		return 0;
+	return repair__request(&tracker->repair, change->pid);
+}
+
+static int exec(struct tracker *tracker, const struct change *change)
+{
+	struct member *member;
+	int ret = find_or_add(tracker, change, &member);
+
+	if (ret || !member)
+		return ret;
+	return roster__exec(&tracker->roster, member, change->task.comm, marks_of(&change->task))
+		       ?: start_afresh(tracker, change->pid);
+}
+
+static int rename_thread(struct tracker *tracker, const struct change *change)
+{
+	struct member *member;
+	int ret = find_or_add(tracker, change, &member);
+
+	if (ret || !member)
+		return ret;
+	if (roster__has_thread(&tracker->roster, member, change->tid))
+		ret = emitter__comm(tracker->roster.editor.emitter, change->pid, change->tid,
+				    change->task.comm, false);
+	else
+		ret = meet_thread(tracker, member, change->tid, change->task.comm);
+	return ret ?: repair__heard_thread(&tracker->repair, change->pid, change->tid);
+}
+
+static int exit_thread(struct tracker *tracker, const struct change *change)
+{
+	struct member *member = roster__find(&tracker->roster, change->pid);
+	int ret;
+
+	/* Threads that exit together can report after the last of them, so none is added here. */
+	if (!member || member->marks.start_ticks > change->task.start_ticks)
+		return 0;
+	member->ppid = change->task.ppid;
+	if (change->task.last) {
+		repair__heard_all(&tracker->repair, change->pid);
+		return roster__end(&tracker->roster, member);
+	}
+	ret = meet_thread(tracker, member, change->tid, change->task.comm);
+	return ret ?: roster__end_thread(&tracker->roster, member, change->tid)
+		      ?: repair__heard_thread(&tracker->repair, change->pid, change->tid);
+}
+
+/* Only processes with one ancestor's stack can share a space, and the kernel says if they do. */
+static void find_sharers(struct tracker *tracker, struct member *member)
+{
+	struct member *other;
+
+	member->sharers_unknown = false;
+	table__for_each(&tracker->roster.members, other) {
+		if (other != member && other->marks.start_stack == member->marks.start_stack &&
+		    !syscall(SYS_kcmp, member->pid, other->pid, KCMP_VM, 0, 0))
+			member__share(member, other);
+	}
+}
+
+static int apply_range(struct tracker *tracker, const struct change *change, uint32_t pid,
+		       uint64_t program)
+{
+	const struct range_change *range = &change->range;
+	struct snapshot snapshot = {{range->start, range->end}, range->maps, range->count, program};
+	struct space_editor *editor = &tracker->roster.editor;
+	const struct member *member = roster__find(&tracker->roster, pid);
+	uint32_t tid =
+		roster__has_thread(&tracker->roster, member, change->tid) ? change->tid : pid;
+
+	if (range->unread)
+		return space__cover(editor, pid, snapshot.span)
+			       ?: repair__request(&tracker->repair, pid);
+	if (repair__is_blind(&tracker->repair, pid))
+		return repair__lose(&tracker->repair, pid, tracker->repair.blind_until);
+	return space__apply(editor, pid, tid, &snapshot)
+		       ?: repair__heard_range(&tracker->repair, pid, snapshot.span);
+}
+
+static int add_gate(struct tracker *tracker, const struct member *member)
+{
+	struct snapshot snapshot = {{SPACE_END, UINT64_MAX}, tracker->gate, 1, 0};
+
+	if (!tracker->gate || member->marks.start_stack <= UINT32_MAX)
+		snapshot.count = 0;
+	return space__apply(&tracker->roster.editor, member->pid, member->pid, &snapshot);
+}
+
+static int change_range(struct tracker *tracker, const struct change *change)
+{
+	struct member *member = roster__find(&tracker->roster, change->pid);
+	struct member *owner = roster__find(&tracker->roster, change->range.owner);
+	const struct member *at;
+	int ret = 0;
+
+	if (!member) {
+		ret = repair__request(&tracker->repair, change->pid);
+		member = owner;
+	}
+	if (!member || ret)
+		return ret;
+	if (owner)
+		member__share(member, owner);
+	if (change->range.maybe_shared && member->sharers_unknown)
+		find_sharers(tracker, member);
+	at = member;
+	do {
+		ret = apply_range(tracker, change, at->pid, at->marks.start_code);
+		at = at->sharer;
+	} while (at != member && !ret);
+	if (!ret && change->range.end == SPACE_END)
+		ret = add_gate(tracker, member);
+	return ret;
+}
+
+static int sample(struct tracker *tracker, const struct change *change)
+{
+	const struct member *member = roster__find(&tracker->roster, change->pid);
+	int ret = 0;
+
+	if (!change->sample.exiting && !table__get(&tracker->repair.doubts, change->pid) &&
+	    (!member || !roster__has_thread(&tracker->roster, member, change->tid)))
+		ret = repair__request(&tracker->repair, change->pid);
+	return ret
+		       ?: emitter__sample(tracker->roster.editor.emitter, change->pid, change->tid,
+					  &change->sample.event);
+}
+
+static int lose(struct tracker *tracker, const struct change *change)
+{
+	struct event event = {.type = EVENT_LOST, .lost = change->lost};
+
+	*(change->lost.samples ? &tracker->lost_samples : &tracker->lost_changes) +=
+		change->lost.count;
+	return emitter__send(tracker->roster.editor.emitter, &event);
+}
+
+int tracker__change(struct tracker *tracker, const struct change *change)
+{
+	struct emitter *emitter = tracker->roster.editor.emitter;
+	int ret = repair__catch_up(&tracker->repair, change->time);
+
+	if (ret)
+		return ret;
+	emitter->time = MAX(emitter->time, change->time);
+	emitter->cpu = change->cpu;
+	switch (change->type) {
+	case CHANGE_FORK:
+		return change->pid == change->tid ? fork_process(tracker, change)
+						  : fork_thread(tracker, change);
+	case CHANGE_EXEC:
+		return exec(tracker, change);
+	case CHANGE_RENAME:
+		return rename_thread(tracker, change);
+	case CHANGE_EXIT:
+		return exit_thread(tracker, change);
+	case CHANGE_RANGE:
+		return change_range(tracker, change);
+	case CHANGE_SAMPLE:
+		return sample(tracker, change);
+	case CHANGE_JOIN:
+		return repair__request(&tracker->repair, change->pid);
+	case CHANGE_LOST:
+		return lose(tracker, change);
+	case CHANGE_DOUBT:
+		return change->doubt.all
+			       ? repair__lose_all(&tracker->repair, change->doubt.until)
+			       : repair__lose(&tracker->repair, change->pid, change->doubt.until);
+	default:
+		return 0;
+	}
+}
+
+void tracker__release(struct tracker *tracker)
+{
+	repair__release(&tracker->repair);
+	roster__release(&tracker->roster);
+}
