@@ -5,7 +5,6 @@
 #include "cli/commands.h"
 #include "cli/message.h"
 
-#pragma weak command__record
 #pragma weak command__maps
 #pragma weak command__lookup
 #pragma weak command__tree

@@ -1,0 +1,161 @@
+/* `synthtrace [OPTIONS] [-- COMMAND]`: sets up the process for a recording, and runs one. */
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/io.h"
+#include "base/parse.h"
+#include "cli/commands.h"
+#include "cli/message.h"
+#include "cli/record_options.h"
+#include "cli/record_summary.h"
+
+#define IMPATIENCE_SECONDS 2
+
+/* 0, or the second in which the first signal to stop came. */
+static volatile sig_atomic_t stop_asked;
+
+/* One keypress often arrives twice, through sudo or timeout. Only a later one means "at once". */
+static void ask_to_stop(int number)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	if (!stop_asked) {
+		stop_asked = (sig_atomic_t)now.tv_sec + 1;
+	} else if (now.tv_sec + 1 - stop_asked > IMPATIENCE_SECONDS) {
+		signal(number, SIG_DFL);
+		raise(number);
+	}
+}
+
+static void handle_signals(void)
+{
+	struct sigaction stop = {.sa_handler = ask_to_stop, .sa_flags = SA_RESTART}, hangup;
+	sigset_t wanted;
+
+	sigaction(SIGINT, &stop, NULL);
+	sigaction(SIGTERM, &stop, NULL);
+	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN)
+		sigaction(SIGHUP, &stop, NULL);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	sigemptyset(&wanted);
+	sigaddset(&wanted, SIGINT);
+	sigaddset(&wanted, SIGTERM);
+	sigprocmask(SIG_UNBLOCK, &wanted, NULL);
+}
+
+static void raise_limit(int resource)
+{
+	struct rlimit limit;
+
+	if (getrlimit(resource, &limit))
+		return;
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(resource, &limit);
+}
+
+/* Under sudo, what is written belongs to whoever ran it. */
+static void find_owner(struct recording_config *config)
+{
+	const char *user = getenv("SUDO_UID"), *group = getenv("SUDO_GID");
+	uint64_t uid, gid;
+
+	config->binaries.uid = geteuid();
+	config->binaries.gid = getegid();
+	config->destination.uid = (uid_t)-1;
+	config->destination.gid = (gid_t)-1;
+	if (getuid() || !user || !group || !parse__number(user, 1, UINT32_MAX - 1, &uid) ||
+	    !parse__number(group, 0, UINT32_MAX - 1, &gid))
+		return;
+	config->binaries.uid = config->destination.uid = (uid_t)uid;
+	config->binaries.gid = config->destination.gid = (gid_t)gid;
+}
+
+static int write_stats(struct output_file *file, const struct recording_stats *stats,
+		       struct error *err)
+{
+	int fd = output_file__commit(file, err), ret;
+	struct buffer json = {0};
+
+	if (fd < 0)
+		return fd;
+	record_summary__json(stats, &json);
+	ret = buffer__status(&json) ?: io__write_all(fd, json.data, json.size, NULL);
+	buffer__release(&json);
+	if (ret)
+		return error__system(err, ret, "cannot write '%s'", output_file__name(file));
+	return output_file__close(file, err);
+}
+
+/* Whatever goes wrong with the tracer, the command is left to run its course. */
+static int exit_status(struct command *command, const struct recording_stats *stats, bool failed)
+{
+	if (failed && !stats->started && command->status)
+		return command->status;
+	if (failed && stats->started)
+		command__wait(command, -1);
+	if (failed)
+		return EXIT_FAILURE;
+	if (stats->ending == ENDING_SIGNAL || stats->ending == ENDING_DURATION)
+		command__terminate(command);
+	if (stats->ending != ENDING_COMMAND)
+		return EXIT_SUCCESS;
+	command__wait(command, -1);
+	return stop_asked ? EXIT_SUCCESS : command->status;
+}
+
+static int record(struct record_options *options, struct command *command)
+{
+	struct recording_config *config = &options->config;
+	struct output_file *stats_file = NULL;
+	struct error err = {0}, stats_err = {0};
+	struct recording_stats stats = {0};
+	int ret;
+
+	handle_signals();
+	raise_limit(RLIMIT_NOFILE);
+	raise_limit(RLIMIT_MEMLOCK);
+	find_owner(config);
+	config->stop = &stop_asked;
+	config->notifier = config->capture.notifier = config->binaries.notifier =
+		&message__notifier;
+	config->progress = options->quiet ? NULL : record_summary__status;
+	config->capture.dropped_hook = secure_getenv("SYNTHTRACE_DROP_HOOK");
+	config->capture.break_walker = secure_getenv("SYNTHTRACE_BREAK_WALKER") != NULL;
+	if (options->stats_path) {
+		stats_file = output_file__prepare(options->stats_path, config->destination.uid,
+						  config->destination.gid, &err);
+		if (!stats_file)
+			return message__failure(&err, err.code);
+	}
+
+	ret = recording__run(config, command, &stats, &err);
+	message__status("");
+	if (ret)
+		message__failure(&err, ret);
+	else
+		record_summary__print(config, &stats, options->quiet);
+	if (stats_file && stats.started && write_stats(stats_file, &stats, &stats_err))
+		ret = message__failure(&stats_err, stats_err.code);
+	output_file__free(stats_file);
+	return exit_status(command, &stats, ret != 0);
+}
+
+int command__record(int argc, char **argv)
+{
+	struct record_options options;
+	int status = record_options__parse(&options, argc, argv), ret;
+	struct error err = {0};
+	struct command command;
+
+	if (status == OPTIONS_GO_ON) {
+		ret = command__fork(&command, options.command, options.config.ready_fd, &err);
+		status = ret ? message__failure(&err, ret) : record(&options, &command);
+		command__release(&command);
+	}
+	record_options__release(&options);
+	return status;
+}

@@ -1,0 +1,141 @@
+#include "cli/record_summary.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "base/clock.h"
+#include "base/escape.h"
+#include "base/macros.h"
+#include "cli/message.h"
+
+static void add_count(struct buffer *out, uint64_t count, const char *one, const char *many)
+{
+	buffer__printf(out, "%" PRIu64 " %s", count, count == 1 ? one : many);
+}
+
+static void describe(struct buffer *out, const struct recording_stats *stats)
+{
+	bool small = stats->bytes < 1 << 20;
+
+	add_count(out, stats->counts[EVENT_SAMPLE], "sample, ", "samples, ");
+	add_count(out, stats->processes, "process, ", "processes, ");
+	add_count(out, stats->counts[EVENT_MAP], "map", "maps");
+	buffer__printf(out, " in %.1f s (%.1f %s)",
+		       (double)stats->phase_ns[PHASE_RECORD] / NS_PER_SEC,
+		       (double)stats->bytes / (small ? 1 << 10 : 1 << 20), small ? "KiB" : "MiB");
+}
+
+void record_summary__status(const struct recording_stats *stats)
+{
+	struct buffer line = {0};
+
+	buffer__puts(&line, "recording: ");
+	describe(&line, stats);
+	if (stats->lost_changes || stats->lost_samples)
+		buffer__printf(&line, ", %" PRIu64 " lost",
+			       stats->lost_changes + stats->lost_samples);
+	buffer__puts(&line, "; ^C stops");
+	message__status(buffer__string(&line));
+	buffer__release(&line);
+}
+
+static void suggest(const struct recording_config *config, const struct recording_stats *stats)
+{
+	struct buffer cache = {0}, input = {0};
+
+	if (config->binaries.cache_dir) {
+		buffer__puts(&cache, " --buildid-dir ");
+		escape__shell(&cache, config->binaries.cache_dir);
+	}
+	if (strcmp(stats->path, "perf.data") != 0) {
+		buffer__puts(&input, " -i ");
+		escape__shell(&input, stats->path);
+	}
+	/* Already escaped, and for a shell: message__print() would do it again. */
+	if (stats->counts[EVENT_SAMPLE])
+		fprintf(stderr,
+			"synthtrace: next, try: perf%s report%s   or: synthtrace report%s%s\n",
+			buffer__string(&cache), buffer__string(&input), buffer__string(&cache),
+			buffer__string(&input));
+	else
+		fprintf(stderr,
+			"synthtrace: next, try: synthtrace tree%s   or: perf script --show-mmap-events%s\n",
+			buffer__string(&input), buffer__string(&input));
+	buffer__release(&cache);
+	buffer__release(&input);
+}
+
+void record_summary__print(const struct recording_config *config,
+			   const struct recording_stats *stats, bool quiet)
+{
+	struct buffer line = {0};
+
+	if (stats->lost_changes || stats->lost_samples)
+		message__print("lost %" PRIu64 " changes and %" PRIu64 " samples; read %" PRIu64
+			       " processes again, and left %" PRIu64 " uncertain",
+			       stats->lost_changes, stats->lost_samples, stats->repairs,
+			       stats->unrepaired);
+	if (quiet)
+		return;
+	describe(&line, stats);
+	if (stats->files > 1)
+		buffer__printf(&line, ", in %" PRIu64 " files up to %s", stats->files, stats->path);
+	else if (*stats->path)
+		buffer__printf(&line, ", in %s", stats->path);
+	message__print("recorded %s", buffer__string(&line));
+	buffer__release(&line);
+	if (*stats->path && config->destination.format == FORMAT_PERF)
+		suggest(config, stats);
+}
+
+static uint64_t peak_rss(void)
+{
+	struct rusage usage = {0};
+
+	getrusage(RUSAGE_SELF, &usage);
+	return (uint64_t)usage.ru_maxrss * 1024;
+}
+
+void record_summary__json(const struct recording_stats *stats, struct buffer *out)
+{
+	static const char *const phases[PHASES] = {"attach", "scan", "seed", "record", "finish"};
+	const struct {
+		const char *name;
+		uint64_t value;
+	} counts[] = {
+		{"samples", stats->counts[EVENT_SAMPLE]},
+		{"processes", stats->processes},
+		{"threads", stats->threads},
+		{"comms", stats->counts[EVENT_COMM]},
+		{"exits", stats->counts[EVENT_EXIT]},
+		{"maps", stats->counts[EVENT_MAP]},
+		{"unmaps", stats->counts[EVENT_UNMAP]},
+		{"lost", stats->lost_changes + stats->lost_samples},
+		{"lost_changes", stats->lost_changes},
+		{"lost_samples", stats->lost_samples},
+		{"repairs", stats->repairs},
+		{"unrepaired", stats->unrepaired},
+		{"maps_denied", stats->denied},
+		{"binaries_identified", stats->binaries.identified},
+		{"binaries_unreachable", stats->binaries.unreachable},
+		{"binaries_copied", stats->binaries.copied},
+		{"binaries_copied_bytes", stats->binaries.copied_bytes},
+		{"binaries_not_copied", stats->binaries.not_copied},
+		{"bytes", stats->bytes},
+		{"files", stats->files},
+		{"heap_bytes", stats->heap_bytes},
+		{"peak_rss_bytes", peak_rss()},
+	};
+
+	buffer__printf(out, "{\"hooks\": \"%s\", \"seed\": \"%s\"",
+		       capture__hooks_name(stats->hooks),
+		       stats->seeded_by_iterators ? "iter" : "proc");
+	for (size_t i = 0; i < ARRAY_SIZE(counts); i++)
+		buffer__printf(out, ", \"%s\": %" PRIu64, counts[i].name, counts[i].value);
+	for (int phase = 0; phase < PHASES; phase++)
+		buffer__printf(out, "%s\"%s\": %.6f", phase ? ", " : ", \"seconds\": {",
+			       phases[phase], (double)stats->phase_ns[phase] / NS_PER_SEC);
+	buffer__puts(out, "}}\n");
+}
