@@ -41,19 +41,29 @@ int moment__parse_pid(struct moment *moment, const char *text)
 	return EXIT_SUCCESS;
 }
 
-int moment__parse_time(struct moment *moment, const char *text)
+bool moment__read_time(const char *text, uint64_t *earliest, uint64_t *latest)
 {
 	char word[TIME_TEXT_SIZE];
 	const char *number = trim(text, word), *point = strchr(number, '.');
 
-	if (!parse__seconds(number, &moment->time))
-		return message__usage(
-			"--at needs a time in seconds as perf script prints it, such as 8123.456789, not '%s'",
-			text);
+	if (!parse__seconds(number, earliest))
+		return false;
+	*latest = *earliest;
 	/* perf script drops the nanoseconds, and what it printed at a time must be found there. */
 	if (point && strlen(point + 1) == MICROSECOND_DIGITS &&
 	    strspn(point + 1, "0123456789") == MICROSECOND_DIGITS)
-		moment->time += 999;
+		*latest += 999;
+	return true;
+}
+
+int moment__parse_time(struct moment *moment, const char *text)
+{
+	uint64_t earliest;
+
+	if (!moment__read_time(text, &earliest, &moment->time))
+		return message__usage(
+			"--at needs a time in seconds as perf script prints it, such as 8123.456789, not '%s'",
+			text);
 	moment->has_time = true;
 	return EXIT_SUCCESS;
 }

@@ -24,3 +24,6 @@ void moment__caution(const struct moment *moment, const struct reader *reader);
 
 /* As `perf script --ns` prints it; returns @text. */
 const char *moment__format_time(uint64_t time, char text[static TIME_TEXT_SIZE]);
+
+/* The span that a time stands for, as perf script prints it. False if it is no time. */
+bool moment__read_time(const char *text, uint64_t *earliest, uint64_t *latest);

@@ -84,6 +84,7 @@ bool ksymbol_history__resolve(const struct ksymbol_history *history, uint64_t ti
 		return false;
 	place__set(place, &ksymbol->symbol, address, UNKNOWN_NONE);
 	place->file = ksymbol->bpf ? "[bpf]" : "[kernel.generated]";
+	place->build_id = NULL;
 	return true;
 }
 

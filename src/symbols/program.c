@@ -141,6 +141,12 @@ static bool changed_since(const struct program *program, const struct symbolizer
 		(uint64_t)config->recorded_at - (uint64_t)program->changed_at < before_end);
 }
 
+bool program__is_transient(const struct program *program, const struct symbolizer_config *config)
+{
+	return program->debug_only ||
+	       changed_since(program, config, 0) != changed_since(program, config, UINT64_MAX);
+}
+
 enum unknown_reason program__translate(const struct program *program,
 				       const struct symbolizer_config *config, uint64_t time,
 				       const struct mapping *mapping, uint64_t *address)

@@ -41,6 +41,9 @@ enum unknown_reason program__translate(const struct program *program,
 				       const struct symbolizer_config *config, uint64_t time,
 				       const struct mapping *mapping, uint64_t *address);
 
+/* Whether that can come out differently for one offset in the file. */
+bool program__is_transient(const struct program *program, const struct symbolizer_config *config);
+
 /* The program that @image shows, or NULL if that is no ELF file. */
 struct program *symbolizer__program(const struct symbolizer *symbolizer, const struct image *image);
 const struct symbolizer_config *symbolizer__config(const struct symbolizer *symbolizer);

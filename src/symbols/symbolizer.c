@@ -185,10 +185,7 @@ static int resolve_in_program(struct symbolizer *symbolizer, struct program *pro
 
 	if (ret)
 		return ret;
-	/* Only a file that changed while the recording ran is right at one time and not another. */
-	place->transient = program->changed_at &&
-			   (uint64_t)config->recorded_at - (uint64_t)program->changed_at <
-				   config->last_time - config->first_time;
+	place->transient = program__is_transient(program, config);
 	place->unknown = program__translate(program, config, time, mapping, &address);
 	if (!place->unknown)
 		place__set(place, symtab__find(&program->symtab, address, &conflict), address,
@@ -203,6 +200,8 @@ int symbolizer__resolve(struct symbolizer *symbolizer, uint32_t pid, uint64_t ti
 	struct program *program;
 
 	*place = (struct place){.unknown = UNKNOWN_UNMAPPED, .file = info ? info->name : NULL};
+	if (info && info->build_id.size && !build_id__is_unreached(&info->build_id))
+		place->build_id = &info->build_id;
 	if (info && info->kind == IMAGE_UNCERTAIN) {
 		place->unknown = UNKNOWN_UNCERTAIN;
 		return 0;

@@ -51,7 +51,10 @@ struct place {
 	struct symbol *symbol; /* NULL if unknown */
 	uint64_t offset; /* from the symbol's start */
 	const char *file; /* the image's name, "[bpf]" and the like; NULL if unmapped */
-	bool transient; /* with the same maps, another time or process may get another answer */
+	const struct build_id *build_id; /* the file's, or NULL */
+	/* Another time, process or mapping of this very place in the image may get another answer.
+	 */
+	bool transient;
 };
 
 /* NULL without memory. No file is opened until an address needs it. */

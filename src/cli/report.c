@@ -1,0 +1,221 @@
+/* `synthtrace report`: where a recording's samples fell. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "cli/commands.h"
+#include "cli/message.h"
+#include "cli/report_options.h"
+#include "output/file.h"
+
+#define TERMINAL_ROWS 30
+
+static void show_progress(void *input, uint64_t done, uint64_t total)
+{
+	input__progress(input, "naming samples", done, total);
+}
+
+/* "cycles" stands for "cycles:ppp" too, unless an event has just that name. */
+static bool show_event(struct profile *profile, const char *name)
+{
+	size_t length = strlen(name);
+	bool found = false;
+
+	for (int pass = 0; pass < 2 && !found; pass++) {
+		for (size_t i = 0; i < profile->events.count; i++) {
+			struct profile_event *event = &profile->events.items[i];
+
+			if (!strncmp(event->name, name, length) &&
+			    (!event->name[length] || (pass && strchr(":/", event->name[length]))))
+				event->shown = found = true;
+		}
+	}
+	return found;
+}
+
+static void list_events(const struct profile *profile, bool sampled_only, struct buffer *list)
+{
+	for (size_t i = 0; i < profile->events.count; i++)
+		if (!sampled_only || profile->events.items[i].tally.samples)
+			buffer__printf(list, "%s%s", list->size ? ", " : "",
+				       profile->events.items[i].name);
+}
+
+static int show_named_events(struct profile *profile, const struct report_options *options)
+{
+	struct buffer list = {0};
+
+	for (size_t i = 0; i < profile->events.count; i++)
+		profile->events.items[i].shown = false;
+	for (size_t i = 0; i < options->events.count; i++) {
+		if (show_event(profile, options->events.items[i]))
+			continue;
+		list_events(profile, false, &list);
+		message__print("%s has no event '%s'; it has %s", profile->recording->name,
+			       options->events.items[i], buffer__string(&list));
+		buffer__release(&list);
+		return EXIT_FAILURE;
+	}
+	return EXIT_SUCCESS;
+}
+
+/* Cycles and page faults in one graph would mean nothing. */
+static void show_first_event(struct profile *profile)
+{
+	const char *first = NULL;
+	struct buffer list = {0};
+	size_t sampled = 0;
+
+	for (size_t i = 0; i < profile->events.count; i++) {
+		struct profile_event *event = &profile->events.items[i];
+
+		event->shown = event->tally.samples && !sampled++;
+		first = event->shown ? event->name : first;
+	}
+	if (sampled > 1) {
+		list_events(profile, true, &list);
+		message__print("showing only %s; -e picks from %s", first, buffer__string(&list));
+	}
+	buffer__release(&list);
+}
+
+static bool has_cgroups(const struct reader_summary *recording)
+{
+	for (size_t i = 0; i < recording->attr_count; i++)
+		if (recording->attrs[i].attr.sample_type & PERF_SAMPLE_CGROUP)
+			return true;
+	return false;
+}
+
+static int check_request(const struct report_options *options, const struct reader *reader)
+{
+	const struct reader_summary *recording = reader__summary(reader);
+	const struct profile_filter *filter = &options->request.filter;
+
+	if (options->request.key == KEY_CGROUP && !has_cgroups(recording))
+		message__print(
+			"%s does not say which cgroup a sample was in; record with --all-cgroups",
+			recording->name);
+	else if (!recording->timed && (filter->from || filter->to != UINT64_MAX))
+		message__print("%s has no times for --time to go by", recording->name);
+	else
+		return EXIT_SUCCESS;
+	return EXIT_FAILURE;
+}
+
+static void print_line(void *context, const char *text, bool heading)
+{
+	message__print("%s", text);
+}
+
+static int print_cautions(const struct profile *profile, const struct report_options *options)
+{
+	const struct reader_summary *recording = profile->recording;
+
+	if (!recording->samples)
+		message__print("%s has no samples", recording->name);
+	else if (!profile->stacks.count && options->filtered)
+		message__print("none of the %" PRIu64 " samples passes the filters",
+			       recording->samples);
+	if (recording->lost_records || recording->lost_samples)
+		message__print("%" PRIu64 " records and %" PRIu64
+			       " samples were lost while recording",
+			       recording->lost_records, recording->lost_samples);
+	if (options->format->write == report__table)
+		return 0;
+	return report__explain_unknown(profile, SHOWN_EVENTS, print_line, NULL);
+}
+
+static int write_profile(const struct profile *profile, const struct report_options *options,
+			 struct output_file *output, struct error *err)
+{
+	struct printer printer = {.fd = output_file__stage(output, err)};
+	int ret, flushed;
+
+	if (printer.fd < 0)
+		return printer.fd;
+	ret = options->format->write(profile, &options->style, &printer);
+	flushed = printer__finish(&printer);
+	if (ret || flushed)
+		return error__system(err, ret ?: flushed, "cannot write %s",
+				     output_file__name(output));
+	return output_file__publish(output, err) ?: print_cautions(profile, options);
+}
+
+static int report(struct report_options *options, struct output_file *output)
+{
+	struct input *input = &options->input;
+	struct error err = {0};
+	struct profile profile;
+	int ret, status = check_request(options, input->reader);
+
+	if (status)
+		return status;
+	options->request.threads = input->threads;
+	options->request.progress = show_progress;
+	options->request.context = input;
+	ret = profile__collect(&profile, input->reader, input->symbolizer, &options->request, &err);
+	input__clear_progress(input);
+	profile.by_period = options->by_period;
+	if (!ret && options->events.count)
+		status = show_named_events(&profile, options);
+	else if (!ret && !options->format->separates_events)
+		show_first_event(&profile);
+	if (!ret && !status)
+		ret = write_profile(&profile, options, output, &err);
+	profile__release(&profile);
+	return ret ? message__failure(&err, ret) : status;
+}
+
+static bool is_same_file(const char *a, const char *b)
+{
+	struct stat first, second;
+
+	return strcmp(a, "-") != 0 && !stat(a, &first) && !stat(b, &second) &&
+	       S_ISREG(first.st_mode) && first.st_dev == second.st_dev &&
+	       first.st_ino == second.st_ino;
+}
+
+static int check_output(struct report_options *options, const struct output_file *output)
+{
+	report_format_fn *write = options->format->write;
+
+	if (is_same_file(options->output, options->input.path))
+		return message__usage(
+			"'%s' is the recording itself; -i names it, and -o the report",
+			options->output);
+	if (!output_file__is_terminal(output))
+		return EXIT_SUCCESS;
+	if (write == report__pprof)
+		return message__usage("pprof is binary, and not for a terminal; try -o cpu.pb.gz");
+	if (write == report__table && !options->has_top)
+		options->style.rows = TERMINAL_ROWS;
+	return EXIT_SUCCESS;
+}
+
+static int run(struct report_options *options)
+{
+	struct error err = {0};
+	struct output_file *output =
+		output_file__prepare(options->output, (uid_t)-1, (gid_t)-1, &err);
+	int status = output ? check_output(options, output) : message__failure(&err, err.code);
+
+	if (!status) {
+		status = input__open(&options->input);
+		status = input__close(&options->input, status ?: report(options, output));
+	}
+	output_file__free(output);
+	return status;
+}
+
+int command__report(int argc, char **argv)
+{
+	struct report_options options;
+	int status = report_options__parse(&options, argc, argv);
+
+	if (!status)
+		status = options.help ? input__help(report_options__help) : run(&options);
+	report_options__release(&options);
+	return status;
+}

@@ -1,0 +1,31 @@
+/* The command line of `synthtrace report`. */
+#pragma once
+
+#include "cli/input.h"
+#include "report/formats.h"
+
+struct report_format {
+	const char *name;
+	const char *suffix; /* of an output that chooses it, or NULL */
+	report_format_fn *write;
+	bool separates_events;
+};
+
+struct report_options {
+	struct input input;
+	const char *output;
+	const struct report_format *format;
+	struct profile_request request;
+	struct report_style style;
+	ARRAY(const char *) events;
+	bool by_period;
+	bool has_top;
+	bool filtered;
+	bool help;
+};
+
+extern const char report_options__help[];
+
+/* Returns EXIT_SUCCESS, or says what is wrong and returns the exit status. Release either way. */
+int report_options__parse(struct report_options *options, int argc, char **argv);
+void report_options__release(struct report_options *options);

@@ -1,0 +1,82 @@
+#include "report/call_tree.h"
+
+#include <stdlib.h>
+
+#include "base/macros.h"
+
+/* The calls of the last stack, which the next may go on with. */
+struct path {
+	ARRAY(size_t) calls;
+};
+
+static void close_calls(struct call_tree *tree, struct path *path, size_t depth)
+{
+	while (path->calls.count > depth) {
+		struct call *call = &tree->calls.items[path->calls.items[--path->calls.count]];
+
+		call->weight = tree->weight - call->start;
+	}
+}
+
+static int add_stack(struct call_tree *tree, struct path *path, const struct stack *stack,
+		     uint64_t weight)
+{
+	const uint32_t *ranks = tree->functions.ranks;
+	uint32_t depth = 0;
+
+	while (depth < path->calls.count && depth < stack->depth &&
+	       tree->calls.items[path->calls.items[depth]].function == ranks[stack->frames[depth]])
+		depth++;
+	close_calls(tree, path, depth);
+	for (; depth < stack->depth; depth++) {
+		struct call call = {tree->weight, 0, ranks[stack->frames[depth]], depth};
+
+		if (array__push(&path->calls, tree->calls.count) || array__push(&tree->calls, call))
+			return -ENOMEM;
+	}
+	tree->weight += MIN(weight, UINT64_MAX - tree->weight);
+	return 0;
+}
+
+/* No callee outweighs its caller, so what is left is still a tree. */
+static void prune(struct call_tree *tree, size_t most)
+{
+	for (uint64_t least = 1; least; least *= 2) {
+		size_t kept = 0;
+
+		for (size_t i = 0; i < tree->calls.count; i++)
+			if (tree->calls.items[i].weight >= least)
+				tree->calls.items[kept++] = tree->calls.items[i];
+		tree->calls.count = kept;
+		if (kept <= most)
+			break;
+	}
+}
+
+int call_tree__make(struct call_tree *tree, const struct profile *profile, size_t most)
+{
+	struct ranked_stacks stacks = {0};
+	struct path path = {0};
+	int ret;
+
+	*tree = (struct call_tree){0};
+	ret = ranking__make(&tree->functions, profile, frame_order__by_function, NULL);
+	if (!ret)
+		ret = ranked_stacks__make(&stacks, profile, SHOWN_EVENTS, &tree->functions);
+	for (size_t i = 0; !ret && i < stacks.count; i++)
+		ret = add_stack(tree, &path, stacks.items[i].stack,
+				profile__weigh(profile, stacks.items[i].tally));
+	if (!ret) {
+		close_calls(tree, &path, 0);
+		prune(tree, most);
+	}
+	free(path.calls.items);
+	free(stacks.items);
+	return ret;
+}
+
+void call_tree__release(struct call_tree *tree)
+{
+	ranking__release(&tree->functions);
+	free(tree->calls.items);
+}

@@ -1,0 +1,314 @@
+/*
+ * A flame graph in one SVG file. The boxes that are wide enough to see are drawn here, for viewers
+ * that run no script. The whole tree goes along as data, from which flame_graph.js draws any part.
+ */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/escape.h"
+#include "base/hash.h"
+#include "base/macros.h"
+#include "report/call_tree.h"
+#include "report/formats.h"
+#include "report/rows.h"
+
+/* In pixels. The script is handed those that it needs. */
+#define WIDTH 1200
+#define MARGIN 12
+#define HEADER 92
+#define ROW 18
+#define CHARACTER 6.65
+#define PADDING 4
+#define NARROWEST 0.5
+
+/* Keeps the file to a few megabytes, and the browser quick. */
+#define CALLS_MAX 400000
+
+#define EMBED(name, path)                                                          \
+	__asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n" \
+		".popsection");                                                    \
+	extern const char name[] __attribute__((visibility("hidden")))
+
+EMBED(flame_graph_style, "src/report/flame_graph.css");
+EMBED(flame_graph_script, "src/report/flame_graph.js");
+
+struct picture {
+	const struct profile *profile;
+	struct printer *printer;
+	struct call_tree tree;
+	double scale; /* pixels for a unit of weight */
+	struct buffer text, json;
+};
+
+/* Empties @text, which is valid UTF-8 without controls, and passes a failed allocation on. */
+static void put_xml(struct buffer *out, struct buffer *text)
+{
+	for (const char *at = buffer__string(text); *at;) {
+		size_t plain = strcspn(at, "<>&");
+
+		buffer__append(out, at, plain);
+		at += plain;
+		if (*at)
+			buffer__puts(out, *at == '<' ? "&lt;" : (*at == '>' ? "&gt;" : "&amp;"));
+		at += *at != '\0';
+	}
+	out->failed |= text->failed;
+	text->size = 0;
+}
+
+/* ->text as a JSON string. */
+static void put_json(struct picture *picture)
+{
+	escape__json(&picture->json, buffer__string(&picture->text));
+	picture->json.failed |= picture->text.failed;
+	picture->text.size = 0;
+	put_xml(&picture->printer->text, &picture->json);
+}
+
+/* The class that colours a box: its kind, and a shade by which neighbours can be told apart. */
+static void put_class(struct buffer *out, const struct frame *frame)
+{
+	static const char *const kinds[] = {
+		[FRAME_GROUP] = "root", [FRAME_THREAD] = "root",   [FRAME_USER] = "user",
+		[FRAME_JIT] = "jit",	[FRAME_KERNEL] = "kernel",
+	};
+
+	buffer__printf(out, "\"%s s%u\"", frame->unknown ? "unknown" : kinds[frame->kind],
+		       (unsigned int)(hash__bytes(0, frame->name, strlen(frame->name)) % 5));
+}
+
+static const char *unit_of(const struct profile *profile)
+{
+	return profile->by_period ? "events" : "samples";
+}
+
+static int put_summary(struct picture *picture)
+{
+	const struct profile *profile = picture->profile;
+	struct buffer *text = &picture->text;
+	uint64_t samples = 0;
+	struct rows unknown;
+	int ret = rows__unknown(&unknown, profile, SHOWN_EVENTS);
+
+	for (size_t i = 0; i < profile->events.count; i++) {
+		const struct profile_event *event = &profile->events.items[i];
+
+		if (!event->shown || !event->tally.samples)
+			continue;
+		buffer__printf(text, "%s%" PRIu64 " samples of ", samples ? ", " : "",
+			       event->tally.samples);
+		escape__text(text, event->name);
+		samples += event->tally.samples;
+	}
+	if (!samples)
+		buffer__puts(text, "no samples");
+	if (unknown.count)
+		buffer__printf(text, " · %" PRIu64 " (%.1f%%) in unknown code", unknown.sum.samples,
+			       report__percent(unknown.sum.samples, samples));
+	if (profile->recording->lost_records || profile->recording->lost_samples)
+		buffer__puts(text, " · events were lost");
+	if (profile->recording->cut)
+		buffer__puts(text, " · the recording is cut short");
+	put_xml(&picture->printer->text, text);
+	free(unknown.items);
+	return ret;
+}
+
+static void put_legend(struct buffer *out)
+{
+	static const char *const kinds[][2] = {
+		{"user", "user"}, {"kernel", "kernel"}, {"jit", "JIT"}, {"unknown", "unknown"}};
+	int x = -268;
+
+	buffer__puts(out, "<svg x=\"100%\" y=\"43\" overflow=\"visible\">\n");
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+		buffer__printf(
+			out,
+			"<g class=\"%s s2\"><rect x=\"%d\" width=\"10\" height=\"10\" rx=\"2\"/>"
+			"<text class=\"note\" x=\"%d\" y=\"9\">%s</text></g>\n",
+			kinds[i][0], x, x + 14, kinds[i][1]);
+		x += 30 + 7 * (int)strlen(kinds[i][1]);
+	}
+	buffer__puts(out, "</svg>\n");
+}
+
+static int put_header(struct picture *picture, const char *title)
+{
+	struct buffer *out = &picture->printer->text;
+	int ret;
+
+	buffer__printf(out,
+		       "<g id=\"header\">\n<rect class=\"paper\" width=\"100%%\" height=\"%d\"/>\n"
+		       "<text id=\"title\" x=\"%d\" y=\"29\">",
+		       HEADER - 4, MARGIN);
+	escape__text(&picture->text, title);
+	put_xml(out, &picture->text);
+	buffer__printf(out, "</text>\n<text id=\"summary\" class=\"note\" x=\"%d\" y=\"52\">",
+		       MARGIN);
+	ret = put_summary(picture);
+	buffer__printf(out, "</text>\n<text id=\"details\" x=\"%d\" y=\"78\"></text>\n", MARGIN);
+	put_legend(out);
+	buffer__puts(out, "</g>\n");
+	return ret;
+}
+
+/* Cuts @text to what fits in a box, between two characters. */
+static void shorten(struct buffer *text, double width)
+{
+	double room = (width - 2 * PADDING) / CHARACTER;
+	size_t characters = 0, cut = 0;
+
+	for (size_t i = 0; i < text->size; i++) {
+		if ((text->data[i] & 0xc0) == 0x80)
+			continue;
+		if ((double)++characters > room) {
+			text->size = room < 3 ? 0 : cut;
+			buffer__puts(text, room < 3 ? "" : "…");
+			return;
+		}
+		cut = i;
+	}
+}
+
+static void put_box(struct picture *picture, const struct frame *frame, const struct call *call,
+		    uint32_t row)
+{
+	double x = MARGIN + (double)call->start * picture->scale;
+	double width = (double)call->weight * picture->scale;
+	struct buffer *out = &picture->printer->text;
+	uint64_t y = HEADER + (uint64_t)row * ROW;
+
+	buffer__puts(out, "<g class=");
+	put_class(out, frame);
+	buffer__puts(out, "><title>");
+	frame__label(frame, &picture->text);
+	put_xml(out, &picture->text);
+	buffer__printf(out,
+		       " (%" PRIu64 " %s, %.2f%%)</title><rect x=\"%.3f%%\" y=\"%" PRIu64
+		       "\" width=\"%.3f%%\" height=\"%d\" rx=\"2\"/>",
+		       call->weight, unit_of(picture->profile),
+		       report__percent(call->weight, picture->tree.weight), 100 * x / WIDTH, y,
+		       100 * (width - MIN(1, width / 4)) / WIDTH, ROW - 1);
+	frame__label(frame, &picture->text);
+	shorten(&picture->text, width);
+	if (picture->text.size) {
+		buffer__printf(out, "<text x=\"%.3f%%\" y=\"%" PRIu64 "\">",
+			       100 * (x + PADDING) / WIDTH, y + ROW - 6);
+		put_xml(out, &picture->text);
+		buffer__puts(out, "</text>");
+	}
+	buffer__puts(out, "</g>\n");
+}
+
+static bool is_visible(const struct picture *picture, const struct call *call)
+{
+	return (double)call->weight * picture->scale >= NARROWEST;
+}
+
+static int put_boxes(struct picture *picture)
+{
+	static const struct frame all = {.name = "all", .file = "", .kind = FRAME_GROUP};
+	const struct call_tree *tree = &picture->tree;
+	int ret = 0;
+
+	buffer__puts(&picture->printer->text, "<g id=\"frames\">\n");
+	if (tree->weight)
+		put_box(picture, &all, &(struct call){.weight = tree->weight}, 0);
+	for (size_t i = 0; !ret && i < tree->calls.count; i++) {
+		const struct call *call = &tree->calls.items[i];
+
+		if (is_visible(picture, call))
+			put_box(picture, tree->functions.firsts[call->function], call,
+				call->depth + 1);
+		ret = printer__drain(picture->printer);
+	}
+	buffer__puts(&picture->printer->text, "</g>\n");
+	return ret;
+}
+
+/* Functions are [label, class, where]. Calls are four numbers: function, depth, start, weight. */
+static int put_data(struct picture *picture)
+{
+	const struct call_tree *tree = &picture->tree;
+	struct buffer *out = &picture->printer->text;
+	int ret = 0;
+
+	buffer__printf(
+		out,
+		"<metadata id=\"data\">{\"margin\":%d,\"header\":%d,\"row\":%d,\"padding\":%d,"
+		"\"narrowest\":%g,\"unit\":\"%s\",\"weight\":%" PRIu64 ",\"functions\":[",
+		MARGIN, HEADER, ROW, PADDING, NARROWEST, unit_of(picture->profile), tree->weight);
+	for (size_t i = 0; !ret && i < tree->functions.count; i++) {
+		const struct frame *frame = tree->functions.firsts[i];
+
+		buffer__puts(out, i ? ",\n[" : "\n[");
+		frame__label(frame, &picture->text);
+		put_json(picture);
+		buffer__puts(out, ",");
+		put_class(out, frame);
+		buffer__puts(out, ",");
+		frame__describe_file(frame, &picture->text);
+		if (frame->unknown)
+			buffer__printf(&picture->text, "%s%s", *frame->file ? ": " : "",
+				       unknown_reason__text(frame->unknown));
+		put_json(picture);
+		buffer__puts(out, "]");
+		ret = printer__drain(picture->printer);
+	}
+	buffer__puts(out, "],\"calls\":[");
+	for (size_t i = 0; !ret && i < tree->calls.count; i++) {
+		const struct call *call = &tree->calls.items[i];
+
+		buffer__printf(out, "%s%" PRIu32 ",%" PRIu32 ",%" PRIu64 ",%" PRIu64,
+			       !i ? "" : (i % 8 ? "," : ",\n"), call->function, call->depth + 1,
+			       call->start, call->weight);
+		ret = printer__drain(picture->printer);
+	}
+	buffer__puts(out, "]}</metadata>\n");
+	return ret;
+}
+
+static int put_document(struct picture *picture, const char *title)
+{
+	struct buffer *out = &picture->printer->text;
+	uint64_t rows = 1;
+	int ret;
+
+	for (size_t i = 0; i < picture->tree.calls.count; i++)
+		if (is_visible(picture, &picture->tree.calls.items[i]))
+			rows = MAX(rows, picture->tree.calls.items[i].depth + 2ULL);
+	buffer__printf(out,
+		       "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+		       "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%" PRIu64
+		       "\">\n<title>",
+		       WIDTH, HEADER + rows * ROW + MARGIN);
+	escape__text(&picture->text, title);
+	put_xml(out, &picture->text);
+	buffer__printf(out,
+		       "</title>\n<style><![CDATA[\n%s]]></style>\n"
+		       "<rect class=\"paper\" width=\"100%%\" height=\"100%%\"/>\n",
+		       flame_graph_style);
+	ret = put_boxes(picture);
+	if (!ret)
+		ret = put_header(picture, title);
+	if (!ret)
+		ret = put_data(picture);
+	buffer__printf(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", flame_graph_script);
+	return ret;
+}
+
+int report__flame_graph(const struct profile *profile, const struct report_style *style,
+			struct printer *printer)
+{
+	struct picture picture = {.profile = profile, .printer = printer};
+	int ret = call_tree__make(&picture.tree, profile, CALLS_MAX);
+
+	picture.scale = (WIDTH - 2 * MARGIN) / (double)MAX(picture.tree.weight, 1);
+	if (!ret)
+		ret = put_document(&picture, style->title ?: profile->recording->name);
+	call_tree__release(&picture.tree);
+	buffer__release(&picture.text);
+	buffer__release(&picture.json);
+	return ret;
+}

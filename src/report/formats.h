@@ -1,0 +1,44 @@
+/* Writes a profile's shown events, in each of the formats. */
+#pragma once
+
+#include "report/profile.h"
+
+struct report_style {
+	size_t rows; /* the most that a table has for one event; 0 for all */
+	bool by_total; /* order rows by their total, not by their own samples */
+	const char *title; /* of a flame graph; NULL for the recording's name */
+};
+
+/* Text on its way to a descriptor. The first failure stays, so a writer need not check each. */
+struct printer {
+	int fd;
+	int error;
+	struct buffer text;
+};
+
+/* Writes out ->text once there is enough of it. Returns the first failure so far, or 0. */
+int printer__drain(struct printer *printer);
+/* Writes out the rest, and frees the memory. Returns the first failure, or 0. */
+int printer__finish(struct printer *printer);
+
+/* Each returns 0 or a negative errno. Folded stacks and flame graphs add the events together. */
+typedef int report_format_fn(const struct profile *profile, const struct report_style *style,
+			     struct printer *printer);
+report_format_fn report__table, report__folded, report__json, report__pprof, report__flame_graph;
+
+typedef void (*unknown_line_fn)(void *context, const char *text, bool heading);
+
+/*
+ * Says how many samples of @event, which may be SHOWN_EVENTS, stayed unknown and why, in lines that
+ * are not escaped. Nothing if all are known. 0 or -ENOMEM.
+ */
+int report__explain_unknown(const struct profile *profile, uint32_t event, unknown_line_fn line,
+			    void *context);
+
+/* "symbol", "binary" and so on. */
+const char *profile_key__name(enum profile_key key);
+
+static inline double report__percent(uint64_t part, uint64_t whole)
+{
+	return whole ? 100.0 * (double)part / (double)whole : 0;
+}

@@ -1,0 +1,176 @@
+/* The whole profile as one JSON object, with a line for each row, stack and frame. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/escape.h"
+#include "report/formats.h"
+#include "report/rows.h"
+
+/* A member whose value is a string, or null if @text is NULL or empty. */
+static void print_member(struct buffer *out, const char *before, const char *name, const char *text)
+{
+	buffer__printf(out, "%s\"%s\": ", before, name);
+	if (text && *text)
+		escape__json(out, text);
+	else
+		buffer__puts(out, "null");
+}
+
+static void print_binary(struct buffer *out, const char *before, const struct frame *frame)
+{
+	char id[2 * BUILD_ID_MAX + 1];
+
+	print_member(out, before, "binary", frame->file);
+	print_member(out, ", ", "build_id", build_id__format(&frame->build_id, id));
+}
+
+static void print_key(struct buffer *out, enum profile_key key, const struct frame *frame)
+{
+	if (key != KEY_BINARY)
+		print_member(out, "", profile_key__name(key), frame->name);
+	if (key == KEY_SYMBOL || key == KEY_BINARY)
+		print_binary(out, key == KEY_SYMBOL ? ", " : "", frame);
+	if (key == KEY_PROCESS)
+		buffer__printf(out, ", \"pid\": %d", (int)frame->pid);
+}
+
+static void open_item(struct buffer *out, size_t index)
+{
+	buffer__puts(out, index ? ",\n    {" : "\n    {");
+}
+
+static int print_rows(const struct profile *profile, uint32_t event,
+		      const struct report_style *style, struct printer *printer)
+{
+	struct buffer *out = &printer->text;
+	struct rows rows;
+	int ret = rows__by_key(&rows, profile, event, style->by_total);
+
+	buffer__puts(out, ",\n   \"rows\": [");
+	for (size_t i = 0; !ret && i < rows.count && (!style->rows || i < style->rows); i++) {
+		const struct row *row = &rows.items[i];
+
+		open_item(out, i);
+		print_key(out, profile->key, row->frame);
+		buffer__printf(out,
+			       ", \"self\": %" PRIu64 ", \"total\": %" PRIu64
+			       ", \"self_period\": %" PRIu64 ", \"total_period\": %" PRIu64 "}",
+			       row->self.samples, row->total.samples, row->self.period,
+			       row->total.period);
+		ret = printer__drain(printer);
+	}
+	buffer__puts(out, "]");
+	free(rows.items);
+	return ret;
+}
+
+static int print_unknown(const struct profile *profile, uint32_t event, struct buffer *out)
+{
+	struct rows rows;
+	int ret = rows__unknown(&rows, profile, event);
+
+	buffer__printf(out, ", \"unknown_samples\": %" PRIu64 ",\n   \"unknown\": [",
+		       rows.sum.samples);
+	for (size_t i = 0; i < rows.count; i++) {
+		open_item(out, i);
+		print_member(out, "", "reason", unknown_reason__key(rows.items[i].frame->unknown));
+		print_binary(out, ", ", rows.items[i].frame);
+		buffer__printf(out, ", \"samples\": %" PRIu64 "}", rows.items[i].self.samples);
+	}
+	buffer__puts(out, "]");
+	free(rows.items);
+	return ret;
+}
+
+static int print_stacks(const struct profile *profile, uint32_t event, struct printer *printer)
+{
+	struct buffer *out = &printer->text;
+	struct ranked_stacks stacks;
+	int ret = ranked_stacks__make(&stacks, profile, event, NULL);
+
+	buffer__puts(out, ",\n   \"stacks\": [");
+	for (size_t i = 0; !ret && i < stacks.count; i++) {
+		const struct stack *stack = stacks.items[i].stack;
+
+		open_item(out, i);
+		buffer__printf(out,
+			       "\"samples\": %" PRIu64 ", \"period\": %" PRIu64 ", \"frames\": [",
+			       stack->tally.samples, stack->tally.period);
+		for (size_t level = 0; level < stack->depth; level++)
+			buffer__printf(out, level ? ",%" PRIu32 : "%" PRIu32, stack->frames[level]);
+		buffer__puts(out, "]}");
+		ret = printer__drain(printer);
+	}
+	buffer__puts(out, "]");
+	free(stacks.items);
+	return ret;
+}
+
+static int print_event(const struct profile *profile, uint32_t index,
+		       const struct report_style *style, struct printer *printer)
+{
+	const struct profile_event *event = &profile->events.items[index];
+	int ret;
+
+	print_member(&printer->text, "\n  {", "name", event->name);
+	buffer__printf(&printer->text, ", \"samples\": %" PRIu64 ", \"period\": %" PRIu64,
+		       event->tally.samples, event->tally.period);
+	ret = print_unknown(profile, index, &printer->text);
+	if (!ret && event->tally.samples)
+		ret = print_rows(profile, index, style, printer)
+			      ?: print_stacks(profile, index, printer);
+	else
+		buffer__puts(&printer->text, ", \"rows\": [], \"stacks\": []");
+	buffer__puts(&printer->text, "}");
+	return ret;
+}
+
+static void print_frame(const struct profile *profile, const struct frame *frame,
+			struct buffer *out)
+{
+	static const char *const kinds[] = {[FRAME_THREAD] = "thread",
+					    [FRAME_USER] = "user",
+					    [FRAME_JIT] = "jit",
+					    [FRAME_KERNEL] = "kernel"};
+
+	print_member(out, "", "kind", kinds[frame->kind] ?: profile_key__name(profile->key));
+	print_member(out, ", ", "name", frame->name);
+	if (frame__is_code(frame))
+		print_binary(out, ", ", frame);
+	if (frame->unknown)
+		print_member(out, ", ", "unknown", unknown_reason__key(frame->unknown));
+	if (frame->kind == FRAME_GROUP && profile->key == KEY_PROCESS)
+		buffer__printf(out, ", \"pid\": %d", (int)frame->pid);
+	buffer__puts(out, "}");
+}
+
+int report__json(const struct profile *profile, const struct report_style *style,
+		 struct printer *printer)
+{
+	const struct reader_summary *recording = profile->recording;
+	struct buffer *out = &printer->text;
+	bool first = true;
+	int ret = 0;
+
+	buffer__printf(out,
+		       "{\"samples\": %" PRIu64 ", \"lost_records\": %" PRIu64
+		       ", \"lost_samples\": %" PRIu64
+		       ", \"cut\": %s, \"sort\": \"%s\",\n \"events\": [",
+		       recording->samples, recording->lost_records, recording->lost_samples,
+		       recording->cut ? "true" : "false", profile_key__name(profile->key));
+	for (uint32_t i = 0; !ret && i < profile->events.count; i++) {
+		if (!profile->events.items[i].shown)
+			continue;
+		buffer__puts(out, first ? "" : ",");
+		ret = print_event(profile, i, style, printer);
+		first = false;
+	}
+	buffer__puts(out, "],\n \"frames\": [");
+	for (size_t i = 0; !ret && i < profile->frames.count; i++) {
+		open_item(out, i);
+		print_frame(profile, profile->frames.items[i], out);
+		ret = printer__drain(printer);
+	}
+	buffer__puts(out, "]}\n");
+	return ret;
+}

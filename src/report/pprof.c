@@ -1,0 +1,297 @@
+/* The profile as pprof reads it: a Profile message of profile.proto, compressed with gzip. */
+#define ZLIB_CONST
+#include <stdlib.h>
+#include <string.h>
+#include <zlib.h>
+
+#include "base/escape.h"
+#include "base/macros.h"
+#include "report/formats.h"
+#include "report/rows.h"
+
+#define PIECE_SIZE (64U << 10)
+#define GZIP_WINDOW_BITS (15 + 16)
+
+enum {
+	PROFILE_SAMPLE_TYPE = 1,
+	PROFILE_SAMPLE = 2,
+	PROFILE_MAPPING = 3,
+	PROFILE_LOCATION = 4,
+	PROFILE_FUNCTION = 5,
+	PROFILE_STRING = 6,
+	PROFILE_DEFAULT_SAMPLE_TYPE = 14,
+	VALUE_TYPE_NAME = 1,
+	VALUE_TYPE_UNIT = 2,
+	SAMPLE_LOCATIONS = 1,
+	SAMPLE_VALUES = 2,
+	SAMPLE_LABEL = 3,
+	LABEL_KEY = 1,
+	LABEL_STRING = 2,
+	ANY_ID = 1,
+	MAPPING_FILE = 5,
+	MAPPING_BUILD_ID = 6,
+	MAPPING_HAS_FUNCTIONS = 7,
+	LOCATION_MAPPING = 2,
+	LOCATION_LINE = 4,
+	LINE_FUNCTION = 1,
+	FUNCTION_NAME = 2,
+};
+
+struct encoder {
+	const struct profile *profile;
+	struct printer *printer;
+	z_stream gzip;
+	struct buffer plain; /* fields of the Profile that are not yet compressed */
+	struct buffer message, inner, text;
+	uint64_t strings; /* how many the table has */
+	uint64_t first_name; /* the frames' names follow one another in it */
+	uint64_t thread_key, group_key;
+	size_t events; /* those that have values */
+};
+
+static void put_varint(struct buffer *out, uint64_t value)
+{
+	uint8_t bytes[10];
+	size_t size = 0;
+
+	for (; value >= 0x80; value >>= 7)
+		bytes[size++] = (uint8_t)(value | 0x80);
+	bytes[size++] = (uint8_t)value;
+	buffer__append(out, bytes, size);
+}
+
+static void put_number(struct buffer *out, unsigned int field, uint64_t value)
+{
+	put_varint(out, field << 3);
+	put_varint(out, value);
+}
+
+/* Empties @bytes, and passes a failed allocation on. */
+static void put_bytes(struct buffer *out, unsigned int field, struct buffer *bytes)
+{
+	put_varint(out, field << 3 | 2);
+	put_varint(out, bytes->size);
+	buffer__append(out, bytes->data, bytes->size);
+	out->failed |= bytes->failed;
+	bytes->size = 0;
+}
+
+/* Adds ->text to the table of strings, which may be spread among the other fields. */
+static uint64_t put_text(struct encoder *encoder)
+{
+	put_bytes(&encoder->plain, PROFILE_STRING, &encoder->text);
+	return encoder->strings++;
+}
+
+static uint64_t put_string(struct encoder *encoder, const char *bytes)
+{
+	escape__text(&encoder->text, bytes);
+	return put_text(encoder);
+}
+
+static int compress_plain(struct encoder *encoder, int flush)
+{
+	struct buffer *out = &encoder->printer->text;
+
+	if (encoder->plain.failed)
+		return -ENOMEM;
+	if (flush == Z_NO_FLUSH && encoder->plain.size < PIECE_SIZE)
+		return 0;
+	encoder->gzip.next_in = (const Bytef *)encoder->plain.data;
+	encoder->gzip.avail_in = (uInt)encoder->plain.size;
+	do {
+		encoder->gzip.next_out = buffer__reserve(out, PIECE_SIZE);
+		encoder->gzip.avail_out = PIECE_SIZE;
+		if (!encoder->gzip.next_out)
+			return -ENOMEM;
+		deflate(&encoder->gzip, flush);
+		out->size += PIECE_SIZE - encoder->gzip.avail_out;
+	} while (!encoder->gzip.avail_out);
+	encoder->plain.size = 0;
+	return printer__drain(encoder->printer);
+}
+
+static int end_message(struct encoder *encoder, unsigned int field)
+{
+	put_bytes(&encoder->plain, field, &encoder->message);
+	return compress_plain(encoder, Z_NO_FLUSH);
+}
+
+static bool has_values(const struct profile_event *event)
+{
+	return event->shown && event->tally.samples;
+}
+
+static void put_sample_type(struct encoder *encoder, uint64_t name, const char *unit)
+{
+	put_number(&encoder->message, VALUE_TYPE_NAME, name);
+	put_number(&encoder->message, VALUE_TYPE_UNIT, put_string(encoder, unit));
+	put_bytes(&encoder->plain, PROFILE_SAMPLE_TYPE, &encoder->message);
+}
+
+/* Each event has two values: its samples, and the sum of their periods. */
+static void put_sample_types(struct encoder *encoder)
+{
+	const struct profile *profile = encoder->profile;
+	bool first = true;
+
+	for (size_t i = 0; i < profile->events.count; i++)
+		encoder->events += has_values(&profile->events.items[i]);
+	if (!encoder->events)
+		put_sample_type(encoder, put_string(encoder, "samples"), "count");
+	for (size_t i = 0; i < profile->events.count; i++) {
+		const struct profile_event *event = &profile->events.items[i];
+		uint64_t samples, period;
+
+		if (!has_values(event))
+			continue;
+		if (encoder->events > 1) {
+			escape__text(&encoder->text, event->name);
+			buffer__puts(&encoder->text, "_");
+		}
+		samples = put_string(encoder, "samples");
+		period = put_string(encoder, event->name);
+		put_sample_type(encoder, samples, "count");
+		put_sample_type(encoder, period, event->is_clock ? "nanoseconds" : "count");
+		if (first)
+			put_number(&encoder->plain, PROFILE_DEFAULT_SAMPLE_TYPE,
+				   profile->by_period ? period : samples);
+		first = false;
+	}
+}
+
+static int put_mapping(struct encoder *encoder, const struct frame *frame, uint64_t id)
+{
+	char build_id[2 * BUILD_ID_MAX + 1];
+
+	put_number(&encoder->message, ANY_ID, id);
+	put_number(&encoder->message, MAPPING_FILE, put_string(encoder, frame->file));
+	put_number(&encoder->message, MAPPING_BUILD_ID,
+		   put_string(encoder, build_id__format(&frame->build_id, build_id)));
+	/* Or pprof would look for names itself, in whatever the path holds now. */
+	put_number(&encoder->message, MAPPING_HAS_FUNCTIONS, 1);
+	return end_message(encoder, PROFILE_MAPPING);
+}
+
+/* pprof names a profile after its first mapping: the user binary that was sampled most. */
+static int put_mappings(struct encoder *encoder, const struct ranking *binaries)
+{
+	const struct profile *profile = encoder->profile;
+	uint64_t *samples = calloc(binaries->count + 1, sizeof(*samples));
+	size_t lead = 0;
+	int ret = samples ? 0 : -ENOMEM;
+
+	for (size_t i = 0; !ret && i < profile->stacks.count; i++) {
+		const struct stack *stack = profile->stacks.items[i];
+		size_t level = stack->depth - 1;
+
+		while (level && profile->frames.items[stack->frames[level]]->kind != FRAME_USER)
+			level--;
+		if (*profile->frames.items[stack->frames[level]]->file)
+			samples[binaries->ranks[stack->frames[level]]] += stack->tally.samples;
+	}
+	for (size_t i = 0; !ret && i < binaries->count; i++)
+		lead = samples[i] > samples[lead] ? i : lead;
+	for (size_t i = 0; !ret && i < binaries->count; i++) {
+		size_t rank = (lead + i) % binaries->count;
+
+		ret = put_mapping(encoder, binaries->firsts[rank], rank + 1);
+	}
+	free(samples);
+	return ret;
+}
+
+/* A frame is a function and a location, with one id. pprof leaves a lone name as it is. */
+static int put_frames(struct encoder *encoder, const struct ranking *binaries)
+{
+	int ret = 0;
+
+	encoder->first_name = encoder->strings;
+	for (size_t i = 0; !ret && i < encoder->profile->frames.count; i++) {
+		frame__label(encoder->profile->frames.items[i], &encoder->text);
+		put_number(&encoder->message, ANY_ID, i + 1);
+		put_number(&encoder->message, FUNCTION_NAME, put_text(encoder));
+		put_bytes(&encoder->plain, PROFILE_FUNCTION, &encoder->message);
+
+		put_number(&encoder->message, ANY_ID, i + 1);
+		put_number(&encoder->message, LOCATION_MAPPING, binaries->ranks[i] + 1ULL);
+		put_number(&encoder->inner, LINE_FUNCTION, i + 1);
+		put_bytes(&encoder->message, LOCATION_LINE, &encoder->inner);
+		ret = end_message(encoder, PROFILE_LOCATION);
+	}
+	return ret;
+}
+
+static int put_sample(struct encoder *encoder, const struct stack *stack, size_t column)
+{
+	for (size_t level = stack->depth; level--;)
+		put_varint(&encoder->inner, stack->frames[level] + 1ULL);
+	put_bytes(&encoder->message, SAMPLE_LOCATIONS, &encoder->inner);
+	for (size_t i = 0; i < encoder->events; i++) {
+		put_varint(&encoder->inner, i == column ? stack->tally.samples : 0);
+		put_varint(&encoder->inner, i == column ? MIN(stack->tally.period, INT64_MAX) : 0);
+	}
+	put_bytes(&encoder->message, SAMPLE_VALUES, &encoder->inner);
+	for (const uint32_t *root = stack->frames;; root++) {
+		const struct frame *frame = encoder->profile->frames.items[*root];
+
+		if (frame__is_code(frame))
+			break;
+		put_number(&encoder->inner, LABEL_KEY,
+			   frame->kind == FRAME_THREAD ? encoder->thread_key : encoder->group_key);
+		put_number(&encoder->inner, LABEL_STRING, encoder->first_name + *root);
+		put_bytes(&encoder->message, SAMPLE_LABEL, &encoder->inner);
+	}
+	return end_message(encoder, PROFILE_SAMPLE);
+}
+
+static int put_samples(struct encoder *encoder)
+{
+	const struct profile *profile = encoder->profile;
+	int ret = 0;
+
+	encoder->thread_key = put_string(encoder, "thread");
+	encoder->group_key = put_string(encoder, profile_key__name(profile->key));
+	for (uint32_t event = 0, column = 0; !ret && event < profile->events.count; event++) {
+		struct ranked_stacks stacks;
+
+		if (!has_values(&profile->events.items[event]))
+			continue;
+		ret = ranked_stacks__make(&stacks, profile, event, NULL);
+		for (size_t i = 0; !ret && i < stacks.count; i++)
+			ret = put_sample(encoder, stacks.items[i].stack, column);
+		free(stacks.items);
+		column++;
+	}
+	return ret;
+}
+
+int report__pprof(const struct profile *profile, const struct report_style *style,
+		  struct printer *printer)
+{
+	struct encoder encoder = {.profile = profile, .printer = printer};
+	struct ranking binaries;
+	int ret;
+
+	if (deflateInit2(&encoder.gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, MAX_MEM_LEVEL,
+			 Z_DEFAULT_STRATEGY) != Z_OK)
+		return -ENOMEM;
+	put_string(&encoder, "");
+	put_sample_types(&encoder);
+	ret = ranking__make(&binaries, profile, frame_order__by_binary, NULL);
+	if (!ret)
+		ret = put_mappings(&encoder, &binaries);
+	if (!ret)
+		ret = put_frames(&encoder, &binaries);
+	if (!ret)
+		ret = put_samples(&encoder);
+	if (!ret)
+		ret = compress_plain(&encoder, Z_FINISH);
+	ranking__release(&binaries);
+	deflateEnd(&encoder.gzip);
+	buffer__release(&encoder.plain);
+	buffer__release(&encoder.message);
+	buffer__release(&encoder.inner);
+	buffer__release(&encoder.text);
+	return ret;
+}

@@ -1,0 +1,28 @@
+#include "base/io.h"
+#include "report/formats.h"
+
+#define WRITE_SIZE (256U << 10)
+
+static void write_out(struct printer *printer)
+{
+	if (!printer->error)
+		printer->error = buffer__status(&printer->text);
+	if (!printer->error)
+		printer->error =
+			io__write_all(printer->fd, printer->text.data, printer->text.size, NULL);
+	printer->text.size = 0;
+}
+
+int printer__drain(struct printer *printer)
+{
+	if (printer->text.size >= WRITE_SIZE || printer->text.failed)
+		write_out(printer);
+	return printer->error;
+}
+
+int printer__finish(struct printer *printer)
+{
+	write_out(printer);
+	buffer__release(&printer->text);
+	return printer->error;
+}

@@ -1,0 +1,96 @@
+#include "report/rows.h"
+
+#include <stdlib.h>
+
+#include "base/macros.h"
+
+struct row_order {
+	const struct profile *profile;
+	bool by_total;
+};
+
+static int compare_rows(const void *left, const void *right, void *context)
+{
+	const struct row_order *order = context;
+	const struct row *a = left, *b = right;
+	int self = COMPARE(profile__weigh(order->profile, b->self),
+			   profile__weigh(order->profile, a->self));
+	int total = COMPARE(profile__weigh(order->profile, b->total),
+			    profile__weigh(order->profile, a->total));
+	int weight = order->by_total ? (total ?: self) : (self ?: total);
+
+	return weight ?: COMPARE(a->frame->index, b->frame->index);
+}
+
+static void sort_rows(struct rows *rows, size_t room, const struct profile *profile, bool by_total)
+{
+	for (size_t i = 0; i < room; i++) {
+		if (!rows->items[i].total.samples)
+			continue;
+		tally__add(&rows->sum, rows->items[i].self);
+		rows->items[rows->count++] = rows->items[i];
+	}
+	qsort_r(rows->items, rows->count, sizeof(*rows->items), compare_rows,
+		&(struct row_order){profile, by_total});
+}
+
+/* @seen keeps a recursive function from being counted twice for one stack. */
+static void add_stack(struct row *rows, const struct stack **seen, const struct profile *profile,
+		      const struct ranking *ranking, const struct stack *stack)
+{
+	bool by_code = profile->key == KEY_SYMBOL || profile->key == KEY_BINARY;
+	size_t first = by_code, last = by_code ? stack->depth - 1 : 0;
+
+	for (size_t level = first; level <= last; level++) {
+		uint32_t rank = ranking->ranks[stack->frames[level]];
+
+		rows[rank].frame = ranking->firsts[rank];
+		if (seen[rank] != stack)
+			tally__add(&rows[rank].total, stack->tally);
+		seen[rank] = stack;
+		if (level == last)
+			tally__add(&rows[rank].self, stack->tally);
+	}
+}
+
+int rows__by_key(struct rows *rows, const struct profile *profile, uint32_t event, bool by_total)
+{
+	struct ranking ranking;
+	int ret = ranking__make(&ranking, profile,
+				profile->key == KEY_BINARY ? frame_order__by_binary
+							   : frame_order__by_function,
+				NULL);
+	const struct stack **seen = calloc(ranking.count + 1, sizeof(struct stack *));
+
+	*rows = (struct rows){.items = calloc(ranking.count + 1, sizeof(*rows->items))};
+	if (!seen || !rows->items)
+		ret = -ENOMEM;
+	for (size_t i = 0; !ret && i < profile->stacks.count; i++)
+		if (profile__selects(profile, event, profile->stacks.items[i]))
+			add_stack(rows->items, seen, profile, &ranking, profile->stacks.items[i]);
+	if (!ret)
+		sort_rows(rows, ranking.count, profile, by_total);
+	free(seen);
+	ranking__release(&ranking);
+	return ret;
+}
+
+int rows__unknown(struct rows *rows, const struct profile *profile, uint32_t event)
+{
+	*rows = (struct rows){.items = calloc(profile->frames.count + 1, sizeof(*rows->items))};
+	if (!rows->items)
+		return -ENOMEM;
+	for (size_t i = 0; i < profile->stacks.count; i++) {
+		const struct stack *stack = profile->stacks.items[i];
+		const struct frame *frame = profile->frames.items[stack->frames[stack->depth - 1]];
+		struct row *row = &rows->items[frame->index];
+
+		if (!frame->unknown || !profile__selects(profile, event, stack))
+			continue;
+		row->frame = frame;
+		tally__add(&row->self, stack->tally);
+		row->total = row->self;
+	}
+	sort_rows(rows, profile->frames.count, profile, false);
+	return 0;
+}
