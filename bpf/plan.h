@@ -15,9 +15,17 @@ static __always_inline bool is_error(__u64 result)
 	return result >= (__u64)-MAX_ERRNO;
 }
 
+static __always_inline __u64 page_of(__u64 address)
+{
+	return address & -(__u64)settings.page_size;
+}
+
+/* Rounded up to a page. A call that is about to fail can have any arguments. */
 static __always_inline __u64 end_of(__u64 start, __u64 size)
 {
-	return start >= SPACE_END || size >= SPACE_END - start ? SPACE_END : start + size;
+	if (start >= SPACE_END || size >= SPACE_END - start)
+		return SPACE_END;
+	return page_of(start + size + settings.page_size - 1);
 }
 
 /* Whether the call, of the current task, can make code. */
@@ -105,7 +113,7 @@ static __always_inline struct plan *this_plan(void)
 
 static __always_inline void aim(struct plan *plan, __u64 start, __u64 size)
 {
-	plan->start = start & ~(__u64)(settings.page_size - 1);
+	plan->start = page_of(start < SPACE_END ? start : SPACE_END - 1);
 	plan->end = end_of(plan->start, size ? size : 1);
 }
 
@@ -202,7 +210,7 @@ VERIFIED_ONCE int address_snapshots(void)
 static __always_inline void take_in_neighbours(__u64 *start, __u64 *end)
 {
 	if (settings.data_maps) {
-		*start -= *start != 0;
+		*start -= *start ? settings.page_size : 0;
 		*end = end_of(*end, 1);
 	}
 }
@@ -229,7 +237,7 @@ static __always_inline bool follow_stack(struct walk *w, __u64 stack_vm, int (*s
 	struct mm_struct *mm = w->mm;
 	__u64 top = BPF_CORE_READ(mm, start_stack);
 
-	if (!send(top, top + 1))
+	if (!send(page_of(top), end_of(top, 1)))
 		return false;
 	return w->stack_bytes == stack_vm * settings.page_size || send(0, SPACE_END);
 }

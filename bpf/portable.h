@@ -86,7 +86,7 @@ VERIFIED_ONCE int follow_unlocked_change(void)
 	}
 	if (!done) {
 		/* A call that changed nothing has nothing to add to what is already put off. */
-		put_off(w, space, plan->call.kind == CALL_OTHER ? SPACE_END - 1 : plan->start,
+		put_off(w, space, plan->call.kind == CALL_OTHER ? SPACE_END : plan->start,
 			plan->end);
 		if (plan->second_end)
 			put_off(w, space, plan->second_start, plan->second_end);
