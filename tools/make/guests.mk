@@ -26,3 +26,11 @@ test-kernels test-kernels-short: packages-guests
 	+$(if $(filter arm64%,$(KERNELS)),$(CROSS) guest-programs)
 	@$(RUN_TESTS) -m tools.guest.suite $(if $(filter %-short,$@),--short) \
 		$(if $(ONLY),--only $(ONLY)) $(KERNELS)
+
+$(BUILD)/tools/bench/page_faults: $(BUILD)/tools/bench/page_faults.o
+	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^
+
+.PHONY: bench-faults
+bench-faults: packages-guests
+	+@$(SUBMAKE) -s static $(BUILD)/tools/bench/page_faults
+	@$(RUN_TESTS) -m tools.bench.fault_tax $(filter-out arm64%,$(KERNELS))
