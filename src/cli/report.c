@@ -118,10 +118,12 @@ static int print_cautions(const struct profile *profile, const struct report_opt
 	else if (!profile->stacks.count && options->filtered)
 		message__print("none of the %" PRIu64 " samples passes the filters",
 			       recording->samples);
-	if (recording->lost_records || recording->lost_samples)
-		message__print("%" PRIu64 " records and %" PRIu64
-			       " samples were lost while recording",
-			       recording->lost_records, recording->lost_samples);
+	if (recording->lost_records)
+		message__print("%" PRIu64 " records were lost while recording",
+			       recording->lost_records);
+	if (recording->lost_samples)
+		message__print("%" PRIu64 " samples were lost while recording",
+			       recording->lost_samples);
 	if (options->format->write == report__table)
 		return 0;
 	return report__explain_unknown(profile, SHOWN_EVENTS, print_line, NULL);

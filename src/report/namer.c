@@ -192,7 +192,10 @@ static void add_chain(struct namer *namer, const struct chain *chain)
 		}
 		frame = frame_at(namer, chain, mapping, address);
 		exact = chain->within_calls || (frame & INTERRUPT_ENTRY);
-		*--namer->outermost = frame & ~INTERRUPT_ENTRY;
+		frame &= ~INTERRUPT_ENTRY;
+		/* What such a chain holds is no frames, so their number means nothing. */
+		if (mapping || !i || frame != *namer->outermost)
+			*--namer->outermost = frame;
 	}
 }
 

@@ -72,7 +72,9 @@ static enum unknown_reason explain(struct search *search, int code)
 /* Takes over @fd, which may be a negative errno. Without an id to go by, it adopts the file's. */
 static enum unknown_reason offer(struct search *search, int fd, bool whole)
 {
+	struct elf_file file = {.fd = fd};
 	struct build_id id;
+	struct stat status;
 	int ret;
 
 	if (fd < 0)
@@ -83,8 +85,9 @@ static enum unknown_reason offer(struct search *search, int fd, bool whole)
 		return ret ? explain(search, ret) : UNKNOWN_OTHER_BUILD;
 	}
 	search->id = id;
-	return keep(search, &(struct elf_file){.elf = elf_begin(fd, ELF_C_READ, NULL), .fd = fd},
-		    whole);
+	file.elf = elf_begin(fd, ELF_C_READ, NULL);
+	file.size = fstat(fd, &status) ? 0 : (uint64_t)status.st_size;
+	return keep(search, &file, whole);
 }
 
 static int open_built_path(struct search *search)
@@ -211,6 +214,7 @@ static enum unknown_reason try_own_vdso(struct search *search)
 	if (search->id.size ? !identity__same_build(&id, &search->id)
 			    : !identity__same_boot(search->config))
 		return UNKNOWN_OTHER_KERNEL;
+	file.size = size;
 	file.memory = malloc(size);
 	if (!file.memory)
 		return explain(search, -ENOMEM);

@@ -2,7 +2,6 @@
  * Names PLT stubs by the GOT slot that each one jumps through. Counting entries instead, as if the
  * relocations were in the same order, gives a neighbour's name with IBT, BTI or indirect functions.
  */
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,7 +9,9 @@
 #include "base/table.h"
 #include "symbols/elf_symbols.h"
 
-#define STUB_NAME_MAX 4096
+#define STUB_NAME_MAX 2048
+#define DYNAMIC_ENTRIES_MAX 65536
+#define RELOCATION_TABLES_MAX 32
 
 struct stub {
 	uint64_t start, end;
@@ -20,7 +21,7 @@ struct stub {
 struct plt {
 	const struct elf_file *file;
 	struct symtab *symtab;
-	size_t sorted; /* how many symbols came before the stubs */
+	const struct symtab *functions;
 	uint64_t got; /* what %ebx holds in i386 code */
 	ARRAY(struct stub) stubs;
 	struct table by_slot;
@@ -120,91 +121,97 @@ static int find_stubs(struct plt *plt)
 	return ret;
 }
 
-static int compare_start(const void *address, const void *symbol)
-{
-	return COMPARE(*(const uint64_t *)address, ((const struct symbol *)symbol)->start);
-}
-
 /* The relocation of an indirect function has no symbol, only the address of its resolver. */
 static const char *indirect_name(const struct plt *plt, uint64_t address)
 {
-	const struct symbol *all = plt->symtab->symbols.items, *found, *best;
+	bool conflict;
+	const struct symbol *symbol = symtab__find(plt->functions, address, &conflict);
 
-	best = found = plt->sorted
-			       ? bsearch(&address, all, plt->sorted, sizeof(*all), compare_start)
-			       : NULL;
-	if (!found)
-		return NULL;
-	/* The resolver's own name is local, and the function's is not. */
-	for (size_t i = (size_t)MAX(found - all - 8, 0); i < plt->sorted && all + i < found + 8;
-	     i++)
-		if (all[i].start == address && best->binding != SYMBOL_GLOBAL &&
-		    all[i].binding != SYMBOL_LOCAL)
-			best = &all[i];
-	return plt->symtab->names.data + best->name_at;
+	return symbol && symbol->start == address ? symbol->raw_name : NULL;
 }
 
-static const char *target_name(const struct plt *plt, const GElf_Shdr *section,
-			       const GElf_Rela *relocation)
+/* Leaves @name empty if there is none, or it does not fit. */
+static void find_target(const struct plt *plt, struct elf_table *symbols,
+			const GElf_Rela *relocation, char name[static STUB_NAME_MAX])
 {
-	Elf_Scn *symbols = elf_getscn(plt->file->elf, section->sh_link);
 	uint64_t type = GELF_R_TYPE(relocation->r_info);
-	GElf_Shdr header;
+	size_t size = 0;
+	GElf_Shdr names;
 	GElf_Sym symbol;
 
-	if (type == R_X86_64_IRELATIVE || type == R_AARCH64_IRELATIVE)
-		return indirect_name(plt, (uint64_t)relocation->r_addend);
-	if (!gelf_getshdr(symbols, &header) ||
-	    !elf_file__contents(elf_getscn(plt->file->elf, header.sh_link)) ||
-	    !gelf_getsym(elf_file__contents(symbols), (int)GELF_R_SYM(relocation->r_info), &symbol))
-		return NULL;
-	return elf_strptr(plt->file->elf, header.sh_link, symbol.st_name);
+	if (type == R_X86_64_IRELATIVE || type == R_AARCH64_IRELATIVE) {
+		const char *found = indirect_name(plt, (uint64_t)relocation->r_addend) ?: "";
+
+		size = MIN(strnlen(found, STUB_NAME_MAX) + 1, STUB_NAME_MAX);
+		memcpy(name, found, size);
+	} else if (elf_table__symbol(symbols, GELF_R_SYM(relocation->r_info), &symbol) &&
+		   gelf_getshdr(elf_getscn(plt->file->elf, symbols->section.sh_link), &names)) {
+		size = elf_file__read(plt->file, &names, symbol.st_name, name, STUB_NAME_MAX);
+	}
+	if (!memchr(name, '\0', size))
+		*name = '\0';
 }
 
-static bool get_relocation(Elf_Data *data, int index, GElf_Rela *relocation)
+/* Relative relocations fill no stub's slot. They come first, and can be hundreds of thousands. */
+static size_t count_relative(const struct plt *plt, const GElf_Shdr *relocations)
 {
-	GElf_Rel plain;
+	GElf_Shdr header;
+	Elf_Data *data =
+		elf_file__contents(elf_file__section_of_type(plt->file, SHT_DYNAMIC, &header));
+	bool described = false;
+	size_t count = 0;
+	GElf_Dyn entry;
 
-	if (data->d_type == ELF_T_RELA)
-		return gelf_getrela(data, index, relocation);
-	if (!gelf_getrel(data, index, &plain))
-		return false;
-	*relocation = (GElf_Rela){.r_offset = plain.r_offset, .r_info = plain.r_info};
-	return true;
+	for (int i = 0; i < DYNAMIC_ENTRIES_MAX && gelf_getdyn(data, i, &entry); i++) {
+		if (entry.d_tag == DT_RELA || entry.d_tag == DT_REL)
+			described = entry.d_un.d_ptr == relocations->sh_addr;
+		else if (entry.d_tag == DT_RELACOUNT || entry.d_tag == DT_RELCOUNT)
+			count = entry.d_un.d_val;
+	}
+	return described ? count : 0;
 }
 
-static int name_stubs(struct plt *plt, Elf_Data *data, const GElf_Shdr *header)
+static int name_stubs(struct plt *plt, const GElf_Shdr *section)
 {
 	struct buffer *names = &plt->symtab->names;
+	struct elf_table relocations, symbols;
 	GElf_Rela relocation;
+	GElf_Shdr linked;
 	int ret = 0;
 
-	for (int i = 0; !ret && data && get_relocation(data, i, &relocation); i++) {
+	if (!gelf_getshdr(elf_getscn(plt->file->elf, section->sh_link), &linked))
+		return 0;
+	elf_table__open(&relocations, plt->file, section);
+	elf_table__open(&symbols, plt->file, &linked);
+	for (size_t i = count_relative(plt, section);
+	     !ret && elf_table__relocation(&relocations, i, &relocation); i++) {
 		const struct stub *stub = table__remove(&plt->by_slot, relocation.r_offset);
-		const char *name = stub ? target_name(plt, header, &relocation) : NULL;
-		char copy[STUB_NAME_MAX]; /* the name may lie in the buffer that is to grow */
-		size_t length = name ? strnlen(name, sizeof(copy)) : 0;
+		char name[STUB_NAME_MAX];
 
-		if (!length || length == sizeof(copy))
+		if (!stub)
 			continue;
-		memcpy(copy, name, length + 1);
+		find_target(plt, &symbols, &relocation, name);
+		if (!*name)
+			continue;
 		ret = symtab__add(plt->symtab, stub->start, stub->end, names->size, SYMBOL_GLOBAL);
-		buffer__append(names, copy, strcspn(copy, "@"));
+		buffer__append(names, name, strcspn(name, "@"));
 		buffer__append(names, "@plt", sizeof("@plt"));
 	}
 	return ret;
 }
 
-int elf_symbols__read_plt(const struct elf_file *file, struct symtab *symtab)
+int elf_symbols__read_plt(const struct elf_file *file, const struct symtab *functions,
+			  struct symtab *stubs)
 {
-	struct plt plt = {.file = file, .symtab = symtab, .sorted = symtab->symbols.count};
-	int ret = find_stubs(&plt);
+	struct plt plt = {.file = file, .functions = functions, .symtab = stubs};
+	int ret = find_stubs(&plt), tables = 0;
 	GElf_Shdr header;
 
 	for (Elf_Scn *at = NULL; !ret && plt.by_slot.count && (at = elf_nextscn(file->elf, at));)
 		if (gelf_getshdr(at, &header) && (header.sh_flags & SHF_ALLOC) &&
-		    (header.sh_type == SHT_RELA || header.sh_type == SHT_REL))
-			ret = name_stubs(&plt, elf_file__contents(at), &header);
+		    (header.sh_type == SHT_RELA || header.sh_type == SHT_REL) &&
+		    tables++ < RELOCATION_TABLES_MAX)
+			ret = name_stubs(&plt, &header);
 	free(plt.stubs.items);
 	table__release(&plt.by_slot);
 	return ret;

@@ -72,7 +72,7 @@ static enum symbol_binding binding_of(const GElf_Sym *symbol)
 				   : (binding == STB_GLOBAL ? SYMBOL_GLOBAL : SYMBOL_LOCAL);
 }
 
-static int add_symbol(struct reading *reading, const GElf_Sym *symbol, size_t index, size_t name_at)
+static int add_symbol(struct reading *reading, const GElf_Sym *symbol, size_t name_at)
 {
 	const char *name = reading->symtab->names.data + name_at;
 	const GElf_Ehdr *file = &reading->file->header;
@@ -82,13 +82,13 @@ static int add_symbol(struct reading *reading, const GElf_Sym *symbol, size_t in
 
 	if (reading->anchor && !strcmp(name, reading->anchor->name))
 		reading->anchor->address = start;
-	if (index >= reading->section_count || !*name ||
+	if (symbol->st_shndx >= reading->section_count || !symbol->st_name ||
 	    (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE && type != STT_OBJECT))
 		return 0;
 	/* Arm's $x and $d, and the assembler's local labels, name no function. */
 	if (type == STT_NOTYPE && (*name == '$' || starts_with(name, ".L")))
 		return 0;
-	section = reading->sections[index];
+	section = reading->sections[symbol->st_shndx];
 	if (file->e_type == ET_REL)
 		start += section.start;
 	if (file->e_machine == EM_ARM && type == STT_FUNC)
@@ -104,31 +104,36 @@ static int add_symbol(struct reading *reading, const GElf_Sym *symbol, size_t in
 			   name_at, binding_of(symbol));
 }
 
-static int add_section(struct reading *reading, Elf_Scn *section, const GElf_Shdr *header)
+/* Returns how many bytes it appended to the table's names, besides a NUL. */
+static size_t add_names(struct reading *reading, size_t index)
 {
-	Elf_Data *names = elf_file__contents(elf_getscn(reading->file->elf, header->sh_link));
-	Elf_Data *symbols = elf_file__contents(section), *wide_indexes;
-	size_t base = reading->symtab->names.size;
-	GElf_Shdr unused;
-	Elf32_Word index;
-	GElf_Sym symbol;
-	int ret;
+	struct buffer *names = &reading->symtab->names;
+	size_t size = 0;
+	GElf_Shdr header;
+	char *end;
 
-	if (!names || !symbols)
-		return 0;
-	wide_indexes = elf_file__contents(
-		elf_file__section_of_type(reading->file, SHT_SYMTAB_SHNDX, &unused));
-	buffer__append(&reading->symtab->names, names->d_buf, names->d_size);
-	buffer__zeros(&reading->symtab->names, 1);
-	ret = buffer__status(&reading->symtab->names);
-	for (int i = 1; !ret && gelf_getsymshndx(symbols, reading->complete ? wide_indexes : NULL,
-						 i, &symbol, &index);
-	     i++) {
-		if (symbol.st_shndx != SHN_XINDEX)
-			index = symbol.st_shndx < SHN_LORESERVE ? symbol.st_shndx : SHN_UNDEF;
-		if (symbol.st_name < names->d_size)
-			ret = add_symbol(reading, &symbol, index, base + symbol.st_name);
-	}
+	if (gelf_getshdr(elf_getscn(reading->file->elf, index), &header))
+		size = elf_file__stored_size(reading->file, &header);
+	end = buffer__reserve(names, size + 1);
+	/* A name that is cut short would be another's. */
+	if (!end || !size || elf_file__read(reading->file, &header, 0, end, size) != size)
+		size = 0;
+	names->size += size;
+	buffer__zeros(names, 1);
+	return size;
+}
+
+static int add_section(struct reading *reading, const GElf_Shdr *header)
+{
+	size_t base = reading->symtab->names.size, names = add_names(reading, header->sh_link);
+	int ret = buffer__status(&reading->symtab->names);
+	struct elf_table symbols;
+	GElf_Sym symbol;
+
+	elf_table__open(&symbols, reading->file, header);
+	for (size_t i = 0; !ret && names && elf_table__symbol(&symbols, i, &symbol); i++)
+		if (symbol.st_name < names && symbol.st_shndx < SHN_LORESERVE)
+			ret = add_symbol(reading, &symbol, base + symbol.st_name);
 	return ret;
 }
 
@@ -216,7 +221,7 @@ int elf_symbols__read(const struct build_files *files, struct symtab *symtab, st
 		return 0;
 	ret = place_sections(&reading);
 	if (!ret)
-		ret = add_section(&reading, section, &header);
+		ret = add_section(&reading, &header);
 	if (!ret)
 		ret = add_labels(&reading, &files->main);
 	free(reading.sections);

@@ -18,5 +18,6 @@ struct anchor {
 int elf_symbols__read(const struct build_files *files, struct symtab *symtab, struct anchor *anchor,
 		      bool *complete);
 
-/* Adds a NAME@plt for each stub. The symbols so far are sorted, and name indirect functions. */
-int elf_symbols__read_plt(const struct elf_file *file, struct symtab *symtab);
+/* Adds a NAME@plt for each stub. @functions is indexed, and names the indirect ones. */
+int elf_symbols__read_plt(const struct elf_file *file, const struct symtab *functions,
+			  struct symtab *stubs);

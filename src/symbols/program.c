@@ -25,6 +25,7 @@ void program__free(struct program *program)
 	image__put(program->image);
 	free(program->segments.items);
 	symtab__release(&program->symtab);
+	symtab__release(&program->stubs);
 	call_frames__free(program->frames);
 	free(program);
 }
@@ -67,10 +68,10 @@ static int read_files(struct program *program, const struct build_files *files)
 	if (!ret)
 		ret = elf_symbols__read(files, &program->symtab, NULL, &program->complete);
 	if (!ret)
-		ret = symtab__sort(&program->symtab);
+		ret = symtab__index(&program->symtab, OVERLAP_NESTS);
 	if (!ret)
-		ret = elf_symbols__read_plt(&files->main, &program->symtab);
-	return ret ? ret : symtab__index(&program->symtab, OVERLAP_NESTS);
+		ret = elf_symbols__read_plt(&files->main, &program->symtab, &program->stubs);
+	return ret ? ret : symtab__index(&program->stubs, OVERLAP_NESTS);
 }
 
 int program__load(struct program *program, const struct symbolizer_config *config)

@@ -22,7 +22,7 @@ struct program {
 	bool wide; /* 64-bit */
 	bool debug_only; /* the binary is gone, and the offsets of ->segments mean nothing */
 	ARRAY(struct segment) segments; /* those with code */
-	struct symtab symtab;
+	struct symtab symtab, stubs;
 
 	struct once loading_frames;
 	struct call_frames *frames;

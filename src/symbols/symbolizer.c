@@ -181,15 +181,19 @@ static int resolve_in_program(struct symbolizer *symbolizer, struct program *pro
 {
 	const struct symbolizer_config *config = &symbolizer->config;
 	int ret = program__load(program, config);
+	struct symbol *symbol;
 	bool conflict;
 
 	if (ret)
 		return ret;
 	place->transient = program__is_transient(program, config);
 	place->unknown = program__translate(program, config, time, mapping, &address);
-	if (!place->unknown)
-		place__set(place, symtab__find(&program->symtab, address, &conflict), address,
-			   program->complete ? UNKNOWN_NO_SYMBOL : UNKNOWN_STRIPPED);
+	if (place->unknown)
+		return 0;
+	symbol = symtab__find(&program->stubs, address, &conflict)
+			 ?: symtab__find(&program->symtab, address, &conflict);
+	place__set(place, symbol, address,
+		   program->complete ? UNKNOWN_NO_SYMBOL : UNKNOWN_STRIPPED);
 	return 0;
 }
 

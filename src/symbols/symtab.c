@@ -5,6 +5,7 @@
 
 #include "base/macros.h"
 
+#define DIGITS 8192U /* two of these cover 64 MiB of code */
 #define NOBODY UINT32_MAX
 #define CONFLICT (UINT32_MAX - 1)
 
@@ -14,26 +15,27 @@
 int symtab__add(struct symtab *symtab, uint64_t start, uint64_t end, size_t name_at,
 		enum symbol_binding binding)
 {
-	struct symbol symbol = {.start = start, .end = end, .name_at = name_at, .binding = binding};
-
-	return symtab->symbols.count < CONFLICT ? array__push(&symtab->symbols, symbol) : -ENOMEM;
+	if (symtab->symbols.count >= CONFLICT)
+		return -ENOMEM;
+	return array__push(&symtab->symbols,
+			   ((struct symbol){start, end, .name_at = name_at, .binding = binding}));
 }
 
-static void sort_by_byte(const struct symbol *from, struct symbol *to, size_t count, int shift)
+static void sort_by_digit(const struct symbol *from, struct symbol *to, size_t count, int shift)
 {
-	size_t next[256] = {0};
+	uint32_t next[DIGITS] = {0};
 
 	for (size_t i = 0; i < count; i++)
-		next[(uint8_t)(from[i].start >> shift)]++;
-	for (size_t byte = 0, sum = 0; byte < ARRAY_SIZE(next); byte++) {
-		sum += next[byte];
-		next[byte] = sum - next[byte];
+		next[(from[i].start >> shift) % DIGITS]++;
+	for (uint32_t digit = 0, sum = 0; digit < DIGITS; digit++) {
+		sum += next[digit];
+		next[digit] = sum - next[digit];
 	}
 	for (size_t i = 0; i < count; i++)
-		to[next[(uint8_t)(from[i].start >> shift)]++] = from[i];
+		to[next[(from[i].start >> shift) % DIGITS]++] = from[i];
 }
 
-/* A radix sort: loading symbols is most of a short report's time, and few bytes ever differ. */
+/* A radix sort: loading symbols is most of a short report's time, and few bits ever differ. */
 int symtab__sort(struct symtab *symtab)
 {
 	struct symbol *items = symtab->symbols.items, *spare;
@@ -50,12 +52,12 @@ int symtab__sort(struct symtab *symtab)
 	spare = reallocarray(NULL, count, sizeof(*spare));
 	if (!spare)
 		return -ENOMEM;
-	for (int shift = 0; shift < 64; shift += 8) {
+	while (differing) {
+		int shift = __builtin_ctzll(differing);
 		struct symbol *from = items;
 
-		if (!(uint8_t)(differing >> shift))
-			continue;
-		sort_by_byte(from, spare, count, shift);
+		differing &= ~((DIGITS - 1ULL) << shift);
+		sort_by_digit(from, spare, count, shift);
 		items = spare;
 		spare = from;
 	}
@@ -85,13 +87,22 @@ static size_t underscores(const char *name)
 	return count;
 }
 
-static bool is_better_alias(const struct symbol *a, const struct symbol *b)
+static const char *name_of(const struct symtab *symtab, size_t index)
 {
-	if (a->binding != b->binding)
-		return a->binding > b->binding;
-	if (underscores(a->raw_name) != underscores(b->raw_name))
-		return underscores(a->raw_name) < underscores(b->raw_name);
-	return strnlen(a->raw_name, NAME_COMPARED) > strnlen(b->raw_name, NAME_COMPARED);
+	return symtab->names.data + symtab->symbols.items[index].name_at;
+}
+
+static bool is_better_alias(const struct symtab *symtab, uint32_t one, uint32_t other)
+{
+	int binding =
+		COMPARE(symtab->symbols.items[one].binding, symtab->symbols.items[other].binding);
+	const char *a = name_of(symtab, one), *b = name_of(symtab, other);
+
+	if (binding)
+		return binding > 0;
+	if (underscores(a) != underscores(b))
+		return underscores(a) < underscores(b);
+	return strnlen(a, NAME_COMPARED) > strnlen(b, NAME_COMPARED);
 }
 
 /* Ends the open symbols that end by @address. Each hands over to the one around it, if any. */
@@ -124,7 +135,7 @@ static int index_nested(struct symtab *symtab)
 		for (; i < count && symbols[i].start == start; i++) {
 			if (symbols[i].end <= start)
 				continue;
-			if (best == NOBODY || is_better_alias(&symbols[i], &symbols[best]))
+			if (best == NOBODY || is_better_alias(symtab, i, best))
 				best = i;
 			if (longest == NOBODY || symbols[i].end > symbols[longest].end)
 				longest = i;
@@ -163,7 +174,7 @@ static void index_conflicting(struct symtab *symtab)
 		}
 		if (last || symbols[i].end <= start)
 			continue;
-		if (reach && strcmp(symbols[furthest].raw_name, symbols[i].raw_name) != 0)
+		if (reach && strcmp(name_of(symtab, furthest), name_of(symtab, i)) != 0)
 			doubt = MAX(doubt, MIN(reach, symbols[i].end));
 		if (symbols[i].end > reach) {
 			reach = symbols[i].end;
@@ -181,16 +192,20 @@ int symtab__index(struct symtab *symtab, enum symtab_overlap overlap)
 		return -ENOMEM;
 	if (!count)
 		return 0;
-	for (struct symbol *at = symtab->symbols.items; at < symtab->symbols.items + count; at++)
-		at->raw_name = symtab->names.data + at->name_at;
 	/* Every range begins where a symbol starts or ends. */
 	symtab->starts = reallocarray(NULL, count, 2 * sizeof(*symtab->starts));
 	symtab->owners = reallocarray(NULL, count, 2 * sizeof(*symtab->owners));
 	if (!symtab->starts || !symtab->owners)
 		return -ENOMEM;
-	if (overlap == OVERLAP_NESTS)
-		return index_nested(symtab);
-	index_conflicting(symtab);
+	if (overlap == OVERLAP_CONFLICTS)
+		index_conflicting(symtab);
+	else if (index_nested(symtab))
+		return -ENOMEM;
+	for (size_t i = 0; i < count; i++) {
+		symtab->symbols.items[i].raw_name = name_of(symtab, i);
+		atomic_init(&symtab->symbols.items[i].demangled, NULL);
+	}
+	symtab->indexed = true;
 	return 0;
 }
 
@@ -201,17 +216,20 @@ struct symbol *symtab__find(const struct symtab *symtab, uint64_t address, bool 
 	*conflict = false;
 	if (!symtab->ranges || address < symtab->starts[0])
 		return NULL;
-	for (size_t left = symtab->ranges; left > 1; left -= left / 2)
+	for (size_t left = symtab->ranges; left > 1; left -= left / 2) {
+		__builtin_prefetch(&symtab->starts[at + left / 4]);
+		__builtin_prefetch(&symtab->starts[at + left / 2 + left / 4]);
 		at += symtab->starts[at + left / 2] <= address ? left / 2 : 0;
+	}
 	*conflict = symtab->owners[at] == CONFLICT;
 	return symtab->owners[at] < CONFLICT ? &symtab->symbols.items[symtab->owners[at]] : NULL;
 }
 
 void symtab__release(struct symtab *symtab)
 {
-	for (size_t i = 0; i < symtab->symbols.count; i++)
-		free(atomic_load_explicit(&symtab->symbols.items[i].demangled,
-					  memory_order_relaxed));
+	for (size_t i = 0; symtab->indexed && i < symtab->symbols.count; i++)
+		if (symtab->symbols.items[i].demangled)
+			free(symtab->symbols.items[i].demangled);
 	free(symtab->symbols.items);
 	buffer__release(&symtab->names);
 	free(symtab->starts);

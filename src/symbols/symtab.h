@@ -17,11 +17,15 @@ enum symbol_binding {
 struct symbol {
 	uint64_t start, end;
 	union {
-		size_t name_at; /* in the table's ->names, until the table is indexed */
-		const char *raw_name;
+		struct { /* until the table is indexed */
+			size_t name_at; /* in the table's ->names */
+			enum symbol_binding binding;
+		};
+		struct {
+			const char *raw_name;
+			_Atomic(char *) demangled; /* made on first use */
+		};
 	};
-	_Atomic(char *) demangled; /* made on first use */
-	enum symbol_binding binding;
 };
 
 struct symtab {
@@ -31,6 +35,7 @@ struct symtab {
 	uint64_t *starts;
 	uint32_t *owners;
 	size_t ranges;
+	bool indexed;
 };
 
 /* All that return an int return 0 or -ENOMEM. */
@@ -57,6 +62,8 @@ void symtab__release(struct symtab *symtab);
 static inline void place__set(struct place *place, struct symbol *symbol, uint64_t address,
 			      enum unknown_reason otherwise)
 {
+	if (symbol && !*symbol->raw_name)
+		symbol = NULL;
 	place->symbol = symbol;
 	place->offset = symbol ? address - symbol->start : 0;
 	place->unknown = symbol ? UNKNOWN_NONE : otherwise;
