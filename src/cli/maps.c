@@ -22,7 +22,7 @@ static const char help[] =
 	"  synthtrace maps -p 4242                    its last state, from perf.data\n"
 	"  synthtrace maps -p 4242 --at 8123.456789   as it was then\n"
 	"\n"
-	"  -i, --input FILE  the recording: perf.data by default, - for standard input\n"
+	"  -i, --input FILE  the recording: perf.data by default, - for stdin\n"
 	"  -p, --pid PID     the process, or one of its threads\n"
 	"      --at SECS     a time as `perf script` or `synthtrace tree` prints it\n"
 	"  -h, --help        this text\n"

@@ -19,12 +19,12 @@ static const char help[] =
 	"\n"
 	"  synthtrace -- make && synthtrace tree\n"
 	"\n"
-	"  -i, --input FILE  the recording: perf.data by default, - for standard input\n"
+	"  -i, --input FILE  the recording: perf.data by default, - for stdin\n"
 	"  -p, --pid PID     only this process and its descendants\n"
 	"  -h, --help        this text\n"
 	"\n"
-	"A process has one row from its start, and one more from each exec. A START or END\n"
-	"of - lies outside the recording.\n";
+	"A process has one row from its start, and one more from each exec. A START or\n"
+	"END of - lies outside the recording.\n";
 
 /* What happened in one generation of a process. */
 struct row {

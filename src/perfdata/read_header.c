@@ -99,6 +99,7 @@ static int locate_features(struct header *header, struct source *source,
 			   const struct perfdata_file_header *file, struct buffer *scratch)
 {
 	uint64_t offset = file->data.offset + file->data.size;
+	uint64_t budget = source->file.end;
 	struct perfdata_section section;
 
 	for (size_t i = 0; i < PERFDATA_FEATURE_BITS; i++) {
@@ -112,10 +113,14 @@ static int locate_features(struct header *header, struct source *source,
 			return ret;
 		if (!ret)
 			memcpy(&section, scratch->data, sizeof(section));
-		if (!ret && extent__holds(&source->file, section.offset, section.size))
-			header->features[i] = section;
-		else
+		if (ret || !extent__holds(&source->file, section.offset, section.size)) {
 			source__cut(source, "it ends inside the tables that follow its records");
+		} else if (section.size > budget) {
+			source__corrupt(source, "the tables that follow its records overlap");
+		} else {
+			header->features[i] = section;
+			budget -= section.size;
+		}
 		offset += sizeof(section);
 	}
 	return 0;

@@ -254,16 +254,6 @@ static int name_cgroup(struct reader *reader, const struct cgroup_event *cgroup)
 	return 0;
 }
 
-static void count_loss(struct reader_summary *summary, const struct event *event)
-{
-	if (event->lost.samples) {
-		summary->lost_samples += event->lost.count;
-		return;
-	}
-	summary->lost_records += event->lost.count;
-	summary->first_loss = MIN(summary->first_loss, event->time);
-}
-
 static int apply(struct reader *reader, struct change *change, const struct reader_options *options)
 {
 	const struct event *event = &change->event;
@@ -273,8 +263,10 @@ static int apply(struct reader *reader, struct change *change, const struct read
 		ret = attach_image(reader, change);
 	else if (event->type == EVENT_CGROUP)
 		ret = name_cgroup(reader, &event->cgroup);
+	else if (event->type == EVENT_LOST && event->lost.samples)
+		reader->summary.lost_samples += event->lost.count;
 	else if (event->type == EVENT_LOST)
-		count_loss(&reader->summary, event);
+		reader->summary.lost_records += event->lost.count;
 	if (!ret)
 		ret = model__apply(reader->model, event);
 	if (!ret && options->observe)

@@ -189,6 +189,7 @@ static int open_stream(struct source *source, int fd, const struct reader_option
 		if (!ret)
 			ret = read_stream(fd, block, 1);
 	}
+	source->modified = (int64_t)clock__read(CLOCK_REALTIME);
 	return ret;
 }
 

@@ -19,7 +19,7 @@ struct source {
 	char *name;
 	struct extent file; /* all of it; a temporary copy if it came through a pipe */
 	struct extent records; /* in ->file, or in a temporary file once they are expanded */
-	int64_t modified; /* nanoseconds since 1970; 0 for a pipe */
+	int64_t modified; /* nanoseconds since 1970; for a pipe, when it ended */
 	struct error cut, corrupt; /* the first of each */
 };
 

@@ -21,5 +21,9 @@ struct reader {
 	atomic_uint_least64_t first_bad_sample;
 };
 
+/* False if the sample is malformed, which reader__verdict() will then say. */
+bool reader__decode_sample(struct reader *reader, const struct perf_event_header *record,
+			   uint64_t position, struct event *event);
+
 /* Turns the survey's kept records into events, and those into the model. 0 or a negative errno. */
 int reader__build_history(struct reader *reader, const struct reader_options *options);

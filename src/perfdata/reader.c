@@ -48,7 +48,6 @@ static int summarize(struct reader *reader)
 		.attrs = reader->attrs,
 		.attr_count = count,
 		.samples = reader->survey.samples,
-		.first_loss = MODEL_NOW,
 		.timed = !header->attrs.untimed,
 		.marks_loss = strstr(text_of(&header->version), "synthtrace"),
 		.cut = reader->source.cut.code,
@@ -200,14 +199,18 @@ size_t reader__chunk_count(const struct reader *reader)
 	return reader->survey.chunks.count;
 }
 
-/* The lowest position wins, so that the message is the same with any number of threads. */
-static void note_bad_sample(struct reader *reader, uint64_t position)
+bool reader__decode_sample(struct reader *reader, const struct perf_event_header *record,
+			   uint64_t position, struct event *event)
 {
-	uint_least64_t first = atomic_load(&reader->first_bad_sample);
+	uint_least64_t first = UINT64_MAX;
 
+	if (attr_set__decode_sample(&reader->header.attrs, record, position, event))
+		return true;
+	/* The lowest position wins, so that the message is the same with any number of threads. */
 	while (position < first &&
 	       !atomic_compare_exchange_weak(&reader->first_bad_sample, &first, position))
 		continue;
+	return false;
 }
 
 int reader__samples(struct reader *reader, size_t chunk, struct buffer *scratch, event_fn emit,
@@ -220,14 +223,10 @@ int reader__samples(struct reader *reader, size_t chunk, struct buffer *scratch,
 	struct event event;
 	int ret = 0;
 
-	while (!ret && (record = walk__next(&walk))) {
-		if (record->type != PERF_RECORD_SAMPLE)
-			continue;
-		if (attr_set__decode_sample(&reader->header.attrs, record, walk.at, &event))
+	while (!ret && (record = walk__next(&walk)))
+		if (record->type == PERF_RECORD_SAMPLE &&
+		    reader__decode_sample(reader, record, walk.at, &event))
 			ret = emit(context, &event);
-		else
-			note_bad_sample(reader, walk.at);
-	}
 	if (walk.fault)
 		return error__set(err, -ESTALE, "%s changed while it was read",
 				  reader->source.name);

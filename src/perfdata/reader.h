@@ -41,8 +41,7 @@ struct reader_summary {
 	uint64_t samples; /* sample records */
 	uint64_t lost_records,
 		lost_samples; /* the sums of the LOST and of the LOST_SAMPLES records */
-	uint64_t first_loss; /* the time of the first LOST record, or MODEL_NOW */
-	int64_t recorded_at; /* by when all was mapped, in nanoseconds since 1970; 0 if not known */
+	int64_t recorded_at; /* by when all was mapped, in nanoseconds since 1970 */
 	bool timed; /* if not, every time is a position in the file, which only gives an order */
 	bool data_maps; /* every mapping was recorded, not only code */
 	bool marks_loss; /* it is ours: after a loss, the maps that are in doubt say so */

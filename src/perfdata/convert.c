@@ -1,0 +1,245 @@
+#include "perfdata/convert.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/macros.h"
+#include "perfdata/container.h"
+#include "perfdata/encode.h"
+#include "perfdata/read_state.h"
+#include "symbols/build_id.h"
+#include "symbols/regular_file.h"
+
+struct converter {
+	struct reader *reader;
+	struct error *err;
+	struct perfdata_container container;
+	struct table hit; /* the images that samples hit */
+	struct image_set listed; /* each name and build-id that was added to the table */
+	uint64_t sample_times[2]; /* the first and the last */
+};
+
+static int64_t nanoseconds(struct timespec time)
+{
+	return (int64_t)((uint64_t)time.tv_sec * NS_PER_SEC + (uint64_t)time.tv_nsec);
+}
+
+/*
+ * perf's own pipes have no build-ids. The file's is taken if it is provably the one that was
+ * mapped. If it provably is not, the entry says so, since the new recording's age no longer can.
+ */
+static struct build_id identify_here(const struct reader_summary *summary,
+				     const struct image_info *info)
+{
+	struct build_id id = {0};
+	struct utsname here;
+	struct stat status;
+	int fd;
+
+	if (info->kind != IMAGE_FILE || !info->file.inode || uname(&here) ||
+	    strcmp(here.nodename, summary->hostname) != 0)
+		return id;
+	fd = regular_file__open(AT_FDCWD, info->name, &status);
+	if (fd < 0)
+		return id;
+	if (status.st_ino == info->file.inode) {
+		if (nanoseconds(status.st_mtim) > summary->recorded_at)
+			id = build_id__unreached();
+		else if (nanoseconds(status.st_ctim) > summary->recorded_at ||
+			 build_id__read(fd, &id))
+			id.size = 0;
+	}
+	close(fd);
+	return id;
+}
+
+static int list_binary(struct converter *converter, const struct image *image)
+{
+	const struct reader *reader = converter->reader;
+	struct image_info entry = {
+		.name = perfdata__is_kernel(image) ? PERFDATA_NAME_KERNEL : image->info.name,
+		.build_id = image->info.build_id,
+	};
+	size_t known = converter->listed.images.count;
+
+	if (build_id_table__lists(&reader->header.build_ids, entry.name))
+		return 0;
+	if (!entry.build_id.size)
+		entry.build_id = identify_here(&reader->summary, &image->info);
+	if (!entry.build_id.size)
+		return 0;
+	if (!image_set__intern(&converter->listed, &entry))
+		return -ENOMEM;
+	if (converter->listed.images.count > known)
+		perfdata_container__add_build_id(&converter->container, entry.name, &entry.build_id,
+						 image->info.kind == IMAGE_KERNEL);
+	return 0;
+}
+
+static int note_frames(struct converter *converter, uint32_t pid, uint64_t time,
+		       const uint64_t *frames, size_t depth)
+{
+	const struct process *process =
+		depth ? model__process(converter->reader->model, pid, time) : NULL;
+	const struct maps *maps = process ? process__maps(process, time) : NULL;
+	const struct mapping *mapping = NULL;
+	int ret = 0;
+
+	for (size_t i = 0; i < depth && !ret; i++) {
+		if (mapping && frames[i] >= mapping->start && frames[i] < mapping->end)
+			continue;
+		mapping = maps__find(maps, frames[i]);
+		if (!mapping || table__get(&converter->hit, (uintptr_t)mapping->image))
+			continue;
+		ret = table__put(&converter->hit, (uintptr_t)mapping->image, mapping->image);
+		if (!ret)
+			ret = list_binary(converter, mapping->image);
+	}
+	return ret;
+}
+
+static int note_sample(struct converter *converter, const struct perf_event_header *record,
+		       uint64_t position)
+{
+	uint64_t *times = converter->sample_times;
+	struct event event;
+	const struct sample_event *sample = &event.sample;
+	int ret;
+
+	if (!reader__decode_sample(converter->reader, record, position, &event))
+		return 0;
+	times[0] = MIN(times[0], event.time);
+	times[1] = MAX(times[1], event.time);
+	ret = note_frames(converter, sample->in_kernel ? KERNEL_PID : event.pid, event.time,
+			  &sample->ip, 1);
+	if (!ret)
+		ret = note_frames(converter, KERNEL_PID, event.time, sample->kernel_frames,
+				  sample->kernel_depth);
+	if (!ret)
+		ret = note_frames(converter, event.pid, event.time, sample->user_frames,
+				  sample->user_depth);
+	return ret;
+}
+
+/* These describe how the input was stored, or point into it. */
+static bool is_left_out(unsigned int feature)
+{
+	return feature == PERFDATA_FEATURE_COMPRESSED || feature == PERFDATA_FEATURE_DIR_FORMAT ||
+	       feature == PERFDATA_FEATURE_AUXTRACE;
+}
+
+/* perf refuses a file whose attrs are larger than its own, even if all that they add is 0. */
+static size_t size_in_use(const struct recorded_attr *attr)
+{
+	size_t size = attr->size;
+
+	while (size > PERFDATA_ATTR_SIZE && !attr->words[size / sizeof(uint64_t) - 1])
+		size -= sizeof(uint64_t);
+	return size;
+}
+
+static int copy_header(struct converter *converter)
+{
+	const struct reader *reader = converter->reader;
+	const struct header *header = &reader->header;
+	int ret = 0;
+
+	for (size_t i = 0; i < header->attrs.list.count && !ret; i++) {
+		const struct recorded_attr *attr = header->attrs.list.items[i];
+
+		ret = perfdata_container__add_attr(&converter->container, attr->words,
+						   size_in_use(attr), recorded_attr__ids(attr),
+						   attr->id_count, converter->err);
+	}
+	for (unsigned int i = 0; i < PERFDATA_FEATURE_BITS && !ret; i++)
+		if (header->features[i].offset && !is_left_out(i))
+			ret = header__read_feature(
+				header, &reader->source, i,
+				perfdata_container__feature(&converter->container, i));
+	return ret ? ret : perfdata_container__begin(&converter->container, converter->err);
+}
+
+static int take(void *context, const void *bytes, size_t size)
+{
+	struct converter *converter = context;
+
+	return perfdata_container__add(&converter->container, bytes, size, converter->err);
+}
+
+static int copy_record(struct converter *converter, struct walk *walk,
+		       const struct perf_event_header *record)
+{
+	int ret;
+
+	switch (record->type) {
+	case PERFDATA_RECORD_HEADER_ATTR:
+	case PERFDATA_RECORD_HEADER_FEATURE:
+	case PERFDATA_RECORD_HEADER_TRACING_DATA:
+		return 0;
+	case PERFDATA_RECORD_HEADER_BUILD_ID:
+		buffer__append(perfdata_container__feature(&converter->container,
+							   PERFDATA_FEATURE_BUILD_ID),
+			       record, record->size);
+		return 0;
+	case PERF_RECORD_SAMPLE:
+		ret = note_sample(converter, record, walk->at);
+		return ret ? ret : take(converter, record, record->size);
+	default:
+		return walk__copy(walk, record, take, converter);
+	}
+}
+
+static int copy_records(struct converter *converter, const struct convert_output *output)
+{
+	const struct extent *records = &converter->reader->source.records;
+	struct buffer window = {0};
+	struct walk walk = {records, &window, records->begin, records->end, .fault = WALK_SOUND};
+	const struct perf_event_header *record;
+	int ret = 0;
+
+	while (!ret && (record = walk__next(&walk))) {
+		if (output->progress && walk.at == walk.window_at)
+			output->progress(output->context, walk.at, records->end);
+		ret = copy_record(converter, &walk, record);
+	}
+	buffer__release(&window);
+	return ret ? ret : walk.error;
+}
+
+static int finish(struct converter *converter)
+{
+	struct perfdata_container *container = &converter->container;
+
+	if (converter->sample_times[1] && converter->reader->summary.timed) {
+		struct buffer *times =
+			perfdata_container__feature(container, PERFDATA_FEATURE_SAMPLE_TIME);
+
+		times->size = 0;
+		buffer__append(times, converter->sample_times, sizeof(converter->sample_times));
+	}
+	return perfdata_container__finish(container, converter->err);
+}
+
+int perfdata__convert(struct reader *reader, const struct convert_output *output, struct error *err)
+{
+	struct converter converter = {
+		.reader = reader,
+		.err = err,
+		.container = {.fd = output->fd, .name = output->name, .form = PERFDATA_FILE},
+		.sample_times = {UINT64_MAX, 0},
+	};
+	int ret = copy_header(&converter);
+
+	if (!ret)
+		ret = copy_records(&converter, output);
+	if (!ret)
+		ret = finish(&converter);
+	perfdata_container__release(&converter.container);
+	table__release(&converter.hit);
+	image_set__release(&converter.listed);
+	return ret ? source__fail(&reader->source, ret, err) : 0;
+}
