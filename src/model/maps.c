@@ -142,6 +142,8 @@ static struct maps *own(struct maps_pool *pool, struct maps *node)
 		return node;
 	node->refs--;
 	copy = new_node(pool, node->mapping);
+	copy->height = node->height;
+	copy->uncertain = node->uncertain;
 	copy->child[LOW] = maps__get(node->child[LOW]);
 	copy->child[HIGH] = maps__get(node->child[HIGH]);
 	return copy;
@@ -257,7 +259,10 @@ static struct maps *replace_at(struct maps_pool *pool, struct maps *node, uint64
 static struct maps *replace(struct maps_pool *pool, struct maps *node, uint64_t start, uint64_t end,
 			    const struct mapping *mapping)
 {
+	bool was_uncertain;
+	struct maps *child;
 	enum side side;
+	int old_height;
 
 	if (!node)
 		return mapping ? summarize(new_node(pool, *mapping)) : NULL;
@@ -265,7 +270,13 @@ static struct maps *replace(struct maps_pool *pool, struct maps *node, uint64_t 
 	if (node->mapping.start < end && node->mapping.end > start)
 		return replace_at(pool, node, start, end, mapping);
 	side = node->mapping.end <= start ? HIGH : LOW;
-	node->child[side] = replace(pool, node->child[side], start, end, mapping);
+	old_height = height(node->child[side]);
+	was_uncertain = maps__uncertain(node->child[side]);
+	child = node->child[side] = replace(pool, node->child[side], start, end, mapping);
+
+	/* Mostly nothing changes this far up, and the other child need not be fetched. */
+	if (height(child) == old_height && maps__uncertain(child) == was_uncertain)
+		return node;
 	return join(pool, node);
 }
 
