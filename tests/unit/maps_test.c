@@ -1,15 +1,11 @@
 /* Address spaces through time, against a plain array of pages. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
-#include <cmocka.h>
 
 #include "base/hash.h"
 #include "base/macros.h"
 #include "model/model.h"
+#include "support/unit.h"
 
 #define PAGE 4096ULL
 #define PAGES 300

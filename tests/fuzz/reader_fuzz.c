@@ -1,0 +1,103 @@
+/* Any bytes as a recording. What reads at all must convert to a file with the same samples. */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/hash.h"
+#include "base/io.h"
+#include "model/family.h"
+#include "perfdata/convert.h"
+
+struct digest {
+	const struct reader *reader;
+	uint64_t hash;
+};
+
+static void need(bool condition)
+{
+	if (!condition)
+		abort();
+}
+
+/* Touches all that a sample points to. */
+static int digest_sample(void *context, const struct event *event)
+{
+	const struct sample_event *sample = &event->sample;
+	size_t registers = (size_t)__builtin_popcountll(sample->regs_mask);
+	struct digest *digest = context;
+	const struct model *model = reader__model(digest->reader);
+	const struct mapping *mapping = model__lookup(model, event->pid, event->time, sample->ip);
+	const struct thread *thread = model__thread(model, event->tid, event->time);
+	uint64_t hash = hash__mix(digest->hash, sample->ip);
+
+	need(sample->attr < reader__summary(digest->reader)->attr_count);
+	need(!mapping || (mapping->image && mapping->start <= sample->ip));
+	need(!thread || strlen(thread__comm(thread, event->time)) < COMM_SIZE);
+	hash = hash__bytes(hash, sample->kernel_frames, sample->kernel_depth * sizeof(uint64_t));
+	hash = hash__bytes(hash, sample->user_frames, sample->user_depth * sizeof(uint64_t));
+	hash = hash__bytes(hash, sample->regs, registers * sizeof(uint64_t));
+	digest->hash = hash__bytes(hash, sample->stack, sample->stack_size);
+	return 0;
+}
+
+static uint64_t digest_samples(struct reader *reader)
+{
+	struct digest digest = {reader, 0};
+	struct buffer scratch = {0};
+
+	for (size_t i = 0; i < reader__chunk_count(reader); i++)
+		need(!reader__samples(reader, i, &scratch, digest_sample, &digest, NULL));
+	buffer__release(&scratch);
+	return digest.hash;
+}
+
+static void check_family(const struct model *model)
+{
+	struct family_node *nodes = family__build(model);
+	size_t count = model__process_count(model), seen = 0, depth = 0;
+
+	need(nodes);
+	for (const struct family_node *node = &nodes[count];
+	     (node = family__next(node, &nodes[count], &depth));)
+		seen++;
+	for (size_t i = 0; i < count; i++)
+		seen += process__pid(nodes[i].process) == KERNEL_PID;
+	need(seen == count);
+	free(nodes);
+}
+
+static struct reader *open_reader(int fd)
+{
+	struct error err = {0};
+	struct reader *reader;
+
+	lseek(fd, 0, SEEK_SET);
+	reader = reader__open_fd(fd, "input", &(struct reader_options){0}, &err);
+	need(reader || (err.code != -ENOMEM && strstr(err.text, "input")));
+	return reader;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct convert_output output = {.fd = memfd_create("output", 0), .name = "output"};
+	int fd = memfd_create("input", 0);
+	struct reader *reader, *copy;
+
+	need(fd >= 0 && output.fd >= 0 && !io__write_all(fd, data, size, NULL));
+	reader = open_reader(fd);
+	if (reader) {
+		uint64_t hash = digest_samples(reader);
+
+		check_family(reader__model(reader));
+		if (!perfdata__convert(reader, &output, NULL)) {
+			copy = open_reader(output.fd);
+			need(copy && digest_samples(copy) == hash);
+			reader__free(copy);
+		}
+	}
+	reader__free(reader);
+	close(fd);
+	close(output.fd);
+	return 0;
+}

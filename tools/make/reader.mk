@@ -1,0 +1,20 @@
+# The tests and the benchmark of the model and the perf.data reader.
+
+$(BUILD)/workloads/read_samples: $(LIBRARY)
+$(BUILD)/workloads/read_samples: WORKLOAD_FLAGS += -lzstd
+
+fuzz-seeds: $(BUILD)/seeds/reader_fuzz
+$(BUILD)/seeds/reader_fuzz: tests/support/perfdata.py $(wildcard tests/fixtures/*/*.data)
+	rm -rf $@ && mkdir -p $@
+	$(PYTHON) $< $@
+	for fixture in $(filter %.data,$^); do cp $$fixture $@/; done
+
+$(BUILD)/tests/fault/reader_test: TEST_LDFLAGS += \
+	$(foreach name,malloc calloc realloc strdup strndup pread,-Wl,--wrap=$(name))
+
+$(BUILD)/tools/bench/lookup: $(BUILD)/tools/bench/lookup.o $(LIBRARY)
+	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+.PHONY: bench-lookup
+bench-lookup: $(BUILD)/tools/bench/lookup
+	$<
