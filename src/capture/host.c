@@ -93,15 +93,18 @@ static bool shows_kernel_addresses(void)
 /* The kernel itself answers a command that does not exist with EINVAL. */
 static int bpf_refusal(void)
 {
-	return syscall(SYS_bpf, -1, NULL, 0) < 0 && errno != EINVAL ? -errno : 0;
+	if (syscall(SYS_bpf, -1L, NULL, 0L, NULL, 0L) >= 0)
+		return 0;
+	return errno == EPERM || errno == EACCES || errno == ENOSYS ? -errno : 0;
 }
 
-static int perf_refusal(void)
+static int perf_refusal(uint32_t type, uint64_t config)
 {
 	struct perf_event_attr attr = {
-		.type = PERF_TYPE_SOFTWARE,
+		.type = type,
 		.size = sizeof(attr),
-		.config = PERF_COUNT_SW_DUMMY,
+		.config = config,
+		.sample_period = 1000000,
 		.disabled = 1,
 		.exclude_kernel = 1,
 	};
@@ -159,6 +162,11 @@ void host__probe(struct host *host)
 		.ring_buffer = has_ring_buffer(),
 		.kernel_addresses = shows_kernel_addresses(),
 		.bpf_refusal = bpf_refusal(),
-		.perf_refusal = perf_refusal(),
+		.perf_refusal = perf_refusal(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY),
 	};
+}
+
+bool host__has_counters(void)
+{
+	return !perf_refusal(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
 }

@@ -25,6 +25,9 @@ struct host {
 /* Cannot fail: what cannot be read counts as no obstacle. */
 void host__probe(struct host *host);
 
+/* Whether the processor's own counters can be sampled. A hypervisor may be slow to say. */
+bool host__has_counters(void);
+
 static inline bool host__can(const struct host *host, int capability)
 {
 	return host->capabilities >> capability & 1;

@@ -1,0 +1,270 @@
+/* `synthtrace check`: what this kernel and these privileges allow, and how to get the rest. */
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/escape.h"
+#include "base/io.h"
+#include "base/macros.h"
+#include "capture/capture.h"
+#include "capture/diagnose.h"
+#include "capture/sampler.h"
+#include "cli/commands.h"
+#include "cli/input.h"
+#include "cli/message.h"
+
+#define TRIAL_FREQUENCY 1
+
+static const char help[] =
+	"Usage: synthtrace check [options]\n"
+	"Says what this kernel and these privileges allow, and how to get the rest.\n"
+	"\n"
+	"  sudo synthtrace check\n"
+	"\n"
+	"      --format text|json           text by default\n"
+	"      --hooks auto|exact|portable  try these hooks\n"
+	"      --btf FILE                   the kernel's BTF, if /sys/kernel/btf has none\n"
+	"  -v, --verbose                    show libbpf's messages and the verifier's log\n"
+	"  -h, --help                       this text\n"
+	"\n"
+	"It loads the hooks, but traces nothing. The exit status is 0 if a recording with\n"
+	"samples can start, and 1 if not.\n";
+
+enum verdict {
+	VERDICT_OK,
+	VERDICT_PARTLY, /* a recording starts, but has less or costs more than it could */
+	VERDICT_NO,
+	VERDICT_UNTRIED,
+};
+
+static const char *const verdict_names[] = {"ok", "partly", "no", "untried"};
+
+struct checkup {
+	struct host host;
+	struct capture_config config;
+	bool json;
+	bool stopped; /* some row said no */
+	size_t rows;
+	struct buffer out;
+};
+
+static void add_json_row(struct checkup *c, const char *name, enum verdict verdict,
+			 const char *detail, const char *cure)
+{
+	buffer__printf(&c->out, "%s\n  {\"name\": \"%s\", \"status\": \"%s\", \"detail\": ",
+		       c->rows ? "," : "{\"checks\": [", name, verdict_names[verdict]);
+	escape__json(&c->out, detail);
+	if (cure) {
+		buffer__puts(&c->out, ", \"cure\": ");
+		escape__json(&c->out, cure);
+	}
+	buffer__puts(&c->out, "}");
+}
+
+static void add_row(struct checkup *c, const char *name, enum verdict verdict, const char *detail,
+		    const char *cure)
+{
+	if (c->json) {
+		add_json_row(c, name, verdict, detail, cure);
+	} else {
+		buffer__printf(&c->out, "%-8s%-12s", verdict_names[verdict], name);
+		escape__text(&c->out, detail);
+		if (cure)
+			buffer__printf(&c->out, "\n%20s-> %s", "", cure);
+		buffer__puts(&c->out, "\n");
+	}
+	c->rows++;
+	c->stopped |= verdict == VERDICT_NO;
+}
+
+/* Adds a row for the first obstacle from @first to @last that stands, if there is one. */
+static bool is_hindered(struct checkup *c, const char *name, enum verdict verdict,
+			enum obstacle first, enum obstacle last)
+{
+	struct finding finding;
+
+	for (enum obstacle obstacle = first; obstacle <= last; obstacle++)
+		if (diagnose__find(&c->host, obstacle, &finding)) {
+			add_row(c, name, verdict, finding.cause, finding.cure);
+			return true;
+		}
+	return false;
+}
+
+static void check_basics(struct checkup *c)
+{
+	struct utsname system = {0};
+	char kernel[sizeof(system)];
+
+	uname(&system);
+	snprintf(kernel, sizeof(kernel), "Linux %s on %s", system.release, system.machine);
+	if (!is_hindered(c, "kernel", VERDICT_NO, OBSTACLE_BPF_REFUSED, OBSTACLE_OLD_KERNEL))
+		add_row(c, "kernel", VERDICT_OK, kernel, NULL);
+	if (!is_hindered(c, "privileges", VERDICT_NO, OBSTACLE_USER_NAMESPACE,
+			 OBSTACLE_CAPABILITIES))
+		add_row(c, "privileges", VERDICT_OK, "enough to load BPF", NULL);
+	if (c->config.btf_path ||
+	    !is_hindered(c, "btf", VERDICT_NO, OBSTACLE_NO_BTF, OBSTACLE_NO_BTF))
+		add_row(c, "btf", VERDICT_OK, c->config.btf_path ?: "the kernel's own", NULL);
+}
+
+static void describe_hooks(struct checkup *c, enum hooks hooks)
+{
+	static const char misread[] = "look for a newer synthtrace, which knows this kernel's tree";
+
+	if (hooks == HOOKS_EXACT)
+		add_row(c, "hooks", VERDICT_OK, "exact: each change is read under the mmap lock",
+			NULL);
+	else if (hooks == HOOKS_PORTABLE)
+		add_row(c, "hooks", VERDICT_PARTLY,
+			"portable: they tax every system call, and a change that races with another thread's is uncertain for a moment",
+			c->config.hooks == HOOKS_PORTABLE
+				? "leave out --hooks"
+				: "use a kernel with the mmap_lock tracepoints of Linux 5.15; if this is one, -v shows why they failed");
+	else if (hooks == HOOKS_KERNEL_ITERATOR)
+		add_row(c, "hooks", VERDICT_PARTLY,
+			"kernel-iterator: the tree walker disagrees with /proc, so the kernel walks; this taxes every system call",
+			misread);
+	else
+		add_row(c, "hooks", VERDICT_PARTLY,
+			"proc: the tree walker disagrees with /proc, so /proc is read after each change; this taxes every system call, and misses short-lived code",
+			misread);
+}
+
+/* Starts a capture as a recording would, but with no target. Returns whether it did. */
+static bool check_hooks(struct checkup *c)
+{
+	struct error err = {0};
+	struct capture *capture;
+
+	if (c->stopped) {
+		add_row(c, "hooks", VERDICT_UNTRIED, "they need all of the above", NULL);
+		add_row(c, "seed", VERDICT_UNTRIED, "it needs the hooks", NULL);
+		return false;
+	}
+	sampler__find_event("cpu-clock", &c->config.info);
+	c->config.info.call_graph = CALL_GRAPH_FP;
+	c->config.info.frequency = c->host.perf_refusal ? 0 : TRIAL_FREQUENCY;
+	capture = capture__new(&c->config, &err);
+	if (!capture) {
+		if (err.code != -EPERM ||
+		    !is_hindered(c, "hooks", VERDICT_NO, OBSTACLE_MEMLOCK, OBSTACLE_MEMLOCK))
+			add_row(c, "hooks", VERDICT_NO, error__text(&err, -EINVAL), NULL);
+		add_row(c, "seed", VERDICT_UNTRIED, "it needs the hooks", NULL);
+		return false;
+	}
+	describe_hooks(c, capture__hooks(capture));
+	add_row(c, "seed", VERDICT_OK,
+		capture__has_iterators(capture) ? "from BPF iterators" : "from /proc", NULL);
+	capture__free(capture);
+	return true;
+}
+
+static void check_samples(struct checkup *c, bool started)
+{
+	if (!is_hindered(c, "samples", VERDICT_NO, OBSTACLE_PARANOID, OBSTACLE_PERF_REFUSED))
+		add_row(c, "samples", started ? VERDICT_OK : VERDICT_UNTRIED,
+			started ? "cpu-clock and the other software events" : "they need the hooks",
+			NULL);
+	if (c->host.perf_refusal)
+		add_row(c, "counters", VERDICT_UNTRIED, "they need perf_event_open", NULL);
+	else if (host__has_counters())
+		add_row(c, "counters", VERDICT_OK, "-e cycles can be sampled", NULL);
+	else
+		add_row(c, "counters", VERDICT_PARTLY,
+			"no hardware counters, so -e takes only software events",
+			"in a virtual machine, have the hypervisor pass them through");
+}
+
+static void check_reach(struct checkup *c)
+{
+	if (!is_hindered(c, "processes", VERDICT_PARTLY, OBSTACLE_HIDEPID, OBSTACLE_OTHER_USERS))
+		add_row(c, "processes", VERDICT_OK, "those of all users can be read", NULL);
+	if (!is_hindered(c, "binaries", VERDICT_PARTLY, OBSTACLE_MAPPED_FILES,
+			 OBSTACLE_MAPPED_FILES))
+		add_row(c, "binaries", VERDICT_OK, "all can be read, deleted ones too", NULL);
+	if (!is_hindered(c, "kallsyms", VERDICT_PARTLY, OBSTACLE_KERNEL_ADDRESSES,
+			 OBSTACLE_KERNEL_ADDRESSES))
+		add_row(c, "kallsyms", VERDICT_OK, "the kernel's frames get names", NULL);
+}
+
+static int run(struct checkup *c)
+{
+	struct error err = {0};
+	int ret;
+
+	host__probe(&c->host);
+	check_basics(c);
+	check_samples(c, check_hooks(c));
+	check_reach(c);
+	if (c->json)
+		buffer__printf(&c->out, "\n], \"can_record\": %s}\n",
+			       c->stopped ? "false" : "true");
+	else
+		buffer__printf(&c->out, "\nA recording %s start here.\n",
+			       c->stopped ? "with samples cannot" : "can");
+	ret = buffer__status(&c->out)
+		      ?: io__write_all(STDOUT_FILENO, c->out.data, c->out.size, NULL);
+	buffer__release(&c->out);
+	if (ret)
+		return message__failure(&err, error__system(&err, ret, "cannot write the result"));
+	return c->stopped ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int parse_hooks(const char *text, enum hooks *hooks)
+{
+	for (*hooks = HOOKS_AUTO; *hooks <= HOOKS_PORTABLE; ++*hooks)
+		if (!strcmp(text, capture__hooks_name(*hooks)))
+			return EXIT_SUCCESS;
+	return message__usage("--hooks '%s' is not auto, exact or portable", text);
+}
+
+static int parse_format(const char *text, bool *json)
+{
+	*json = !strcmp(text, "json");
+	if (*json || !strcmp(text, "text"))
+		return EXIT_SUCCESS;
+	return message__usage("--format '%s' is not text or json", text);
+}
+
+int command__check(int argc, char **argv)
+{
+	enum {
+		OPTION_FORMAT = 256,
+		OPTION_HOOKS,
+		OPTION_BTF
+	};
+	static const struct option options[] = {
+		{"format", required_argument, NULL, OPTION_FORMAT},
+		{"hooks", required_argument, NULL, OPTION_HOOKS},
+		{"btf", required_argument, NULL, OPTION_BTF},
+		{"verbose", no_argument, NULL, 'v'},
+		{"help", no_argument, NULL, 'h'},
+		{0},
+	};
+	struct checkup checkup = {0};
+	int option, status = EXIT_SUCCESS;
+
+	while (!status && (option = getopt_long(argc, argv, ":vh", options, NULL)) != -1) {
+		if (option == OPTION_FORMAT)
+			status = parse_format(optarg, &checkup.json);
+		else if (option == OPTION_HOOKS)
+			status = parse_hooks(optarg, &checkup.config.hooks);
+		else if (option == OPTION_BTF)
+			checkup.config.btf_path = optarg;
+		else if (option == 'v')
+			checkup.config.verbose = true;
+		else if (option == 'h')
+			return input__help(help);
+		else
+			status = message__bad_option(option, argv);
+	}
+	if (status)
+		return status;
+	if (optind < argc)
+		return message__usage("unexpected argument '%s'; see --help", argv[optind]);
+	return run(&checkup);
+}
