@@ -125,7 +125,7 @@ int on_unlock(struct bpf_raw_tracepoint_args *ctx)
 	struct call call;
 
 	if ((__u64)mm != ctx->args[0])
-		return 0;
+		return came_by_jump(ctx) ? snapshot_new_space(ctx->args[1]) : 0;
 	read_current_call(&call, task);
 	if (call.kind == CALL_EXEC || only_adds_data(&call, task->personality))
 		return 0;

@@ -63,6 +63,7 @@ int list_tasks(struct bpf_iter__task *ctx)
 struct {
 	__u64 task, file;
 	__u32 pid;
+	bool done;
 } listed;
 
 static __always_inline int climb_step(__u32 walker)
@@ -86,8 +87,11 @@ int list_mappings(struct bpf_iter__task_vma *ctx)
 	struct walk *w;
 	__u64 size, id;
 
-	if (!task || !vma || !(settings.data_maps || (vma->vm_flags & VM_EXEC)) ||
-	    task->pid != task->tgid)
+	if (!task || !vma) {
+		listed.done = true;
+		return 0;
+	}
+	if (!(settings.data_maps || (vma->vm_flags & VM_EXEC)) || task->pid != task->tgid)
 		return 0;
 	w = walk_of(WALKER_LOADER);
 	if (!w)

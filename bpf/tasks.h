@@ -65,7 +65,7 @@ int on_fork(struct bpf_raw_tracepoint_args *ctx)
 	 * have run since, and MADV_DONTFORK leaves holes. The child has not run, so read it.
 	 */
 	if (!message.head.flags)
-		snapshot_new_space(WALKER_FORK, child, &message.head);
+		jump_to_snapshot(ctx, WALKER_FORK, child, &message.head);
 	return 0;
 }
 
@@ -82,7 +82,7 @@ int on_exec(struct bpf_raw_tracepoint_args *ctx)
 		return 0;
 	describe_task(&message, MESSAGE_EXEC, task, pid, pid);
 	send_change(&message.head, sizeof(message));
-	snapshot_new_space(WALKER_EXEC, task, &message.head);
+	jump_to_snapshot(ctx, WALKER_EXEC, task, &message.head);
 	return 0;
 }
 

@@ -9,6 +9,7 @@
 #include "capture/diagnose.h"
 #include "capture/drain.h"
 #include "capture/iterate.h"
+#include "capture/object.h"
 #include "capture/sampler.h"
 #include "capture/selfcheck.h"
 #include "procfs/seed.h"
@@ -146,7 +147,7 @@ static int start(struct capture *capture, const struct capture_config *config, s
 {
 	int ret;
 
-	programs__set_verbose(config->verbose);
+	object__set_verbose(config->verbose);
 	capture->trace_all = config->trace_all;
 	ret = scan_self(capture, err) ?: attach_best(capture, config, err);
 	if (ret)

@@ -154,7 +154,8 @@ static int list_mappings(struct iteration *it, uint32_t pid)
 	if (fd < 0)
 		return pid ? 0 : fd;
 	bytes->size = 0;
-	while (!ret && (count = read_more(fd, bytes)) > 0) {
+	while (!ret && !programs__mappings_are_listed(it->programs) &&
+	       (count = read_more(fd, bytes)) > 0) {
 		struct input input = {bytes->data, bytes->size};
 
 		while (!(ret = add_mapping(it, &input)))

@@ -11,7 +11,7 @@
 #include "base/clock.h"
 #include "base/io.h"
 #include "base/macros.h"
-#include "last_resort.skel.h"
+#include "capture/object.h"
 #include "synthtrace.skel.h"
 
 #define PID_LIMIT (4U << 20)
@@ -28,6 +28,8 @@ struct id_bytes {
 };
 
 struct programs {
+	const struct capture_config *config; /* only while loading */
+	struct variant variant;
 	struct synthtrace_bpf *skel;
 	struct ring changes, samples;
 	struct id_bytes traced, doubted;
@@ -38,16 +40,6 @@ struct programs {
 	} hooks[8];
 	size_t hook_count;
 };
-
-static int print_libbpf(enum libbpf_print_level level, const char *format, va_list args)
-{
-	return level == LIBBPF_DEBUG ? 0 : vdprintf(STDERR_FILENO, format, args);
-}
-
-void programs__set_verbose(bool verbose)
-{
-	libbpf_set_print(verbose ? print_libbpf : NULL);
-}
 
 static uint32_t read_limit(const char *path, uint32_t fallback, uint32_t most)
 {
@@ -160,28 +152,11 @@ static void choose_programs(struct programs *p, const struct capture_config *con
 		add_hook(p, "cgroup", skel->progs.on_new_cgroup);
 }
 
-/* Both objects come from one source and have the same maps and programs, so one skeleton fits. */
-static int open_object(struct programs *p, const struct capture_config *config, enum hooks hooks)
-{
-	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = config->btf_path);
-	struct bpf_object_skeleton *skeleton;
-	int ret;
-
-	p->skel = calloc(1, sizeof(*p->skel));
-	if (!p->skel)
-		return -ENOMEM;
-	ret = synthtrace_bpf__create_skeleton(p->skel);
-	if (ret)
-		return ret;
-	skeleton = p->skel->skeleton;
-	if (hooks == HOOKS_KERNEL_ITERATOR)
-		skeleton->data = (void *)last_resort_bpf__elf_bytes(&skeleton->data_sz);
-	return bpf_object__open_skeleton(skeleton, &options);
-}
-
 static int run_once(const struct bpf_program *program)
 {
-	LIBBPF_OPTS(bpf_test_run_opts, options);
+	uint64_t arguments[3] = {0};
+	LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = arguments,
+		    .ctx_size_in = sizeof(arguments));
 
 	return bpf_prog_test_run_opts(bpf_program__fd(program), &options);
 }
@@ -191,33 +166,54 @@ static int open_ring(struct ring *ring, const struct bpf_map *map)
 	return ring__open(ring, bpf_map__fd(map), bpf_map__max_entries(map));
 }
 
+static int configure(struct synthtrace_bpf *skel, void *context)
+{
+	struct programs *p = context;
+	struct settings settings = {
+		.cgroup = p->config->cgroup,
+		.page_size = (uint32_t)sysconf(_SC_PAGESIZE),
+		.trace_all = p->config->trace_all,
+		.data_maps = p->config->info.data_maps,
+		.no_walker = p->variant.hooks == HOOKS_PROC,
+		.break_walker = p->config->break_walker,
+	};
+	int ret;
+
+	p->skel = skel;
+	p->hook_count = 0;
+	describe_samples(&settings, &p->config->info);
+	choose_programs(p, p->config, p->variant);
+	ret = size_maps(p, p->config, &settings);
+	skel->rodata->settings = settings;
+	skel->bss->shared.epoch = 1;
+	return ret;
+}
+
+static int link_walker(struct programs *p)
+{
+	const struct synthtrace_bpf *skel = p->skel;
+	int fd = bpf_program__fd(p->variant.hooks == HOOKS_EXACT ? skel->progs.on_unlock
+								 : skel->progs.on_return);
+
+	return bpf_map_update_elem(bpf_map__fd(skel->maps.walker_program), &(uint32_t){0}, &fd,
+				   BPF_ANY);
+}
+
 static int load(struct programs *p, const struct capture_config *config, struct variant variant)
 {
-	struct settings settings = {
-		.cgroup = config->cgroup,
-		.page_size = (uint32_t)sysconf(_SC_PAGESIZE),
-		.trace_all = config->trace_all,
-		.data_maps = config->info.data_maps,
-		.no_walker = variant.hooks == HOOKS_PROC,
-		.break_walker = config->break_walker,
-	};
 	int ret;
 
 	/* The helper came with the release that moved the tracepoint to before the unlock. */
 	if (variant.hooks == HOOKS_EXACT &&
 	    libbpf_probe_bpf_helper(BPF_PROG_TYPE_RAW_TRACEPOINT, BPF_FUNC_task_pt_regs, NULL) == 0)
 		return -EOPNOTSUPP;
-	describe_samples(&settings, &config->info);
-	ret = open_object(p, config, variant.hooks) ?: size_maps(p, config, &settings);
-	if (ret)
-		return ret;
-	p->skel->rodata->settings = settings;
-	p->skel->bss->shared.epoch = 1;
-	choose_programs(p, config, variant);
-	return synthtrace_bpf__load(p->skel)
-		       ?: run_once(p->skel->progs.hello)
-			  ?: open_ring(&p->changes, p->skel->maps.changes)
-			     ?: open_ring(&p->samples, p->skel->maps.samples);
+	p->config = config;
+	p->variant = variant;
+	ret = object__load(variant.hooks, config->btf_path, configure, p, &p->skel);
+	ret = ret ?: link_walker(p);
+	ret = ret ?: run_once(p->skel->progs.hello);
+	ret = ret ?: open_ring(&p->changes, p->skel->maps.changes);
+	return ret ?: open_ring(&p->samples, p->skel->maps.samples);
 }
 
 int programs__load(const struct capture_config *config, struct variant variant,
@@ -344,7 +340,13 @@ int programs__list_tasks(const struct programs *p)
 int programs__list_mappings(const struct programs *p, uint32_t pid)
 {
 	p->skel->bss->listed.task = 0;
+	p->skel->bss->listed.done = false;
 	return start_iterator(p->skel->progs.list_mappings, pid);
+}
+
+bool programs__mappings_are_listed(const struct programs *p)
+{
+	return p->skel->bss->listed.done;
 }
 
 void programs__free(struct programs *p)

@@ -18,9 +18,6 @@ int programs__load(const struct capture_config *config, struct variant variant,
 		   struct programs **programs);
 void programs__free(struct programs *programs);
 
-/* Lets libbpf print to stderr, or silences it. */
-void programs__set_verbose(bool verbose);
-
 /* Sends an exec message and a snapshot of the tracer's own space. Only before attaching. */
 int programs__snapshot_self(struct programs *programs);
 
@@ -39,6 +36,9 @@ int programs__sampler_fd(const struct programs *programs);
 /* A descriptor to read all tasks from; or the mappings of @pid, 0 for all. Or a negative errno. */
 int programs__list_tasks(const struct programs *programs);
 int programs__list_mappings(const struct programs *programs, uint32_t pid);
+
+/* Ask before each read: read past its end, the iterator over one process starts again. */
+bool programs__mappings_are_listed(const struct programs *programs);
 
 /* A byte for each id below *@count. NULL if the map cannot be reached. */
 volatile uint8_t *programs__traced(struct programs *programs, size_t *count);

@@ -90,7 +90,7 @@ static int write_stats(struct output_file *file, const struct recording_stats *s
 	return output_file__close(file, err);
 }
 
-/* Whatever goes wrong with the tracer, the command is left to run its course. */
+/* A run that is cut short ends its command, as perf does. One that fails lets it run its course. */
 static int exit_status(struct command *command, const struct recording_stats *stats, bool failed)
 {
 	if (failed && !stats->started && command->status)
@@ -99,10 +99,10 @@ static int exit_status(struct command *command, const struct recording_stats *st
 		command__wait(command, -1);
 	if (failed)
 		return EXIT_FAILURE;
-	if (stats->ending == ENDING_SIGNAL || stats->ending == ENDING_DURATION)
+	if (stats->ending != ENDING_COMMAND) {
 		command__terminate(command);
-	if (stats->ending != ENDING_COMMAND)
 		return EXIT_SUCCESS;
+	}
 	command__wait(command, -1);
 	return stop_asked ? EXIT_SUCCESS : command->status;
 }

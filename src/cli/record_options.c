@@ -119,7 +119,9 @@ static int take_ids(pid_list *ids, const char *option, const char *list)
 			return reject(option, list, "ids such as 123 or 123,456");
 		if (array__push(ids, (uint32_t)id))
 			return message__failure(&(struct error){0}, -ENOMEM);
-		at += length + strspn(at + length, separators);
+		at += length + strspn(at + length, separators + 1);
+		at += *at == ',';
+		at += strspn(at, separators + 1);
 	} while (*at);
 	return OPTIONS_GO_ON;
 }
@@ -337,6 +339,9 @@ static int complete(struct record_options *options)
 				      targets->all ? "-a" : "-G");
 	if (destination->switch_keep && !switches)
 		return message__usage("'--switch-max-files' needs --switch-output");
+	/* perf finds a file's unwind tables through its data mappings. */
+	if (options->config.capture.info.call_graph == CALL_GRAPH_DWARF)
+		options->config.capture.info.data_maps = true;
 	/* perf's way to trace a cgroup is -a -G. */
 	options->config.targets.all &= !targets->cgroup;
 	if (!destination->path)

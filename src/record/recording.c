@@ -76,6 +76,9 @@ static int attach(struct recording *r)
 		if (!r->kernel.source)
 			return -ENOMEM;
 	}
+	/* A command has nothing to scan, which is quickest without loading iterators. */
+	if (config.seed == SEED_AUTO && r->targets.command)
+		config.seed = SEED_PROC;
 	config.trace_all = r->targets.all;
 	config.cgroup = r->targets.cgroup_id;
 	r->capture = capture__new(&config, r->err);

@@ -167,7 +167,7 @@ int space__clear(struct space_editor *editor, uint32_t pid)
 	struct edit edit = start_edit(editor, pid, pid);
 
 	edit.by_exec = true;
-	return unmap(&edit, (struct span){0, SPACE_END});
+	return unmap(&edit, WHOLE_SPACE);
 }
 
 void space_editor__release(struct space_editor *editor)

@@ -1,0 +1,112 @@
+#include "capture/object.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "bpf/messages.h"
+#include "capture/kernel_types.h"
+#include "last_resort.skel.h"
+#include "synthtrace.skel.h"
+
+struct loading {
+	enum hooks hooks;
+	configure_fn configure;
+	void *context;
+	struct synthtrace_bpf *skel;
+};
+
+static int print_libbpf(enum libbpf_print_level level, const char *format, va_list args)
+{
+	return level == LIBBPF_DEBUG ? 0 : vdprintf(STDERR_FILENO, format, args);
+}
+
+void object__set_verbose(bool verbose)
+{
+	libbpf_set_print(verbose ? print_libbpf : NULL);
+}
+
+/* Both objects come from one source and have the same maps and programs, so one skeleton fits. */
+static int open_object(struct loading *loading, const char *btf_path)
+{
+	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = btf_path);
+	struct bpf_object_skeleton *skeleton;
+	int ret;
+
+	synthtrace_bpf__destroy(loading->skel);
+	loading->skel = calloc(1, sizeof(*loading->skel));
+	ret = loading->skel ? synthtrace_bpf__create_skeleton(loading->skel) : -ENOMEM;
+	if (ret)
+		return ret;
+	skeleton = loading->skel->skeleton;
+	if (loading->hooks == HOOKS_KERNEL_ITERATOR)
+		skeleton->data = (void *)last_resort_bpf__elf_bytes(&skeleton->data_sz);
+	return bpf_object__open_skeleton(skeleton, &options)
+		       ?: loading->configure(loading->skel, loading->context);
+}
+
+/*
+ * libbpf would read all of the kernel's BTF only to find an iterator's function. It does not for a
+ * program that is to attach to another program, so ours claim that until the moment of loading.
+ */
+static int claim_other_target(struct bpf_program *program, long cookie)
+{
+	return bpf_program__set_attach_target(program, INT32_MAX, NULL);
+}
+
+static int aim_iterator(struct bpf_program *program, struct bpf_prog_load_opts *options,
+			long cookie)
+{
+	char function[64];
+
+	snprintf(function, sizeof(function), "bpf_iter_%s",
+		 strchr(bpf_program__section_name(program), '/') + 1);
+	options->attach_prog_fd = 0;
+	options->attach_btf_id =
+		kernel_types__function((const struct kernel_types *)cookie, function);
+	return options->attach_btf_id ? 0 : -ESRCH;
+}
+
+/* 1 if the extract could not be made. */
+static int load_with_extract(struct loading *loading, const struct kernel_types *types, int fd)
+{
+	LIBBPF_OPTS(libbpf_prog_handler_opts, iterators, .cookie = (long)types,
+		    .prog_setup_fn = claim_other_target, .prog_prepare_load_fn = aim_iterator);
+	int handler = libbpf_register_prog_handler("iter+", BPF_PROG_TYPE_TRACING, BPF_TRACE_ITER,
+						   &iterators);
+	char path[32];
+	int ret;
+
+	if (handler < 0)
+		return 1;
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	ret = open_object(loading, path);
+	/* A program with file capabilities may not open its own descriptors by name. */
+	if (!ret && (faccessat(AT_FDCWD, path, R_OK, AT_EACCESS) ||
+		     kernel_types__extract(types, bpf_object__btf(loading->skel->obj), fd)))
+		ret = 1;
+	ret = ret ?: synthtrace_bpf__load(loading->skel);
+	libbpf_unregister_prog_handler(handler);
+	return ret;
+}
+
+int object__load(enum hooks hooks, const char *btf_path, configure_fn configure, void *context,
+		 struct synthtrace_bpf **skel)
+{
+	struct loading loading = {hooks, configure, context, NULL};
+	struct kernel_types *types = btf_path ? NULL : kernel_types__open();
+	int fd = types ? memfd_create("btf", MFD_CLOEXEC) : -1;
+	int ret = fd >= 0 ? load_with_extract(&loading, types, fd) : 1;
+
+	io__close(&fd);
+	kernel_types__free(types);
+	if (ret > 0)
+		ret = open_object(&loading, btf_path) ?: synthtrace_bpf__load(loading.skel);
+	*skel = loading.skel;
+	return ret;
+}
