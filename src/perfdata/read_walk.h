@@ -28,7 +28,7 @@ struct walk {
 const struct perf_event_header *walk__next(struct walk *walk);
 
 /* Notes in @source the fault, if any, at which a walk of @extent ended. */
-void walk__note_fault(struct source *source, const struct extent *extent, enum walk_fault fault,
+void walk__note_fault(struct source *source, const struct extent *extent, enum walk_fault kind,
 		      uint64_t offset);
 
 /* Passes the last record and its payload to @take, in pieces. Returns the first error. */

@@ -34,9 +34,9 @@ def build_ids(path):
 
 
 def our_pipe():
-    busy, hit, idle = Binary("busy"), Binary("libbusy.so", 1 << 40), Binary("libbusy-beta.so", 1 << 41)
+    busy, hit = Binary("busy"), Binary("libbusy.so", 1 << 40)
     script = Script()
-    script.seed(10, "busy", busy, hit, idle)
+    script.seed(10, "busy", busy, hit, Binary("libbusy-beta.so", 1 << 41))
     script.start()
     script.sample(10, hit.inside("library_alpha") + busy.inside("main"), count=7)
     return script.write("pipe"), busy, hit
@@ -63,8 +63,10 @@ def test_perf_s_pipe_reads_the_same_as_a_file(options):
     assert (busy.path, busy.build_id) in build_ids("out.data")
 
 
-@pytest.mark.parametrize("name", ["piped.target-3.4.data", "piped.header_features_aligned-6.12.data",
-                                  "group_desc-4.14.data", "i686-3.4.data"])
+@pytest.mark.parametrize("name", [
+    "piped.target-3.4.data", "piped.header_features_aligned-6.12.data", "group_desc-4.14.data",
+    "i686-3.4.data",
+])
 def test_public_files_keep_their_records(name):
     path = public_sample(name)
     assert records(convert(path)) == records(path)

@@ -61,7 +61,8 @@ def test_a_cut_anywhere_reports_what_is_whole_before_it(form):
     for size in range(1, len(data), 3):
         if form is pd.pipe_form and size in between_records:
             continue
-        result = synthtrace("tree", "-i", save(data[:size], "cut.data"), status=int(size < readable))
+        result = synthtrace("tree", "-i", save(data[:size], "cut.data"),
+                            status=int(size < readable))
         assert "cut.data is cut short" in result.stderr and result.stderr.count("\n") == 1
         assert sum(row.samples for row in parse_tree(result.stdout)) == \
             min(max(size - first, 0) // len(SAMPLE), 3)

@@ -79,8 +79,8 @@ def test_a_recording_without_times_goes_by_the_order_of_the_file():
 
 @FORMS
 def test_every_field_of_a_sample_is_found_or_stepped_over(form):
-    full, bare = pd.Event(pd.EVERY_FIELD, (1, 2)), pd.Event(pd.IP | pd.TID | pd.TIME | pd.IDENTIFIER,
-                                                            (3,))
+    full = pd.Event(pd.EVERY_FIELD, (1, 2))
+    bare = pd.Event(pd.IP | pd.TID | pd.TIME | pd.IDENTIFIER, (3,))
     chain = pd.IN_KERNEL, 2**63 + 1, 2**63 + 2, pd.IN_USER, 0x1001, 0x1002, 0x1003
     first, second = decoded(save(form([full, bare], [
         bare.cgroup(9, "/box"), full.map(7, 5, 0x1000, "/late"), bare.map(7, 4, 0x1000, "/early"),
@@ -96,7 +96,8 @@ def test_every_field_of_a_sample_is_found_or_stepped_over(form):
 @pytest.mark.parametrize("size", [64, 72, 96, 136, 256])
 def test_attrs_of_any_age_read(form, size):
     event = pd.Event(size=size)
-    path = save(form([event], [event.map(7, 1, 0x1000, "/a", old=True), event.sample(7, 2, 0x1000)]))
+    path = save(form([event], [event.map(7, 1, 0x1000, "/a", old=True),
+                               event.sample(7, 2, 0x1000)]))
     assert [sample.file for sample in decoded(path)] == ["/a"]
 
 
@@ -138,7 +139,8 @@ def test_threads_are_not_misled_by_samples_that_hold_records():
 
 
 def test_the_table_names_a_build_only_where_the_path_held_one_file():
-    table = b"".join(pd.build_id(name, b"\xaa" * 20) for name in ("/one", "/two", "/inline", "/dup"))
+    table = b"".join(pd.build_id(name, b"\xaa" * 20)
+                     for name in ("/one", "/two", "/inline", "/dup"))
     table += pd.build_id("/dup", b"\xbb" * 20) + pd.build_id("/old", b"\xcc" * 16, pd.USER_MODE)
     cases = [("/one", 1, b"", "aa" * 20), ("/one", 1, b"", "aa" * 20), ("/two", 2, b"", ""),
              ("/two", 3, b"", ""), ("/inline", 0, b"\xdd" * 8, "dd" * 8), ("/inline", 4, b"", ""),
@@ -184,7 +186,8 @@ def test_standard_input_reads_as_a_pipe_and_as_a_file(form, tmp_path):
     expected = synthtrace("tree", "-i", path).stdout
     (tmp_path / "spool").mkdir()
     for command in 'cat "$1" | "$0" tree -i -', '"$0" tree -i - < "$1"', '"$0" tree -i <(cat "$1")':
-        assert run("env", "TMPDIR=spool", "bash", "-c", command, SYNTHTRACE, path).stdout == expected
+        result = run("env", "TMPDIR=spool", "bash", "-c", command, SYNTHTRACE, path)
+        assert result.stdout == expected
     assert not os.listdir("spool")
 
 

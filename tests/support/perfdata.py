@@ -16,6 +16,7 @@ EVERY_FIELD = (1 << 22) - 1 & ~AUX
 KERNEL_MODE, USER_MODE, GUEST_KERNEL_MODE, DATA_OR_EXEC, INLINE_ID = 1, 2, 4, 1 << 13, 1 << 14
 IN_KERNEL, IN_USER = 2**64 - 128, 2**64 - 512
 BUILD_ID_FEATURE, ARCH_FEATURE = 2, 6
+ZSTD_FRAME = b"\x28\xb5\x2f\xfd\x00\x38"
 
 
 def words(*numbers):
@@ -127,7 +128,7 @@ def compressed(records, piece, kind=COMPRESSED):
     data, found = b"".join(records), []
     for at in range(0, len(data), piece):
         part = data[at:at + piece]
-        body = b"\x28\xb5\x2f\xfd\x00\x38" * (not at) + (len(part) << 3).to_bytes(3, "little") + part
+        body = ZSTD_FRAME * (not at) + (len(part) << 3).to_bytes(3, "little") + part
         if kind == COMPRESSED2:
             body = words(len(body)) + body + bytes(-len(body) % 8)
         found += [record(kind, body, 0), record(ROUND, misc=0)]
