@@ -1,6 +1,5 @@
 #include "cli/input.h"
 
-#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/cpus.h"
 #include "cli/message.h"
 
 #define PROGRESS_DELAY (500 * NS_PER_MS)
@@ -74,15 +74,6 @@ static int observe(void *context, const struct event *event)
 	return symbolizer__observe(input->symbolizer, event);
 }
 
-static unsigned int usable_cpus(void)
-{
-	cpu_set_t set;
-
-	if (sched_getaffinity(0, sizeof(set), &set))
-		return (unsigned int)sysconf(_SC_NPROCESSORS_ONLN);
-	return (unsigned int)CPU_COUNT(&set);
-}
-
 int input__open(struct input *input)
 {
 	struct reader_options options = {
@@ -95,7 +86,7 @@ int input__open(struct input *input)
 	bool sparing;
 
 	if (!input->threads)
-		input->threads = usable_cpus();
+		input->threads = cpus__usable();
 	options.threads = input->threads;
 	input->progress_due = clock__now() + PROGRESS_DELAY;
 	if (input->wants_symbols) {
