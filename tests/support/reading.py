@@ -11,6 +11,7 @@ from support import perf
 from support.harness import SHARED, run, synthtrace, workload
 
 Map = namedtuple("Map", "start end permissions offset name")
+Step = namedtuple("Step", "name pid time address")
 Row = namedtuple("Row", "pid ppid start end samples threads text")
 
 
@@ -59,6 +60,11 @@ def parse_tree(text):
 
 def tree(path, *options, **run_options):
     return parse_tree(synthtrace("tree", "-i", path, *options, **run_options).stdout)
+
+
+def parse_steps(text):
+    """What the workload `reload` printed."""
+    return [Step(name, *map(int, numbers)) for name, *numbers in map(str.split, text.splitlines())]
 
 
 def decoded(path, threads=1, **options):
