@@ -18,7 +18,7 @@ VERIFIED_ONCE int report_locked(__u64 start, __u64 end)
 }
 
 /* The slow path of the exact hooks. The plan holds the call. */
-VERIFIED_ONCE int follow_locked_change(int writer)
+static __always_inline int follow_locked_change(int writer)
 {
 	struct walk *w = walk_of(WALKER_MAPS);
 	struct plan *plan = this_plan();
@@ -74,7 +74,7 @@ VERIFIED_ONCE int follow_locked_change(int writer)
 	return 0;
 }
 
-VERIFIED_ONCE int follow_locked_stack(__u64 stack_vm)
+static __always_inline int follow_locked_stack(__u64 stack_vm)
 {
 	struct walk *w = walk_of(WALKER_MAPS);
 	struct space *space;

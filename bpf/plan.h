@@ -10,6 +10,14 @@
 #define HUGETLBFS_MAGIC 0x958458f6
 #define MAX_ERRNO 4095
 
+#ifdef __TARGET_ARCH_x86
+#define HUGE_PAGE_MIN (2ULL << 20)
+#define HUGE_PAGE_MAX (1ULL << 30)
+#else
+#define HUGE_PAGE_MIN (16ULL * settings.page_size)
+#define HUGE_PAGE_MAX (16ULL << 30)
+#endif
+
 static __always_inline bool is_error(__u64 result)
 {
 	return result >= (__u64)-MAX_ERRNO;
@@ -26,6 +34,19 @@ static __always_inline __u64 end_of(__u64 start, __u64 size)
 	if (start >= SPACE_END || size >= SPACE_END - start)
 		return SPACE_END;
 	return page_of(start + size + settings.page_size - 1);
+}
+
+/*
+ * For huge pages the kernel rounds a length up, also in a call that then fails. It takes only an
+ * address that is aligned to them, so the address tells how large they could be.
+ */
+static __always_inline __u64 reach(__u64 address, __u64 size)
+{
+	__u64 alignment = (address | HUGE_PAGE_MAX) & -(address | HUGE_PAGE_MAX);
+
+	if (alignment < HUGE_PAGE_MIN || size >= SPACE_END)
+		return size;
+	return (size + alignment - 1) & -alignment;
 }
 
 /* Whether the call, of the current task, can make code. */
@@ -52,7 +73,7 @@ static __always_inline bool left_code_alone(const struct call *call, const struc
 	if (call->kind == CALL_BRK || call->kind == CALL_MREMAP || call->kind == CALL_SHMDT)
 		return !space->loose_end;
 	return call->args[0] >= space->loose_end ||
-	       end_of(call->args[0], call->args[1]) <= space->loose_start;
+	       end_of(call->args[0], reach(call->args[0], call->args[1])) <= space->loose_start;
 }
 
 /* Whether the call is known to need no snapshot. Most end here, without a walk or even a pid. */
@@ -133,7 +154,7 @@ VERIFIED_ONCE int make_plan(__u64 brk)
 		/* A free hint is taken without a search, but huge pages first round it up. */
 		if ((args[3] & MAP_FIXED) ||
 		    (!plan->gap_end && args[0] >= 1 << 20 && !maps_huge_pages(&plan->call)))
-			aim(plan, args[0], args[1]);
+			aim(plan, args[0], reach(args[0], args[1]));
 		break;
 	case CALL_MUNMAP:
 	case CALL_MPROTECT:
@@ -142,12 +163,12 @@ VERIFIED_ONCE int make_plan(__u64 brk)
 		aim(plan, args[0], args[1]);
 		return 0;
 	case CALL_MREMAP:
-		aim(plan, args[0], args[1] > args[2] ? args[1] : args[2]);
+		aim(plan, args[0], reach(args[0], args[1] > args[2] ? args[1] : args[2]));
 		if (!plan->gap_end && !(args[3] & (MREMAP_FIXED | MREMAP_DONTUNMAP)))
 			return 0;
 		plan->second_start = plan->start;
-		plan->second_end = end_of(plan->start, args[1] ? args[1] : 1);
-		aim(plan, args[4], args[2] + settings.page_size);
+		plan->second_end = end_of(plan->start, reach(args[0], args[1] ? args[1] : 1));
+		aim(plan, args[4], reach(args[4], args[2]) + settings.page_size);
 		break;
 	case CALL_BRK:
 		if (plan->old_brk) {

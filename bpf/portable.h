@@ -48,7 +48,7 @@ static __always_inline void put_off(struct walk *w, struct space *space, __u64 s
 }
 
 /* The slow path of the portable hook. The plan holds the call. */
-VERIFIED_ONCE int follow_unlocked_change(void)
+static __always_inline int follow_unlocked_change(void)
 {
 	struct walk *w = walk_of(WALKER_MAPS);
 	struct plan *plan = this_plan();

@@ -36,7 +36,11 @@ static __always_inline int search_tree(struct walk *w)
 	w->next = w->count = 0;
 	w->cursor = w->end;
 	if (vma && vma->vm_start < w->end) {
-		w->found[w->count++ % LEAF_SLOTS] = (__u64)vma;
+		/* What the iterator points to goes with it. */
+		error = bpf_probe_read_kernel(w->copy, bpf_core_type_size(struct vm_area_struct),
+					      vma);
+		w->found[0] = (__u64)w->copy;
+		w->count = 1;
 		w->cursor = vma->vm_end;
 	}
 	bpf_iter_task_vma_destroy(&it);

@@ -37,6 +37,7 @@ struct walk {
 	__u32 next, count;
 	__u64 found[LEAF_SLOTS];
 	__u64 pivots[LEAF_SLOTS];
+	__u64 copy[64]; /* of a mapping that came from the kernel's iterator */
 
 	/* What was seen. "Loose" code is writable or a stack, which mm->exec_vm does not count. */
 	__u64 loose_start, loose_end;
@@ -74,7 +75,10 @@ static __always_inline struct walk *walk_of(__u32 walker)
 	return bpf_map_lookup_elem(&walks, &walker);
 }
 
-/* Defines @name, which takes up to @times steps. Nested, a few of these make a long loop. */
+/*
+ * Defines @name, which takes up to @times steps. Nested, a few of these make a long loop. Mind that
+ * most kernels allow eight frames in all, and the walk of a range uses every one.
+ */
 #define REPEAT(name, step, times)                                     \
 	VERIFIED_ONCE int name(__u32 walker)                          \
 	{                                                             \

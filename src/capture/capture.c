@@ -87,7 +87,9 @@ static bool is_allowed(const struct capture_config *config, struct variant varia
 	if (config->hooks != HOOKS_AUTO &&
 	    (config->hooks == HOOKS_EXACT) != (variant.hooks == HOOKS_EXACT))
 		return false;
-	return config->seed == SEED_AUTO || (config->seed == SEED_ITER) == variant.iterators;
+	if (config->seed == SEED_AUTO)
+		return !variant.iterators || variant.hooks == HOOKS_EXACT;
+	return (config->seed == SEED_ITER) == variant.iterators;
 }
 
 static int explain(const struct capture_config *config, int code, bool misread, struct error *err)

@@ -77,11 +77,14 @@ static int load_with_extract(struct loading *loading, const struct kernel_types 
 {
 	LIBBPF_OPTS(libbpf_prog_handler_opts, iterators, .cookie = (long)types,
 		    .prog_setup_fn = claim_other_target, .prog_prepare_load_fn = aim_iterator);
-	int handler = libbpf_register_prog_handler("iter+", BPF_PROG_TYPE_TRACING, BPF_TRACE_ITER,
-						   &iterators);
+	int handler, ret;
 	char path[32];
-	int ret;
 
+	/* libbpf before 1.3 corrupts its heap when its last handler goes, so this one stays. */
+	if (libbpf_register_prog_handler("synthtrace", BPF_PROG_TYPE_UNSPEC, 0, NULL) < 0)
+		return 1;
+	handler = libbpf_register_prog_handler("iter+", BPF_PROG_TYPE_TRACING, BPF_TRACE_ITER,
+					       &iterators);
 	if (handler < 0)
 		return 1;
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
