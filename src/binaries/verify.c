@@ -3,8 +3,10 @@
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/sysmacros.h>
@@ -124,6 +126,19 @@ static bool is_reborn(int fd, const struct file_id *file)
 	       generation.value != (uint32_t)file->generation;
 }
 
+static bool lost_name(const struct candidate *candidate, const char *name, const struct stat *now)
+{
+	char link[32], text[PATH_MAX];
+	ssize_t size;
+
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", candidate->found_fd);
+	size = readlink(link, text, sizeof(text));
+	/* The link may spell out the process's root, ahead of the name. */
+	return !now->st_nlink ||
+	       (size > 0 && ((size_t)size < strlen(name) ||
+			     memcmp(text + size - strlen(name), name, strlen(name)) != 0));
+}
+
 bool verify__unchanged(const struct reach *reach, const struct sighting *sighting,
 		       const struct candidate *candidate, int fd)
 {
@@ -143,6 +158,7 @@ bool verify__unchanged(const struct reach *reach, const struct sighting *sightin
 	 * a write: the file cannot have been written, or it has lost its name.
 	 */
 	return (candidate->route == ROUTE_PROGRAM ||
-		(candidate->route == ROUTE_HELD && !now.st_nlink)) &&
+		(candidate->route == ROUTE_HELD &&
+		 lost_name(candidate, sighting->mapping.image->info.name, &now))) &&
 	       !is_reborn(fd, file);
 }

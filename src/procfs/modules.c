@@ -49,8 +49,9 @@ int modules__parse(struct modules *modules, const char *text)
 		if (parse_module(text, &module) && array__push(&modules->list, module))
 			return -ENOMEM;
 	all = modules->list.items;
-	if (all)
-		qsort(all, modules->list.count, sizeof(*all), by_address);
+	if (!all)
+		return 0;
+	qsort(all, modules->list.count, sizeof(*all), by_address);
 	for (size_t i = 0; i < modules->list.count; i++) {
 		/* A list that changes while it is read can repeat a line. */
 		if (count && all[count - 1].map.start == all[i].map.start)

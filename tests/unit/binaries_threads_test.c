@@ -1,0 +1,151 @@
+/* The workers: jobs that hang, and many tracers at one cache. */
+#include <glob.h>
+#include <semaphore.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/macros.h"
+#include "binaries/workers.h"
+#include "support/stage.h"
+
+#define LONG_NS (60 * NS_PER_SEC)
+
+struct gate {
+	sem_t entered, opened, released;
+	atomic_uint runs, frees;
+};
+
+struct gated_job {
+	struct job job;
+	struct gate *gate;
+	bool hangs;
+};
+
+static bool run(struct job *job)
+{
+	struct gated_job *self = CONTAINER_OF(job, struct gated_job, job);
+
+	self->gate->runs++;
+	if (self->hangs) {
+		sem_post(&self->gate->entered);
+		sem_wait(&self->gate->opened);
+	}
+	return false;
+}
+
+static void free_job(struct job *job)
+{
+	struct gated_job *self = CONTAINER_OF(job, struct gated_job, job);
+
+	self->gate->frees++;
+	free(self);
+}
+
+static void release(void *gate)
+{
+	sem_post(&((struct gate *)gate)->released);
+}
+
+static struct job *submit(struct workers *workers, struct gate *gate, uint32_t device, bool hangs)
+{
+	struct gated_job *self = malloc(sizeof(*self));
+
+	if (!self)
+		abort();
+	*self = (struct gated_job){
+		{.run = run, .free = free_job, .lane = lane__of(LANE_READ, 0, device)},
+		gate,
+		hangs};
+	workers__submit(workers, &self->job);
+	return &self->job;
+}
+
+static void a_hung_device_holds_up_neither_the_others_nor_the_end(void **state)
+{
+	static struct gate gate;
+	struct workers *workers = workers__new(release, &gate);
+	struct patience patience = {.most = NS_PER_MS};
+	struct job *hung[100], *other;
+
+	sem_init(&gate.entered, 0, 0);
+	sem_init(&gate.opened, 0, 0);
+	sem_init(&gate.released, 0, 0);
+	for (size_t i = 0; i < ARRAY_SIZE(hung); i++)
+		hung[i] = submit(workers, &gate, 1, true);
+	sem_wait(&gate.entered);
+	sem_wait(&gate.entered);
+	other = submit(workers, &gate, 2, false);
+	assert_true(workers__wait(workers, other, LONG_NS));
+	workers__drop(workers, other);
+	for (size_t i = 0; i < ARRAY_SIZE(hung); i++) {
+		assert_false(workers__wait_patiently(workers, hung[i], &patience));
+		workers__drop(workers, hung[i]);
+	}
+	workers__free(workers);
+
+	assert_int_equal(sem_trywait(&gate.released), -1);
+	sem_post(&gate.opened);
+	sem_post(&gate.opened);
+	sem_wait(&gate.released);
+	assert_int_equal(gate.runs, 3);
+	assert_int_equal(gate.frees, ARRAY_SIZE(hung) + 1);
+}
+
+static void tracers_that_share_a_cache_keep_it_whole_and_under_its_cap(void **state)
+{
+	enum {
+		TRACERS = 3,
+		BUILDS = 60,
+		ROOM = 10
+	};
+	struct stage *stage = *state;
+	struct binaries *tracers[TRACERS];
+	size_t kept = 0;
+	char name[16];
+	glob_t copies;
+
+	stage->config.cache_limit = ROOM * STAGE_FILE_SIZE;
+	for (size_t i = 0; i < TRACERS; i++)
+		tracers[i] = binaries__new(&stage->config, NULL);
+	for (unsigned int build = 1; build <= BUILDS; build++) {
+		struct mapping source;
+
+		snprintf(name, sizeof(name), "%u", build);
+		stage__write(name, build, STAGE_FILE_SIZE);
+		source = stage__map(stage, name, AS_LIVE);
+		for (size_t i = 0; i < TRACERS; i++)
+			assert_int_equal(binaries__prefetch(tracers[i], getpid(), &source), 0);
+		for (size_t i = 0; i < TRACERS; i++) {
+			struct mapping mapping = source;
+
+			assert_int_equal(
+				binaries__identify(tracers[i], getpid(), NULL, &mapping, 1), 0);
+			assert_int_equal(binaries__hit(tracers[i], getpid(), &mapping), 1);
+			binaries__tidy(tracers[i]);
+		}
+	}
+	for (size_t i = 0; i < TRACERS; i++) {
+		binaries__finish(tracers[i], &stage->stats);
+		binaries__free(tracers[i]);
+		assert_int_equal(stage->stats.not_copied, 0);
+	}
+	for (unsigned int build = 1; build <= BUILDS; build++)
+		kept += stage__has_copy(stage, build);
+	assert_int_equal(kept, ROOM);
+	assert_int_equal(
+		glob("home/cache/{tmp/*/*/*/elf,.synthtrace/new-*}", GLOB_BRACE, NULL, &copies), 0);
+	assert_int_equal(copies.gl_pathc, ROOM);
+	globfree(&copies);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		STAGED(a_hung_device_holds_up_neither_the_others_nor_the_end),
+		STAGED(tracers_that_share_a_cache_keep_it_whole_and_under_its_cap),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,170 @@
+/* The kernel's map, modules and BPF programs, against /proc/kallsyms. */
+#include <bpf/bpf.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "capture/ksymbols.h"
+#include "procfs/kernel.h"
+#include "procfs/modules.h"
+#include "support/unit.h"
+
+struct seen {
+	const char *suffix;
+	struct event last;
+	char name[256];
+	int present; /* how many were added and not removed */
+};
+
+static uint64_t address_of(const char *name)
+{
+	struct buffer all = {0};
+	uint64_t address = 0;
+	char needle[300];
+
+	assert_int_equal(io__read_file(AT_FDCWD, "/proc/kallsyms", &all), 0);
+	for (const char *end = "\n\t"; *end && !address; end++) {
+		const char *at;
+
+		snprintf(needle, sizeof(needle), " %s%c", name, *end);
+		at = strstr(all.data, needle);
+		address = at ? strtoull(at - strlen("0123456789abcdef T"), NULL, 16) : 0;
+	}
+	buffer__release(&all);
+	return address;
+}
+
+static int keep_first(void *context, const struct event *event)
+{
+	struct event *first = context;
+
+	if (!first->map.image) {
+		*first = *event;
+		image__get(first->map.image);
+	}
+	return 0;
+}
+
+static void the_kernels_map_comes_first_and_covers_its_text(void **state)
+{
+	struct event first = {0};
+
+	if (!address_of("_stext"))
+		skip(); /* addresses are hidden from this user */
+	assert_int_equal(procfs__kernel_maps(keep_first, &first, NULL), 0);
+	assert_int_equal(first.pid, KERNEL_PID);
+	assert_int_equal(first.map.offset,
+			 address_of(first.map.image->name + strlen("[kernel.kallsyms]")));
+	assert_true(first.map.start <= address_of("_stext"));
+	assert_true(first.map.end >= address_of("_etext"));
+	assert_int_not_equal(first.map.image->info.build_id.size, 0);
+	image__put(first.map.image);
+}
+
+static void modules_are_sorted_disjoint_and_left_out_when_hidden(void **state)
+{
+	struct modules modules = {0};
+
+	assert_int_equal(modules__parse(&modules, "late 4096 0 - Live 0xffffffffc0002000 (OE)\n"
+						  "hidden 4096 0 - Live 0x0000000000000000\n"
+						  "early 65536 1 late, Live 0xffffffffc0000000\n"
+						  "early 65536 1 late, Live 0xffffffffc0000000\n"
+						  "\ncut 40"),
+			 0);
+	assert_int_equal(modules.list.count, 2);
+	assert_string_equal(modules.list.items[0].name, "early");
+	assert_int_equal(modules.list.items[0].map.end, 0xffffffffc0002000);
+	assert_int_equal(modules.list.items[1].map.end, 0xffffffffc0003000);
+	modules__release(&modules);
+}
+
+static int load(const char *name)
+{
+	const struct bpf_insn code[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
+					{.code = BPF_JMP | BPF_EXIT}};
+	int fd = bpf_prog_load(BPF_PROG_TYPE_SOCKET_FILTER, name, "GPL", code, 2, NULL);
+
+	if (geteuid() || fd < 0)
+		skip(); /* needs root, to load and list programs */
+	return fd;
+}
+
+static int watch(void *context, const struct event *event)
+{
+	struct seen *seen = context;
+
+	if (event->type != EVENT_KSYMBOL || !strstr(event->ksymbol.name, seen->suffix))
+		return 0;
+	seen->last = *event;
+	seen->present += event->ksymbol.removed ? -1 : 1;
+	snprintf(seen->name, sizeof(seen->name), "%s", event->ksymbol.name);
+	return 0;
+}
+
+static const char *own_name(char name[static 16], char kind)
+{
+	snprintf(name, 16, "%c%d_", kind, getpid());
+	return name;
+}
+
+static void programs_are_named_as_the_kernel_names_them_once_each(void **state)
+{
+	char names[2][16];
+	struct seen old = {.suffix = own_name(names[0], 'o')};
+	struct seen new = {.suffix = own_name(names[1], 'n')};
+	int early = load(old.suffix), between, late;
+	struct ksymbols *ksymbols = ksymbols__new();
+
+	between = load(old.suffix);
+	assert_int_equal(ksymbols__poll(ksymbols, watch, &old), 0);
+	assert_int_equal(old.present, 2);
+	assert_int_equal(old.last.time, SEED_TIME);
+	close(between);
+	assert_int_equal(old.last.ksymbol.address, address_of(old.name));
+
+	late = load(new.suffix);
+	assert_int_equal(ksymbols__poll(ksymbols, watch, &new), 0);
+	assert_int_equal(new.present, 1);
+	assert_int_not_equal(new.last.time, SEED_TIME);
+	assert_int_equal(new.last.ksymbol.address, address_of(new.name));
+	close(late);
+	assert_int_equal(ksymbols__poll(ksymbols, watch, &new), 0);
+	assert_int_equal(new.present, 0);
+	close(early);
+	ksymbols__free(ksymbols);
+}
+
+static void a_flood_of_programs_leaves_no_stale_name(void **state)
+{
+	char name[16];
+	struct seen seen = {.suffix = own_name(name, 'f')};
+	int first = load(name), last;
+	struct ksymbols *ksymbols = ksymbols__new();
+
+	assert_int_equal(ksymbols__poll(ksymbols, watch, &seen), 0);
+	for (int i = 0; i < 1000; i++)
+		close(load(name));
+	close(first);
+	last = load(name);
+	assert_int_equal(ksymbols__poll(ksymbols, watch, &seen), 0);
+	assert_int_equal(seen.present, 1);
+	assert_int_equal(seen.last.ksymbol.address, address_of(seen.name));
+	close(last);
+	ksymbols__free(ksymbols);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(the_kernels_map_comes_first_and_covers_its_text),
+		cmocka_unit_test(modules_are_sorted_disjoint_and_left_out_when_hidden),
+		cmocka_unit_test(programs_are_named_as_the_kernel_names_them_once_each),
+		cmocka_unit_test(a_flood_of_programs_leaves_no_stale_name),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
