@@ -12,7 +12,7 @@
 
 extern char __start_template[], __stop_template[];
 
-__attribute__((noinline, used, section("template"), no_stack_protector)) static void template(void)
+__attribute__((noinline, used, section("template"), no_stack_protector)) static void spin(void)
 {
 	for (volatile int i = 0; i < 1000000; i++)
 		continue;

@@ -1,0 +1,109 @@
+"""Symbols that need the kernel's own settings: huge pages, modules and kptr_restrict."""
+import contextlib
+import mmap
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from support import perf
+from support.harness import Recording, run, synthtrace, workload
+from support.profile import assert_ran, finish, start
+
+pytestmark = [pytest.mark.guest, pytest.mark.pidns]
+
+MAP_HUGETLB = 0x40000
+
+
+@contextlib.contextmanager
+def setting(name, value):
+    path = Path("/proc/sys", name)
+    old = path.read_text()
+    path.write_text(str(value))
+    try:
+        yield
+    finally:
+        path.write_text(old)
+
+
+def huge_pages():
+    if not re.search(r"Hugepagesize: +2048 kB", Path("/proc/meminfo").read_text()):
+        pytest.skip("the workloads want huge pages of 2 MiB")
+    return setting("vm/nr_hugepages", 8)
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_text_in_hugetlb_pages_resolves_to_its_file(when):
+    steps = ["huge", "say", "wait"] if when == "before" else ["say", "wait", "huge"]
+    with huge_pages():
+        program, pid = start(workload("remap"), *steps, "burn", "burn", "burn")
+        with Recording("-p", pid):
+            finish(program)
+    assert_ran(perf.samples("perf.data"), pid, "moved_code")
+
+
+def flags_by_name():
+    """The flags of each MMAP2 in the file form, which perf does not print."""
+    data, found = Path("perf.data").read_bytes(), {}
+    at, size = (int.from_bytes(data[field:field + 8], "little") for field in (40, 48))
+    end = at + size
+    while at < end:
+        if data[at] == 10:
+            name = data[at + 72:data.index(0, at + 72)].decode()
+            found[name] = found.get(name, 0) | int.from_bytes(data[at + 68:at + 72], "little")
+        at += int.from_bytes(data[at + 6:at + 8], "little")
+    return found
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+@pytest.mark.parametrize("mounted", [False, True])
+def test_hugetlb_mappings_are_marked_and_other_files_keep_their_names(mounted, when):
+    Path("huge").mkdir()
+    program = shutil.copy(workload("jit"), Path("huge-not").absolute())
+    with huge_pages(), contextlib.ExitStack() as stack:
+        if when == "after":
+            stack.enter_context(Recording("-a", "-d"))
+        if mounted:
+            run("mount", "-t", "hugetlbfs", "none", "huge")
+            host, _ = start(sys.executable, "-c", "import mmap, os;"
+                            "fd = os.open('huge/data', os.O_CREAT | os.O_RDWR);"
+                            f"os.ftruncate(fd, 2 << 20); m = mmap.mmap(fd, 0, {mmap.MAP_SHARED});"
+                            "print('pid 0', flush=True); input()")
+        compiler, pid = start(program, "huge", "huge_code")
+        if when == "before":
+            stack.enter_context(Recording("-a", "-d"))
+        finish(compiler)
+        if mounted:
+            finish(host)
+    assert_ran(perf.samples("perf.data"), pid, "huge_code")
+    flags = flags_by_name()
+    marked = {name for name in flags if flags[name] & MAP_HUGETLB and "anon" not in name}
+    assert marked == ({os.path.abspath("huge/data")} if mounted else set())
+    assert flags["//anon"] & MAP_HUGETLB and str(program) in flags
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_frames_in_a_module_have_names(when):
+    run("modprobe", "-r", "brd", status=None)
+    load = ["modprobe", "brd", "rd_nr=1", "rd_size=8192"]
+    if when == "before":
+        run(*load)
+    with Recording("-a"):
+        run(*load)
+        for _ in range(10):
+            run("dd", "if=/dev/ram0", "of=/dev/null", "iflag=direct", "bs=64k")
+    symbols = {frame.symbol for sample in perf.samples("perf.data") for frame in sample.frames
+               if "brd" in frame.file}
+    own = set(re.findall(r"(\S+)\t\[brd\]", Path("/proc/kallsyms").read_text()))
+    assert symbols and symbols <= own
+
+
+def test_one_message_says_that_kptr_restrict_hides_the_kernel(home):
+    with setting("kernel/kptr_restrict", 2):
+        result = synthtrace("-o", "perf.data", "--", workload("busy"), 300)
+    assert len([line for line in result.stderr.splitlines() if "kptr_restrict" in line]) == 1
+    assert_ran(perf.samples("perf.data"), None, "busy_alpha")
+    assert not list(home.glob(".debug/*/*/kallsyms"))
