@@ -107,18 +107,17 @@ static void try_anchor(struct comparison *self, const struct mapping *anchor)
 }
 
 /* The rest of a file stays mapped around its text, but a recording of code does not show it. */
-static bool run(struct job *job)
+static void try_neighbours(struct comparison *self)
 {
-	struct comparison *self = CONTAINER_OF(job, struct comparison, job);
-	const struct scan_request request = {&self->anchor.pid, 1, true, 1};
+	const struct scan_request request = {
+		.pids = &self->anchor.pid, .pid_count = 1, .data_maps = true, .workers = 1};
 	const struct mapping *below = NULL, *above = NULL;
 	struct scan scan = {0};
+	size_t count = !procfs__scan(&request, &scan, NULL) && scan.processes.count
+			       ? scan.processes.items->maps.count
+			       : 0;
 
-	if (procfs__scan(&request, &scan, NULL) || !scan.processes.count) {
-		scan__release(&scan);
-		return false;
-	}
-	for (size_t i = 0; i < scan.processes.items->maps.count && !above; i++) {
+	for (size_t i = 0; i < count && !above; i++) {
 		const struct mapping *mapping = &scan.processes.items->maps.items[i];
 
 		if (!image__has_offsets(mapping->image) || mapping->flags & MAP_HUGETLB)
@@ -131,6 +130,16 @@ static bool run(struct job *job)
 	try_anchor(self, below);
 	try_anchor(self, above);
 	scan__release(&scan);
+}
+
+static bool run(struct job *job)
+{
+	struct comparison *self = CONTAINER_OF(job, struct comparison, job);
+
+	if (self->anchor.mapping.image)
+		remote__call(&self->anchor.mapping.image->info.file, search, self);
+	else
+		try_neighbours(self);
 	return false;
 }
 
@@ -142,54 +151,42 @@ static void free_comparison(struct job *job)
 	free(self);
 }
 
-static bool is_file_text(const struct mapping *mapping)
+/* The text of a file that the range takes the place of, or continues. */
+static const struct mapping *find_anchor(const struct maps *before, const struct mapping *mappings,
+					 size_t count, size_t at)
 {
-	return mapping && mapping->prot & PROT_EXEC && image__has_offsets(mapping->image);
+	const struct mapping *range = &mappings[at];
+	const struct mapping *near[] = {
+		maps__find(before, range->start),
+		at && range[-1].end == range->start ? range - 1 : NULL,
+		at + 1 < count && range[1].start == range->end ? range + 1 : NULL,
+		maps__find(before, range->start - 1),
+		maps__find(before, range->end),
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(near); i++)
+		if (near[i] && near[i]->prot & PROT_EXEC && image__has_offsets(near[i]->image) &&
+		    !(near[i]->flags & MAP_HUGETLB))
+			return near[i];
+	return NULL;
 }
 
-static bool is_likely(const struct maps *before, const struct mapping *mappings, size_t count,
-		      size_t at)
+/* Whether it is worth reading the process's maps to find an anchor. */
+static bool is_likely(const struct maps *before, const struct mapping *mappings, size_t at)
 {
 	const struct mapping *range = &mappings[at], *lowest = maps__next(before, 0);
-	const struct mapping *below = at ? range - 1 : NULL;
-	const struct mapping *above = at + 1 < count ? range + 1 : NULL;
 
 	if (range->flags & MAP_HUGETLB ||
-	    (!(range->prot & PROT_WRITE) && !((range->start | range->end) % HUGE_PAGE_MIN)))
-		return true;
-	/* It takes the place of a file's text, or continues it. */
-	if (is_file_text(maps__find(before, range->start)) ||
-	    is_file_text(maps__find(before, range->start - 1)) ||
-	    is_file_text(maps__find(before, range->end)) ||
-	    (is_file_text(below) && below->end == range->start) ||
-	    (is_file_text(above) && above->start == range->end))
+	    (!(range->prot & PROT_WRITE) && !(range->start % HUGE_PAGE_MIN) &&
+	     range->end - range->start >= HUGE_PAGE_MIN))
 		return true;
 	/* No code lies below it, though the program's own usually comes first. */
-	if (lowest && lowest->start < range->start && lowest->prot & PROT_EXEC)
+	if (lowest && lowest->start < range->start)
 		return false;
 	while (at--)
 		if (mappings[at].prot & PROT_EXEC)
 			return false;
 	return true;
-}
-
-/* /proc names files from our root, so the name that the process had for it is the better one. */
-static void keep_name(const struct maps *before, const struct mapping *range, struct mapping *file)
-{
-	const struct mapping *old = maps__find(before, range->start);
-	struct image_info info = file->image->info;
-	struct image *renamed;
-
-	if (!old || old->image->info.file.inode != info.file.inode ||
-	    old->image->info.file.major != info.file.major ||
-	    old->image->info.file.minor != info.file.minor)
-		return;
-	info.name = old->image->info.name;
-	renamed = image__new(&info);
-	if (!renamed)
-		return;
-	image__put(file->image);
-	file->image = renamed;
 }
 
 int moved_text__find(struct moved_text *self, uint32_t pid, const struct maps *before,
@@ -198,9 +195,13 @@ int moved_text__find(struct moved_text *self, uint32_t pid, const struct maps *b
 	uintptr_t misses = (uintptr_t)table__get(&self->misses, pid);
 	struct mapping *range = &mappings[at];
 	struct comparison *comparison;
+	const struct mapping *anchor;
 	bool same;
 
-	if (misses >= MISSES_MAX || !is_likely(before, mappings, count, at))
+	if (misses >= MISSES_MAX)
+		return 0;
+	anchor = find_anchor(before, mappings, count, at);
+	if (!anchor && !is_likely(before, mappings, at))
 		return 0;
 	comparison = malloc(sizeof(*comparison));
 	if (!comparison)
@@ -209,8 +210,9 @@ int moved_text__find(struct moved_text *self, uint32_t pid, const struct maps *b
 		.job = {.run = run, .free = free_comparison, .lane = lane__of(LANE_MEMORY, 0, 0)},
 		.reach = self->reach,
 		.range = {.start = range->start, .end = range->end},
-		.anchor.pid = pid,
+		.anchor = {pid, anchor ? *anchor : (struct mapping){0}},
 	};
+	image__get(comparison->anchor.mapping.image);
 	if (!self->patience.most)
 		self->patience = PATIENCE;
 	workers__submit(self->workers, &comparison->job);
@@ -221,7 +223,6 @@ int moved_text__find(struct moved_text *self, uint32_t pid, const struct maps *b
 		*file = comparison->anchor.mapping;
 		file->prot |= PROT_EXEC;
 		image__get(file->image);
-		keep_name(before, range, file);
 	}
 	workers__drop(self->workers, &comparison->job);
 	return same ? 1 : table__put(&self->misses, pid, (void *)(misses + 1));

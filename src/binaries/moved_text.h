@@ -23,7 +23,7 @@ bool moved_text__could_be(const struct mapping *mapping);
 
 /*
  * Looks at @mappings[@at], which could be such text. If it is, sets its offset, puts into @file a
- * mapping of the file as a source would report it, with a reference to its image, and returns 1.
+ * mapping of the file, recorded already or not, with a reference to its image, and returns 1.
  * Else returns 0 or -ENOMEM. Most code is ruled out without a system call.
  */
 int moved_text__find(struct moved_text *self, uint32_t pid, const struct maps *before,

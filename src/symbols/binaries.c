@@ -129,11 +129,15 @@ static int identify_moved(struct binaries *binaries, uint32_t pid, struct mappin
 			  struct mapping *file)
 {
 	struct image *source = file->image;
-	int ret = identities__resolve(&binaries->identities, pid, file);
+	int ret = source->info.build_id.size
+			  ? 0
+			  : identities__resolve(&binaries->identities, pid, file);
 
 	if (!ret) {
-		mapping->image = file->image;
+		/* The set keeps it alive until the next tidying. */
+		mapping->image = image_set__intern(&binaries->recorded, &file->image->info);
 		mapping->flags = MAP_PRIVATE;
+		ret = mapping->image ? 0 : -ENOMEM;
 	}
 	image__put(source);
 	return ret;

@@ -215,7 +215,7 @@ def test_paths_come_through_byte_for_byte(source, home):
     for path in paths:
         assert bytes(path) + b"\0" in recorded
         path.unlink()
-    text = perf.perf("script", "-F", "pid,ip,sym", "-G").stdout
+    text = perf.perf("script", "-i", "perf.data", "-F", "pid,ip,sym", "-G").stdout
     resolved = {int(line.split()[0]) for line in text.splitlines() if "busy_alpha" in line}
     assert resolved == {pid for _, pid in running}
 
@@ -268,7 +268,8 @@ def test_the_cache_can_be_moved_capped_or_left_alone(home):
     os.unlink("app")
     assert_unknown(perf.samples("perf.data"), pid, never=["busy_alpha"])
     os.rename("elsewhere", home / "moved")
-    assert "busy_alpha" in perf.perf("--buildid-dir", home / "moved", "script").stdout
+    moved = perf.perf("--buildid-dir", home / "moved", "script", "-i", "perf.data")
+    assert "busy_alpha" in moved.stdout
 
 
 def test_under_sudo_the_callers_perf_finds_the_copies():
@@ -285,7 +286,8 @@ def test_under_sudo_the_callers_perf_finds_the_copies():
         run(public, 100)
         run(private, 100)
     public.unlink()
-    text = run(*users.as_user(), "env", f"HOME={home}", "perf", "script", cwd=home).stdout
+    text = run(*users.as_user(), "env", f"HOME={home}", "perf", "script", "-i", "perf.data",
+               cwd=home).stdout
     assert "busy_alpha" in text and "busy_beta" not in text
     assert {path.lstat().st_uid for path in home.rglob("*")} == {users.NOBODY}
     assert "may not read" in recording.stderr

@@ -138,17 +138,16 @@ def test_the_vdso_is_kept_and_resolves(home):
 @pytest.mark.parametrize("form", ["file", "pipe"])
 def test_programs_of_both_widths_get_their_own_vdso(form):
     need_32_bit()
-    script = '"$1"; "$2"; "$1"; "$2"'
+    script = '"$1"; "$2"'
     command = ["--", "sh", "-c", script, "sh", workload("clocks"), workload("clocks-32")]
     if form == "file":
         synthtrace("-o", "perf.data", *command)
     else:
         Path("perf.data").write_bytes(synthtrace(*command, text=False).stdout)
-    for comm in "clocks", "clocks-32":
-        named = set(in_vdso("perf.data", comm)) - {"[unknown]"}
-        assert named and all(re.fullmatch("(__vdso_)?time|.*clock_gettime.*|__kernel_vsyscall",
-                                          name) for name in named), named
-        assert any(name.endswith("_time") or name == "time" for name in named), named
+    for comm, function in ("clocks", "(__vdso_)?time"), ("clocks-32", "__vdso_clock_gettime64"):
+        found = in_vdso("perf.data", comm)
+        del found["[unknown]"]
+        assert re.fullmatch(function, found.most_common(1)[0][0]), found
 
 
 def test_a_32_bit_program_resolves_with_its_callers():

@@ -60,7 +60,8 @@ def test_perf_splits_samples_by_cgroup(cgroups):
         new.mkdir()
         burn_in(old, "busy")
         burn_in(new, "busy-beta")
-    report = perf.perf("report", "--stdio", "--no-children", "-g", "none", "--sort", "cgroup,sym")
+    report = perf.perf("report", "-i", "perf.data", "--stdio", "--no-children", "-g", "none",
+                       "--sort", "cgroup,sym")
     rows = {(Path(line.split()[1]).name, line.split()[-1]) for line in report.stdout.splitlines()
             if "busy_" in line}
     assert rows == {(old.name, "busy_alpha"), (new.name, "busy_beta")}
