@@ -116,7 +116,7 @@ int procfs__list_processes(int proc_fd, struct id_list *list)
 static bool reached_the_end(int task_fd, const struct id_list *list, int64_t position)
 {
 	_Alignas(struct dirent64) char entry[DIRENT_SIZE];
-	struct task_stat last;
+	struct task_stat last = {0};
 
 	return list->ids.count && (size_t)position == DOTS + list->ids.count &&
 	       !procfs__stat(task_fd, list->ids.items[list->ids.count - 1], &last) &&

@@ -236,7 +236,11 @@ static void map_hugetlb(struct actor *actor)
 	struct range range = {arenas[0], arenas[0] + HUGE_SIZE};
 
 	if (actor__one_in(actor, 3)) {
-		if (raw_mmap(actor, range, RWX, flags | MAP_FIXED, -1, 0) != FAILED)
+		/* The kernel rounds the length up to a huge page. */
+		struct range start = {range.start, range.start + some_pages(actor)};
+
+		log_call(actor, range, "the reach of the mmap of huge pages that follows");
+		if (raw_mmap(actor, start, some_prot(actor), flags | MAP_FIXED, -1, 0) != FAILED)
 			CALL(actor, munmap, range, range.start, HUGE_SIZE);
 		return;
 	}
@@ -392,6 +396,18 @@ static void split(struct actor *actor)
 		CALL(actor, madvise, range, range.start, size_of(range), PICK(actor, advice));
 }
 
+/* Only the part that holds the first frame keeps the name [stack]. */
+static void split_stack(struct actor *actor)
+{
+	struct range range =
+		part_of(actor, (struct range){world.stack - 8 * world.page, world.stack});
+
+	if (actor__one_in(actor, 2))
+		CALL(actor, mlock2, range, range.start, size_of(range), MLOCK_ONFAULT);
+	else
+		CALL(actor, munlock, range, range.start, size_of(range));
+}
+
 static void remap_file(struct actor *actor)
 {
 	struct range range = in_arena(actor);
@@ -470,6 +486,7 @@ static struct {
 	{"personality", imply_exec, 6},
 	{"aio", set_up_aio, 1},
 	{"failing", fail, 34},
+	{"split-stack", split_stack, 4},
 };
 
 void calls__make_one(struct actor *actor)

@@ -77,7 +77,7 @@ static void checkpoint(bool traced)
 
 static void reap(pid_t child)
 {
-	int status;
+	int status = 0;
 
 	need(child > 0 && waitpid(child, &status, __WALL) == child, "a child");
 	if (status) {
@@ -301,17 +301,17 @@ static void live(void)
 
 int main(int argc, char **argv)
 {
-	int traced = true;
-	char byte;
+	char byte, *state;
 
-	if (argc < 4 || argc > 4 + MAX_PROGRAMS ||
-	    sscanf(argv[3], "%u,%u,%d", &self.rounds, &self.depth, &traced) < 1) {
+	if (argc < 4 || argc > 4 + MAX_PROGRAMS) {
 		fputs("usage: churn FOLDER SEED ROUNDS [PROGRAM...]\n", stderr);
 		return 2;
 	}
 	self.argv = argv;
 	self.programs = argc - 4;
-	self.traced = traced;
+	self.rounds = (unsigned int)strtoul(argv[3], &state, 10);
+	self.depth = *state ? (unsigned int)strtoul(state + 1, &state, 10) : 0;
+	self.traced = strcmp(state, ",0") != 0;
 	self.on_main_stack = true;
 	self.actor.random = strtoull(argv[2], NULL, 10);
 	snprintf(self.ready_path, sizeof(self.ready_path), "%s/ready", argv[1]);

@@ -4,7 +4,7 @@
  *	replay [-d] [-l TIME] [-r] RECORDING TRUTH
  *
  *	-d	compare every page, and not only the executable ones
- *	-l	events were lost: before TIME, code may be missing or uncertain, but never wrong
+ *	-l	events were lost: before TIME, a process in doubt may lack code, but has none wrong
  *	-r	the recording ended while processes ran, so they need no EXIT
  *
  * Exits with 0 if all agrees, 1 if not, and 2 if it cannot tell.
@@ -25,6 +25,7 @@
 
 struct task {
 	bool watched; /* the notes speak of this process */
+	bool followed; /* its maps are kept: it or a descendant is watched */
 	bool alive;
 	uint32_t pid;
 	const char *name;
@@ -119,7 +120,7 @@ static bool same_page(const struct area *truth, const struct area *recorded, uin
 	if (!strcmp(recorded->name, "//anon"))
 		return is_code(truth) && truth->device >> 32 == 0 &&
 		       (starts_with(truth->name, "/memfd:") || starts_with(truth->name, "/SYSV") ||
-			starts_with(truth->name, "/dev/zero (") ||
+			starts_with(truth->name, "/dev/zero") ||
 			starts_with(truth->name, "/anon_hugepage (") ||
 			starts_with(truth->name, "[anon_shmem:"));
 	if (truth->offset + (address - truth->start) !=
@@ -136,12 +137,30 @@ static bool same_page(const struct area *truth, const struct area *recorded, uin
 	       (!truth->name[size] || !strcmp(truth->name + size, " (deleted)"));
 }
 
-static bool agrees(struct replay *replay, const struct step *step, const struct area *truth,
+/* A space that has its vDSO and no page in doubt claims to be whole, even in a time of loss. */
+static bool claims_to_be_whole(const struct space *space)
+{
+	bool has_vdso = false;
+
+	for (size_t i = 0; i < space->count; i++) {
+		for (size_t j = 0; j < CHUNK_PAGES; j++) {
+			const struct area *area = space->chunks[i].pages[j];
+
+			if (area && !strcmp(area->name, "[uncertain]"))
+				return false;
+			has_vdso |= area && !strcmp(area->name, "[vdso]");
+		}
+	}
+	return has_vdso;
+}
+
+static bool agrees(struct replay *replay, bool in_doubt, const struct area *truth,
 		   const struct area *recorded, uint64_t address)
 {
 	bool uncertain = recorded && !strcmp(recorded->name, "[uncertain]");
 
-	if (step->time < replay->lossy_until && !is_code(recorded)) {
+	/* No other code can ever be at the address of [vsyscall], so it need not be covered. */
+	if (in_doubt && (!is_code(recorded) || !strcmp(recorded->name, "[vsyscall]"))) {
 		replay->unknown_pages += is_code(truth);
 		return true;
 	}
@@ -191,6 +210,7 @@ static void compare(struct replay *replay, const struct step *step)
 	struct space *recorded = &task_of(replay, step->pid)->space, truth = {0};
 	size_t room = strlen(step->text) / 32 + 2, count = 0, wrong = 0;
 	struct area *areas = checked(calloc(room, sizeof(*areas)));
+	bool in_doubt = step->time < replay->lossy_until && !claims_to_be_whole(recorded);
 	uint64_t first = 0;
 
 	for (char *text = step->text; count < room && area__parse(&areas[count], &text); count++)
@@ -207,7 +227,8 @@ static void compare(struct replay *replay, const struct step *step)
 			if (!chunk->pages[j] && !pages[j])
 				continue;
 			replay->pages += replay->data || is_code(chunk->pages[j]);
-			if (!agrees(replay, step, chunk->pages[j], pages[j], address) && !wrong++)
+			if (!agrees(replay, in_doubt, chunk->pages[j], pages[j], address) &&
+			    !wrong++)
 				first = address;
 		}
 	}
@@ -232,7 +253,7 @@ static void fork_task(struct replay *replay, const struct step *step)
 	task->pid = step->pid;
 	task->name = task_of(replay, step->ptid)->name;
 	clear(&task->space);
-	if (step->pid != step->tid || step->fresh || !task->watched || !from->count)
+	if (step->pid != step->tid || step->fresh || !task->followed || !from->count)
 		return;
 	task->space.count = from->count;
 	task->space.chunks = checked(malloc(from->count * sizeof(struct chunk)));
@@ -284,9 +305,9 @@ static void take_step(struct replay *replay, const struct step *step)
 		break;
 	case STEP_MAP:
 		if (step->area.start >= step->area.end ||
-		    (process->watched && (step->area.start | step->area.end) % replay->page_size))
+		    (process->followed && (step->area.start | step->area.end) % replay->page_size))
 			fault(replay, step, "a map that is empty or not of whole pages");
-		else if (process->watched)
+		else if (process->followed)
 			paint(replay, &process->space, &step->area);
 		break;
 	case STEP_LOST:
@@ -318,9 +339,14 @@ static void run(struct replay *replay)
 
 	replay->tasks = checked(calloc(PID_LIMIT, sizeof(struct task *)));
 	qsort(steps->items, steps->count, sizeof(*steps->items), compare_steps);
-	for (size_t i = 0; i < steps->count; i++) {
-		if (steps->items[i].kind >= STEP_MAPS)
-			task_of(replay, steps->items[i].pid)->watched = true;
+	for (size_t i = steps->count; i--;) {
+		const struct step *step = &steps->items[i];
+		struct task *process = task_of(replay, step->pid);
+
+		if (step->kind >= STEP_MAPS)
+			process->watched = process->followed = true;
+		else if (step->kind == STEP_FORK && !step->fresh && process->followed)
+			task_of(replay, step->ppid)->followed = true;
 	}
 	for (size_t i = 0; i < steps->count; i++)
 		take_step(replay, &steps->items[i]);

@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <linux/sched.h>
 #include <pthread.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -58,7 +59,7 @@ static pthread_t start(void *(*run)(void *), void *argument, int state)
 
 static void reap(pid_t child)
 {
-	int status;
+	int status = 0;
 
 	need(child > 0 && waitpid(child, &status, 0) == child && !status, "a child");
 }
@@ -220,9 +221,13 @@ static void move(void)
 	char *place = mmap(NULL, 16 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	char *rest_of_maps = maps, *line;
 	void *library;
-	enter_fn enter = load(args[0], &library);
+	enter_fn enter;
 	ptrdiff_t shift = 0;
 
+	load(args[0], &library);
+	/* This one calls nothing in the library through a table, which would hold the old address.
+	 */
+	enter = dlsym(library, "library_alpha");
 	await("ready");
 	run(enter);
 	read_own_maps(maps);
@@ -237,6 +242,44 @@ static void move(void)
 		     "mremap");
 	}
 	run((enter_fn)((char *)enter + shift));
+}
+
+static int replace_code(void *code)
+{
+	return mmap(code, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED | MAP_ANONYMOUS, -1,
+		    0) != code;
+}
+
+/* A child of vfork puts other code in the place of its parent's, and the parent does nothing. */
+static void borrow_space(void)
+{
+	static _Alignas(16) char stack[SMALL_STACK];
+	void *code = mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE,
+			  open("/proc/self/exe", O_RDONLY), 0);
+
+	await("ready");
+	reap(clone(replace_code, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | SIGCHLD, code));
+	await("done");
+}
+
+/* COUNT FILE OTHER_FILE: maps each in turn as code, COUNT in all. Forks, and prints the child. */
+static void vast_fork(void)
+{
+	const int files[] = {open(args[1], O_RDONLY), open(args[2], O_RDONLY)};
+	pid_t child;
+
+	for (long i = 0; i < number(0); i++)
+		need(mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, files[i % 2], 0) !=
+			     MAP_FAILED,
+		     "mmap");
+	await("ready");
+	child = fork();
+	if (!child) {
+		printf("%d\n", getpid());
+		await(NULL);
+		_exit(0);
+	}
+	reap(child);
 }
 
 static struct {
@@ -433,6 +476,8 @@ int main(int argc, char **argv)
 		{"fork-race", 1, fork_race},
 		{"reload", 1, reload},
 		{"move", 1, move},
+		{"borrow-space", 0, borrow_space},
+		{"vast-fork", 3, vast_fork},
 		{"relay", 2, relay},
 		{"headless-relay", 0, headless_relay},
 		{"mayflies", 2, mayflies},

@@ -1,0 +1,100 @@
+"""A tracer that is killed, stuck or out of room leaves a readable file, and harms no one."""
+import os
+import re
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from support import oracle, perf
+from support.harness import Recording, read_line, run, spawn, tell, wait_until, workload
+
+pytestmark = pytest.mark.pidns
+
+SECOND = 10**9
+
+
+def small_disk(size):
+    os.mkdir("disk")
+    run("mount", "-t", "tmpfs", "-o", f"size={size}", "none", "disk")
+    return "disk/perf.data"
+
+
+@pytest.mark.host_only
+def test_after_sigkill_perf_reads_all_but_the_last_second():
+    process = spawn(workload("busy"), "wait", 1500, "say", 60000)
+    recording = Recording("-p", process.pid)
+    tell(process)
+    read_line(process)
+    killed = time.monotonic_ns()
+    samples = perf.samples(recording.stop(-signal.SIGKILL, signal.SIGKILL))
+    assert perf.top_symbol(samples) == "busy_alpha"
+    assert samples[-1].time > killed - SECOND
+    assert "busy_alpha" in perf.perf("report", "--stdio", "-i", recording.path).stdout
+
+
+def test_a_file_is_readable_as_soon_as_the_tracer_is_ready():
+    process = spawn("cat")
+    path = Recording("-p", process.pid).stop(-signal.SIGKILL, signal.SIGKILL)
+    assert oracle.matches_now(path, process.pid)
+
+
+def test_a_full_disk_is_named_and_leaves_a_file_that_is_readable_up_to_there():
+    process = spawn(workload("busy"), "wait", 60000)
+    recording = Recording("-p", process.pid, output=small_disk("64k"))
+    tell(process)
+    recording.wait(status=1)
+    assert recording.stderr.count(os.strerror(28)) == 1
+    samples = perf.samples(recording.path)
+    assert perf.top_symbol(samples) == "busy_alpha"
+    # A sample with its call chain takes well under 200 bytes.
+    assert len(samples) > 32 * 1024 / 200
+    assert process.poll() is None
+
+
+@pytest.mark.parametrize("fate", ["killed", "stopped", "disk-full", "pipe-closed", "pipe-unread"])
+def test_a_command_runs_to_its_end_whatever_becomes_of_the_tracer(fate):
+    output = "-" if fate.startswith("pipe") else small_disk("64k" if fate == "disk-full" else "64m")
+    # The workload ends at once if one of its calls, threads or children goes wrong.
+    script = f'{oracle.churns()[0]} "$PWD" 51 3; echo $? >status.new; mv status.new status'
+    recording = Recording("-d", "--", "sh", "-c", script, output=output,
+                          env={**os.environ, "CHURN_IDLE": "1"})
+    if fate in ("killed", "stopped"):
+        recording.process.send_signal(signal.SIGKILL if fate == "killed" else signal.SIGSTOP)
+    if fate == "pipe-closed":
+        recording.process.stdout.close()
+    Path("ready").write_text("\n")
+    wait_until(Path("status").exists, "the command's end")
+    assert Path("status").read_text() == "0\n"
+
+
+def heap_after(count):
+    process = oracle.swarm(1000)
+    with Recording("-a") as recording:
+        for _ in range(count // 1000):
+            oracle.release(process)
+    assert recording.stats["lost_changes"] == 0
+    return recording.stats["heap_bytes"]
+
+
+@pytest.mark.host_only
+@pytest.mark.parametrize("count", [10_000, pytest.param(100_000, marks=pytest.mark.heavy)])
+def test_the_heap_does_not_grow_with_the_processes_that_have_lived(count):
+    """32 bytes kept for each process would show."""
+    assert heap_after(count) < heap_after(1000) + 256 * 1024
+
+
+def private_memory(pid):
+    return int(re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024
+
+
+@pytest.mark.host_only
+def test_memory_is_bounded_while_the_output_is_blocked():
+    process = oracle.swarm(1000)
+    recording = Recording("--buffer", "64K", "-d", "-p", process.pid, output="-")
+    sizes = []
+    for _ in range(3):
+        oracle.release(process)
+        sizes.append(private_memory(recording.process.pid))
+    assert sizes[-1] < sizes[0] + 256 * 1024
