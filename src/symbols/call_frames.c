@@ -82,7 +82,8 @@ static struct frame_rule plain_rule(const Dwarf_Op *ops, size_t count)
 
 static void compile(Dwarf_Frame *frame, struct frame_rules *rules)
 {
-	int return_register = dwarf_frame_info(frame, NULL, NULL, &rules->signal);
+	bool signal = false;
+	int return_register = dwarf_frame_info(frame, NULL, NULL, &signal);
 	Dwarf_Op memory[3], *ops;
 	size_t count;
 
@@ -90,6 +91,7 @@ static void compile(Dwarf_Frame *frame, struct frame_rules *rules)
 	    dwarf_frame_cfa(frame, &ops, &count) || !count)
 		return;
 	rules->found = true;
+	rules->signal = signal;
 	rules->return_register = (uint8_t)return_register;
 	rules->frame_address = count == 1 && ops->atom == DW_OP_bregx
 				       ? simple_rule(RULE_REGISTER, ops->number, ops->number2)

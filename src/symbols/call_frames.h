@@ -6,7 +6,7 @@
 #include "symbols/elf_file.h"
 
 /* DWARF's numbers for the general registers of every machine that is unwound are below this. */
-#define DWARF_REGISTERS 32
+#define DWARF_REGISTERS 33
 /* arm64 saves twelve. Only a signal frame saves them all. */
 #define FRAME_RULES_MAX DWARF_REGISTERS
 

@@ -7,7 +7,7 @@
 
 struct cpu_state {
 	uint64_t registers[DWARF_REGISTERS];
-	uint32_t known; /* a bit for each */
+	uint64_t known; /* a bit for each */
 	unsigned int word_size;
 	const char *stack;
 	uint64_t stack_start, stack_size;
@@ -24,7 +24,7 @@ static inline bool cpu_state__get(const struct cpu_state *state, uint64_t number
 static inline void cpu_state__set(struct cpu_state *state, unsigned int number, uint64_t value)
 {
 	state->registers[number] = state->word_size == 4 ? (uint32_t)value : value;
-	state->known |= 1U << number;
+	state->known |= 1ULL << number;
 }
 
 /* One word, if the copy of the stack holds it. */

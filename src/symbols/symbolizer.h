@@ -86,5 +86,8 @@ int symbolizer__resolve(struct symbolizer *symbolizer, uint32_t pid, uint64_t ti
 size_t symbolizer__sampled_count(const struct symbolizer *symbolizer);
 int symbolizer__preload(struct symbolizer *symbolizer, size_t index);
 
+/* The longest names take this much of a thread's stack to demangle. */
+#define SYMBOL_NAME_STACK (8U << 20)
+
 /* Demangled, and any bytes. NULL without memory. Any number of threads may ask at once. */
 const char *symbol__name(struct symbol *symbol);

@@ -9,10 +9,11 @@
 #include "symbols/program.h"
 
 #define CACHED_RULES 8192
+#define ARM64_PC 32
 
 struct machine {
 	unsigned int word_size;
-	uint8_t stack_pointer, frame_pointer; /* DWARF's numbers */
+	uint8_t stack_pointer, frame_pointer, return_register; /* DWARF's numbers */
 	uint8_t perf_ip; /* perf's number */
 	bool link_register; /* a call leaves the return address in a register, not on the stack */
 	uint64_t address_mask; /* clears a signed pointer's signature */
@@ -24,6 +25,7 @@ static const struct machine x86_64_machine = {
 	.word_size = 8,
 	.stack_pointer = 7,
 	.frame_pointer = 6,
+	.return_register = 16,
 	.perf_ip = 8,
 	.address_mask = UINT64_MAX,
 	.count = 17,
@@ -34,6 +36,7 @@ static const struct machine i386_machine = {
 	.word_size = 4,
 	.stack_pointer = 4,
 	.frame_pointer = 5,
+	.return_register = 8,
 	.perf_ip = 8,
 	.address_mask = UINT32_MAX,
 	.count = 9,
@@ -44,6 +47,7 @@ static const struct machine arm64_machine = {
 	.word_size = 8,
 	.stack_pointer = 31,
 	.frame_pointer = 29,
+	.return_register = 30,
 	.perf_ip = 32,
 	.link_register = true,
 	.address_mask = (1ULL << 48) - 1,
@@ -52,8 +56,11 @@ static const struct machine arm64_machine = {
 			 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31},
 };
 
+static const struct frame_rules no_rules;
+
 struct cached_rules {
 	const struct program *program;
+	const struct machine *machine;
 	uint64_t address;
 	struct frame_rules rules;
 };
@@ -61,6 +68,7 @@ struct cached_rules {
 struct unwinder {
 	struct symbolizer *symbolizer;
 	const struct machine *narrow, *wide; /* by the sample's ABI; NULL if it is not unwound */
+	const struct machine *machine; /* the present sample's */
 	struct cached_rules cache[CACHED_RULES];
 };
 
@@ -95,31 +103,81 @@ static bool sampled_register(const struct sample_event *sample, unsigned int num
 	return true;
 }
 
+/* A PLT stub has touched nothing yet, so far as it only jumps. */
+static void describe_stub(const struct machine *machine, struct frame_rules *rules)
+{
+	int32_t pushed = machine->link_register ? 0 : (int32_t)machine->word_size;
+
+	rules->found = true;
+	rules->return_register = machine->return_register;
+	rules->frame_address = (struct frame_rule){RULE_REGISTER, .base = machine->stack_pointer,
+						   .offset = pushed};
+	if (pushed)
+		rules->registers[rules->count++] = (struct frame_rule){
+			RULE_SAVED, machine->return_register, .offset = -pushed};
+}
+
+/* On arm64, struct rt_sigframe holds x0 to x30, sp and pc in a row. */
+static void describe_arm64_signal(struct frame_rules *rules)
+{
+	const int32_t saved_at = 312;
+
+	rules->found = rules->signal = true;
+	rules->return_register = ARM64_PC;
+	rules->frame_address =
+		(struct frame_rule){RULE_REGISTER, .base = arm64_machine.stack_pointer};
+	for (uint8_t i = 0; i <= ARM64_PC; i++)
+		rules->registers[rules->count++] =
+			(struct frame_rule){RULE_SAVED, i, .offset = saved_at + 8 * i};
+}
+
+/* Knows two kinds of code that linkers and kernels leave undescribed. */
+static void read_rules(const struct machine *machine, const struct program *program,
+		       uint64_t address, struct frame_rules *rules)
+{
+	const uint64_t x86_jump_within = 5;
+	const struct symbol *symbol;
+	bool conflict;
+
+	call_frames__find(program->frames, address, rules);
+	if (machine == &arm64_machine && program->image->info.kind == IMAGE_SPECIAL) {
+		symbol = symtab__find(&program->symtab, address, &conflict);
+		if (symbol && !strcmp(symbol->raw_name, "__kernel_rt_sigreturn")) {
+			rules->count = 0;
+			describe_arm64_signal(rules);
+		}
+	}
+	symbol = rules->found ? NULL : symtab__find(&program->stubs, address, &conflict);
+	if (symbol && (machine->link_register || address - symbol->start <= x86_jump_within))
+		describe_stub(machine, rules);
+}
+
 /* *@rules is NULL if nothing can be said, and not ->found if the code has no such information. */
 static int find_rules(struct unwinder *unwinder, const struct mapping *mapping, uint64_t time,
 		      uint64_t address, const struct frame_rules **rules)
 {
-	static const struct frame_rules none;
 	const struct symbolizer_config *config = symbolizer__config(unwinder->symbolizer);
 	struct program *program = symbolizer__program(unwinder->symbolizer, mapping->image);
 	enum image_kind kind = mapping->image->info.kind;
 	struct cached_rules *cached;
 	int ret;
 
-	*rules = !program && (kind == IMAGE_ANON || kind == IMAGE_MEMORY_FILE) ? &none : NULL;
+	*rules = !program && (kind == IMAGE_ANON || kind == IMAGE_MEMORY_FILE) ? &no_rules : NULL;
 	if (!program)
 		return 0;
 	ret = program__load(program, config);
 	if (ret || program__translate(program, config, time, mapping, &address))
 		return ret;
 	cached = &unwinder->cache[hash__mix((uintptr_t)program, address) % CACHED_RULES];
-	if (cached->program != program || cached->address != address) {
+	if (cached->program != program || cached->address != address ||
+	    cached->machine != unwinder->machine) {
 		ret = program__load_frames(program, config);
 		if (ret || !program->frames)
 			return ret;
 		cached->program = program;
 		cached->address = address;
-		call_frames__find(program->frames, address, &cached->rules);
+		cached->machine = unwinder->machine;
+		read_rules(unwinder->machine, program, address, &cached->rules);
 	}
 	*rules = &cached->rules;
 	return 0;
@@ -144,7 +202,7 @@ static bool step_by_rules(const struct machine *machine, const struct frame_rule
 			  bool interrupted, struct cpu_state *state, uint64_t *ip)
 {
 	uint64_t frame_address, values[FRAME_RULES_MAX];
-	uint32_t found = 0, changed = 0;
+	uint64_t found = 0, changed = 0;
 	bool is_address;
 
 	if (!apply(state, &rules->frame_address, 0, &frame_address, &is_address))
@@ -157,19 +215,19 @@ static bool step_by_rules(const struct machine *machine, const struct frame_rule
 		/* An epilogue has popped it already, which compilers often leave unsaid. */
 		if (is_address && values[i] < state->registers[machine->stack_pointer] &&
 		    rule->target != rules->return_register && interrupted)
-			found |= (uint32_t)cpu_state__get(state, rule->target, &values[i]) << i;
+			found |= (uint64_t)cpu_state__get(state, rule->target, &values[i]) << i;
 		else if (!is_address || cpu_state__load(state, values[i], &values[i]))
-			found |= 1U << i;
+			found |= 1ULL << i;
 	}
 	cpu_state__set(state, machine->stack_pointer, frame_address);
 	for (size_t i = 0; i < rules->count; i++) {
 		unsigned int target = rules->registers[i].target;
 
-		changed |= 1U << target;
+		changed |= 1ULL << target;
 		if (found >> i & 1)
 			cpu_state__set(state, target, values[i]);
 		else
-			state->known &= ~(1U << target);
+			state->known &= ~(1ULL << target);
 	}
 	/* Only a frame that has made no call can still have its return address where it got it. */
 	if (!(changed >> rules->return_register & 1) && !(machine->link_register && interrupted))
@@ -177,7 +235,7 @@ static bool step_by_rules(const struct machine *machine, const struct frame_rule
 	return cpu_state__get(state, rules->return_register, ip);
 }
 
-/* JIT compilers keep frame pointers. */
+/* Code that is not described, such as a JIT compiler's, mostly keeps frame pointers. */
 static bool step_by_frame_pointer(const struct machine *machine, struct cpu_state *state,
 				  uint64_t *ip)
 {
@@ -193,7 +251,7 @@ static bool step_by_frame_pointer(const struct machine *machine, struct cpu_stat
 	cpu_state__set(state, machine->stack_pointer, frame + 2ULL * machine->word_size);
 	/* On arm64 the pair may lie anywhere in its frame, so that is only a lower bound. */
 	if (machine->link_register)
-		state->known &= ~(1U << machine->stack_pointer);
+		state->known &= ~(1ULL << machine->stack_pointer);
 	return true;
 }
 
@@ -213,6 +271,23 @@ static bool begin(const struct machine *machine, const struct sample_event *samp
 	return sampled_register(sample, machine->perf_ip, ip);
 }
 
+/* A signal handler returns to the first byte of its trampoline, which nothing has called. */
+static int find_caller_rules(struct unwinder *unwinder, const struct mapping *mapping,
+			     uint64_t time, uint64_t ip, uint64_t *address,
+			     const struct frame_rules **rules)
+{
+	int ret = find_rules(unwinder, mapping, time, *address, rules);
+
+	if (!ret && *rules && !(*rules)->found && *address != ip) {
+		ret = find_rules(unwinder, mapping, time, ip, rules);
+		if (!*rules || !(*rules)->signal)
+			*rules = &no_rules;
+	}
+	if (*rules && (*rules)->signal)
+		*address = ip;
+	return ret;
+}
+
 int unwinder__walk(struct unwinder *unwinder, const struct maps *maps, const struct event *sample,
 		   uint64_t addresses[static UNWOUND_MAX])
 {
@@ -227,21 +302,20 @@ int unwinder__walk(struct unwinder *unwinder, const struct maps *maps, const str
 
 	if (!machine || !sample->sample.regs_abi || !begin(machine, &sample->sample, &state, &ip))
 		return 0;
+	unwinder->machine = machine;
 	addresses[count++] = ip;
 	mapping = maps__find(maps, ip);
 	while (mapping && count < UNWOUND_MAX) {
 		uint64_t below = state.registers[machine->stack_pointer];
 		const struct frame_rules *rules;
-		int ret = find_rules(unwinder, mapping, sample->time, addresses[count - 1], &rules);
+		int ret = find_caller_rules(unwinder, mapping, sample->time, ip,
+					    &addresses[count - 1], &rules);
 		bool stepped;
 
 		if (ret)
 			return ret;
 		if (!rules)
 			break;
-		/* A signal handler returns to the first byte of its trampoline. */
-		if (rules->found && rules->signal)
-			addresses[count - 1] = ip;
 		stepped = rules->found && step_by_rules(machine, rules, interrupted, &state, &ip);
 		if (!rules->found)
 			stepped = step_by_frame_pointer(machine, &state, &ip);
@@ -249,7 +323,7 @@ int unwinder__walk(struct unwinder *unwinder, const struct maps *maps, const str
 				 !rules->signal))
 			break;
 		ip &= machine->address_mask;
-		interrupted = rules->found && rules->signal;
+		interrupted = rules->signal;
 		addresses[count] = ip - !interrupted;
 		if (addresses[count] < mapping->start || addresses[count] >= mapping->end)
 			mapping = maps__find(maps, addresses[count]);

@@ -1,2 +1,18 @@
+# `report`: what its build, its tests and its benchmark need.
+
 # The flame graph's script and style are built into the program.
 $(BUILD)/src/report/flame_graph.o: src/report/flame_graph.js src/report/flame_graph.css
+
+workloads: $(BUILD)/workloads/callers-static
+ifneq ($(findstring x86_64,$(shell $(CC) -dumpmachine)),)
+workloads: $(BUILD)/workloads/callers-32
+endif
+$(addprefix $(BUILD)/workloads/,callers callers-32 callers-static): \
+	WORKLOAD_FLAGS += -fomit-frame-pointer -momit-leaf-frame-pointer
+
+SYMBOLS_SEEDS := $(addprefix $(BUILD)/seeds/symbols_fuzz/,x86_64 i386 aarch64)
+fuzz-seeds: $(SYMBOLS_SEEDS)
+$(SYMBOLS_SEEDS):
+	@mkdir -p $(@D)
+	echo 'void far(void); void _ZN1a1bEv(void) { far(); }' | $(CLANG) --target=$(@F)-linux-gnu \
+		-xc - -shared -fPIC -nostdlib -fuse-ld=lld -Wl,--build-id -o $@

@@ -1,0 +1,89 @@
+/* Any bytes as a binary, a kallsyms and a perf map: their symbols are read, and their rules run. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "base/macros.h"
+#include "symbols/build_id.h"
+#include "symbols/cpu_state.h"
+#include "symbols/elf_symbols.h"
+#include "symbols/text_symbols.h"
+
+#define SYMBOLS_TRIED 16
+
+static void run_rules(struct call_frames *frames, uint64_t address)
+{
+	static const char stack[64];
+	const struct cpu_state state = {
+		.known = UINT64_MAX, .word_size = 8, .stack = stack, .stack_size = sizeof(stack)};
+	struct frame_rules rules;
+	bool is_address;
+	uint64_t value;
+
+	call_frames__find(frames, address, &rules);
+	if (rules.found && rules.frame_address.kind == RULE_EXPRESSION)
+		cpu_state__evaluate(&state, &rules.frame_address, 0, &value, &is_address);
+	for (size_t i = 0; i < rules.count; i++)
+		if (rules.registers[i].kind == RULE_EXPRESSION)
+			cpu_state__evaluate(&state, &rules.registers[i], 0, &value, &is_address);
+}
+
+/* Releases the table. */
+static void search(struct symtab *symtab, struct call_frames *frames)
+{
+	for (size_t i = 0; symtab->indexed && i < MIN(symtab->symbols.count, SYMBOLS_TRIED); i++) {
+		uint64_t address = symtab->symbols.items[i].end - 1;
+		bool conflict;
+		struct symbol *found = symtab__find(symtab, address, &conflict);
+
+		if (found &&
+		    (address < found->start || address >= found->end || !symbol__name(found)))
+			abort();
+		if (frames)
+			run_rules(frames, address);
+	}
+	symtab__release(symtab);
+}
+
+static void read_as_binary(const uint8_t *data, size_t size)
+{
+	struct build_files files = {.main = {.fd = memfd_create("binary", 0), .size = size}};
+	struct symtab functions = {0}, stubs = {0};
+	struct call_frames *frames;
+	struct build_id id;
+	bool complete;
+
+	if (!io__write_all(files.main.fd, data, size, NULL) && !build_id__read(files.main.fd, &id))
+		files.main.elf = elf_begin(files.main.fd, ELF_C_READ, NULL);
+	if (!files.main.elf)
+		close(files.main.fd);
+	if (gelf_getehdr(files.main.elf, &files.main.header) &&
+	    !elf_symbols__read(&files, &functions, &(struct anchor){.name = "_text"}, &complete) &&
+	    !symtab__index(&functions, OVERLAP_NESTS) &&
+	    !elf_symbols__read_plt(&files.main, &functions, &stubs))
+		symtab__index(&stubs, OVERLAP_NESTS);
+	frames = call_frames__new(&files);
+	search(&functions, frames);
+	search(&stubs, frames);
+	call_frames__free(frames);
+}
+
+static void read_as_text(const uint8_t *data, size_t size, int (*parse)(struct symtab *symtab))
+{
+	struct symtab symtab = {0};
+
+	buffer__append(&symtab.names, data, size);
+	buffer__string(&symtab.names);
+	parse(&symtab);
+	if (parse == text_symbols__parse_kallsyms)
+		kallsyms__address_of(&symtab, "_text");
+	search(&symtab, NULL);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	read_as_binary(data, size);
+	read_as_text(data, size, text_symbols__parse_kallsyms);
+	read_as_text(data, size, text_symbols__parse_perf_map);
+	return 0;
+}

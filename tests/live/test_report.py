@@ -1,0 +1,124 @@
+"""`report` on real recordings, perf's and ours, judged by perf and by what a workload calls."""
+import re
+import shutil
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from support import perf
+from support.harness import need_program, run, synthtrace, workload
+from support.report import UNKNOWN, folded, functions, leaves, perf_functions
+
+pytestmark = pytest.mark.privileged
+
+CHAIN = re.compile(r"callers[-\w]*;_start;.*;main;(recurse;){4}realigned;(.*;)?compare;.*;"
+                   r"handler;innermost")
+
+
+def perf_record(*options, command, **run_options):
+    perf.perf("record", "-q", "--no-bpf-event", "-e", "cpu-clock", "-o", "perf.data", *options,
+              "--", *command, **run_options)
+    return "perf.data"
+
+
+def record(*options, command):
+    synthtrace("-o", "perf.data", *options, "--", *command)
+    return "perf.data"
+
+
+def comparable(counts):
+    """perf misnames PLT stubs, lets labels run over them, and knows the vDSO only from a cache."""
+    merged = Counter()
+    for name, count in counts.items():
+        doubtful = re.fullmatch(r".*@plt|_init|_fini|__(vdso|kernel)_clock_gettime", name)
+        merged[UNKNOWN if doubtful else name] += count
+    return merged
+
+
+@pytest.mark.parametrize("options", [["-g"], [], ["-g", "-e", "page-faults"], ["-g", "-z"],
+                                     ["-g", "--buildid-mmap"], ["-g", "-N"]], ids="".join)
+def test_each_function_has_as_many_samples_as_in_perf_script(options):
+    script = (f"{workload('busy')} 60 {workload('libbusy.so')}; {workload('busy-beta')} 60; "
+              "dd if=/dev/zero of=/dev/null bs=64 count=30000 2>/dev/null")
+    path = perf_record("-F", "2000", *options, command=["sh", "-c", script])
+    ours, theirs = functions(path), perf_functions(path)
+    assert comparable(ours) == comparable(theirs)
+    assert {"busy_alpha", "busy_beta", "library_alpha"} < ours.keys()
+    assert any(re.search("sys_|syscall|svc", name) for name in ours), "no kernel function"
+
+
+def test_perfs_pipe_resolves_by_inode_until_the_file_changes():
+    program = shutil.copy(workload("busy"), Path("app").absolute())
+    with open("piped.data", "wb") as output:
+        perf_record("-g", "-o", "-", command=[program, 100], stdout=output)
+    with open("piped.data", "rb") as piped:
+        assert leaves("-", stdin=piped).most_common(1)[0][0] == "busy_alpha"
+    shutil.copyfile(workload("busy-beta"), program)
+    found = leaves("piped.data")
+    assert found.most_common(1)[0][0] == "other-build" and "busy_beta" not in found
+
+
+def test_two_builds_at_one_path_keep_their_own_rows_after_both_are_gone():
+    path = record(command=["sh", "-c", f"cp {workload('busy')} app; ./app 200; rm app; "
+                                       f"cp {workload('busy-beta')} app; ./app 200; rm app"])
+    found = leaves(path)
+    assert found["busy_alpha"] > 20 and found["busy_beta"] > 20
+    table = synthtrace("report", "-s", "binary").stdout
+    assert len(set(re.findall(r"/app \(build (\w{8})\)", table))) == 2
+
+
+def test_our_stacks_are_those_that_perf_reads():
+    path = record(command=[workload("busy"), 150, workload("libbusy.so")])
+    own = {"main", "caller", "load", "enter", "busy_alpha", "library_alpha"}
+    theirs, ours = Counter(), Counter()
+    for sample in perf.samples(path):
+        theirs[tuple(name for name in reversed(sample.symbols) if name in own)] += 1
+    for stack, count in folded(path).items():
+        ours[tuple(name for name in stack if name in own)] += count
+    assert ours == theirs and ours["main", "caller", "busy_alpha"] > 20
+
+
+@pytest.mark.parametrize("recorder, program", [
+    (record, "callers"), (record, "callers-static"), (record, "callers-32"),
+    (perf_record, "callers"), (perf_record, "callers-static")])
+def test_dwarf_stacks_are_unwound_through_libc_and_a_signal(recorder, program):
+    path = recorder("--call-graph", "dwarf,32768", command=[workload(program), 150])
+    stacks = {";".join(stack): count for stack, count in folded(path).items()
+              if stack[-1] == "innermost"}
+    assert sum(stacks.values()) > 20
+    assert [stack for stack in stacks if not CHAIN.fullmatch(stack)] == []
+
+
+def test_a_stack_that_was_cut_short_ends_where_its_copy_does():
+    path = record("--call-graph", "dwarf,256", command=[workload("callers"), 100])
+    stacks = [stack for stack in folded(path) if stack[-1] == "innermost"]
+    assert stacks and all(stack[-2] == "handler" and "main" not in stack for stack in stacks)
+
+
+@pytest.mark.host_only
+def test_a_real_jit_is_named_from_its_map_file():
+    source = "function spin(n){let s=0;for(let i=0;i<n;i++)s=(s+i)|0;return s}" \
+             "for(let i=0;i<3000;i++)spin(1e5);console.log(process.pid)"
+    pid = synthtrace("-o", "perf.data", "--", need_program("node"), "--perf-basic-prof", "-e",
+                     source).stdout.strip()
+    try:
+        assert any("spin" in name and count > 20 for name, count in leaves("perf.data").items())
+    finally:
+        Path(f"/tmp/perf-{pid}.map").unlink()
+
+
+@pytest.mark.guest
+def test_a_modules_functions_are_named_while_it_is_loaded_and_after():
+    run("modprobe", "wp512")
+    source = "import socket\ns = socket.socket(socket.AF_ALG, socket.SOCK_SEQPACKET)\n" \
+             "s.bind(('hash', 'wp512'))\nh = s.accept()[0]\n" \
+             "for _ in range(200): h.sendall(bytes(65536)); h.recv(64)"
+    path = record(command=[sys.executable, "-c", source])
+    named = {name: count for name, count in functions(path).items() if "wp512" in name}
+    assert sum(named.values()) > 20
+    assert named == {name: count for name, count in perf_functions(path).items() if "wp512" in name}
+    run("modprobe", "-r", "wp512")
+    after = {name: count for name, count in functions(path).items() if "wp512" in name}
+    assert after == named or not after and leaves(path)["other-kernel"] >= sum(named.values())

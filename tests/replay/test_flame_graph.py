@@ -1,0 +1,100 @@
+"""The flame graph in a real browser, opened as a local file."""
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from support.browser import Browser
+from support.report import report
+from support.script import Binary, Script
+
+HOSTILE = "<a>&;b\"]]>"
+PLACE = "(e => (r => ({x: r.x, y: r.y, width: r.width}))(e.getBoundingClientRect()))"
+BOXES = f"""Object.fromEntries([...document.querySelectorAll("#frames g")].map(g => [
+    g.querySelector("title").textContent.split(" (")[0],
+    {{...{PLACE}(g.querySelector("rect")), match: g.classList.contains("match")}}]))"""
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    opened = Browser(tmp_path_factory.mktemp("chromium"))
+    yield opened
+    opened.close()
+
+
+@pytest.fixture(scope="module")
+def graph(tmp_path_factory):
+    """Of 10,000 samples, the one in second_thread is too narrow to draw at first."""
+    folder, busy, script = tmp_path_factory.mktemp("graph"), Binary("busy"), Script()
+    script.seed(10, "server", busy)
+    script.seed(20, HOSTILE, busy)
+    script.start()
+    script.sample(10, busy.inside("busy_alpha", "caller", "main"), count=6000)
+    script.sample(10, busy.inside("main"), count=3000)
+    script.sample(20, busy.inside("first_thread"), count=999)
+    script.sample(20, busy.inside("second_thread"))
+    report(script.write("file", folder / "perf.data"), "-o", folder / "flame.svg")
+    return folder / "flame.svg"
+
+
+@pytest.fixture
+def page(browser, graph):
+    browser.open(graph)
+    yield browser
+    assert browser.seen("Runtime.exceptionThrown") == []
+
+
+def click(page, place):
+    page.point(place["x"] + 3, place["y"] + 5, click=True)
+
+
+def text_of(page, name):
+    return page.evaluate(f"document.getElementById('{name}').textContent")
+
+
+def test_boxes_are_as_wide_as_their_samples(page):
+    boxes = page.evaluate(BOXES)
+    assert boxes["all"]["width"] > 0.95 * page.evaluate("innerWidth")
+    assert {name: round(box["width"] / boxes["all"]["width"], 2) for name, box in boxes.items()} == {
+        "all": 1, "server": 0.9, "main": 0.9, "caller": 0.6, "busy_alpha": 0.6, HOSTILE: 0.1,
+        "first_thread": 0.1}
+
+
+def test_it_loads_nothing_but_itself(page, graph):
+    assert [sent["request"]["url"] for sent in page.seen("Network.requestWillBeSent")] == \
+        [graph.as_uri()]
+
+
+def test_a_click_zooms_in_on_what_was_too_narrow_and_there_are_ways_back(page):
+    before = page.evaluate(BOXES)
+    for back in (lambda: page.press("Escape"), lambda: click(page, before["all"]),
+                 lambda: click(page, page.evaluate(f"{PLACE}(document.getElementById('reset'))"))):
+        click(page, before[HOSTILE])
+        zoomed = page.evaluate(BOXES)
+        assert zoomed.keys() == {"all", HOSTILE, "first_thread", "second_thread"}
+        assert zoomed[HOSTILE]["width"] == before["all"]["width"]
+        back()
+        assert page.evaluate(BOXES) == before
+
+
+def test_pointing_shows_the_counts_and_the_file(page):
+    box = page.evaluate(BOXES)["main"]
+    page.point(box["x"] + 3, box["y"] + 5)
+    assert text_of(page, "details") == \
+        f"9,000 samples, 90.00% · self 3,000 · main · {Binary('busy').path}"
+
+
+@pytest.mark.parametrize("typed, names, share", [
+    ("^(caller|busy)", {"caller", "busy_alpha"}, "60.00%"), ("_thread", {"first_thread"}, "10.00%"),
+    ("<a>", {HOSTILE}, "10.00%"), ("(((", set(), "0.00%")])
+def test_a_search_marks_boxes_and_counts_each_sample_once(page, typed, names, share):
+    page.press("/", *typed)
+    assert {name for name, box in page.evaluate(BOXES).items() if box["match"]} == names
+    assert text_of(page, "matched").startswith(share)
+    page.press("Escape")
+    assert not any(box["match"] for box in page.evaluate(BOXES).values())
+
+
+def test_a_viewer_that_runs_no_script_gets_the_same_picture(page, graph):
+    drawn = ElementTree.fromstring(Path(graph).read_text()).findall("{*}g[@id='frames']/*/{*}title")
+    assert {title.text.split(" (")[0] for title in drawn} == page.evaluate(BOXES).keys()

@@ -1,0 +1,51 @@
+"""Runs `synthtrace report`, and reads each of its formats."""
+import json
+from collections import Counter
+
+from support import perf
+from support.harness import synthtrace
+
+FORMATS = ["table", "folded", "json", "pprof", "svg"]
+UNKNOWN = "[unknown]"
+
+
+def report(path, *arguments, **options):
+    return synthtrace("report", "-i", path, *arguments, **options)
+
+
+def profile(path, *arguments, **options):
+    return json.loads(report(path, "--format", "json", *arguments, **options).stdout)
+
+
+def folded(path, *arguments, **options):
+    """Weights by stack, each a tuple that starts with the thread's name."""
+    lines = report(path, "--format", "folded", *arguments, **options).stdout.split("\n")
+    assert lines.pop() == ""
+    stacks = {tuple(stack.split(";")): int(weight)
+              for stack, weight in (line.rsplit(" ", 1) for line in lines)}
+    assert len(stacks) == len(lines), "a stack has two lines"
+    return Counter(stacks)
+
+
+def leaves(path, *arguments, **options):
+    """Samples by the function that they hit, or by the reason why that is unknown."""
+    whole, found = profile(path, *arguments, **options), Counter()
+    for stack in (stack for event in whole["events"] for stack in event["stacks"]):
+        frame = whole["frames"][stack["frames"][-1]]
+        found[frame.get("unknown", frame["name"])] += stack["samples"]
+    return found
+
+
+def functions(path):
+    """Samples by function, with every unknown one alike."""
+    found = Counter()
+    for event in profile(path)["events"]:
+        for row in event["rows"]:
+            found[row["symbol"]] += row["self"]
+    return +found
+
+
+def perf_functions(path):
+    """The same from `perf script`."""
+    lines = perf.perf("script", "-i", path, "-G", "--no-inline", "-F", "ip,sym").stdout
+    return Counter(line.split(None, 1)[1] for line in lines.splitlines())
