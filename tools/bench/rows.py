@@ -143,7 +143,7 @@ def flood(per_core: int) -> Iterator[Trial]:
         run = sides.around(side, WORK, "flood", 10, per_core * CORES).wait()
         seconds, mapped = run.report()
         stats = sides.stats()
-        return {"rate": mapped / seconds, "cpu": run.cpu, "lost": stats["lost_events"],
+        return {"rate": mapped / seconds, "cpu": run.cpu, "lost": stats["lost"],
                 "missing": max(0, mapped - stats["maps"])}
 
     yield sides.ours("-a", "-F", 0), measure, {}

@@ -1,0 +1,104 @@
+"""--switch-output and --switch-max-files: each file stands alone, and no event is between two."""
+import re
+import stat
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from support import perf
+from support.harness import Recording, read_line, spawn, synthtrace, tell, wait_until, workload
+
+pytestmark = pytest.mark.privileged
+
+
+def files():
+    return sorted(Path().glob("perf.data.[0-9]*"))
+
+
+def wait_for_switches(count):
+    seen = set(files())
+    wanted = len(seen) + count
+    wait_until(lambda: seen.update(files()) or len(seen) >= wanted, "the output to switch")
+    return seen
+
+
+@pytest.mark.parametrize("limit", ["300ms", "24K"])
+def test_every_file_resolves_by_itself(limit):
+    target = spawn(workload("busy"), "start", 600000)
+    tids = {target.pid, *map(int, read_line(target).split()[1:])}
+    with Recording("-p", target.pid, "--switch-output", limit):
+        wait_for_switches(3)
+    assert not Path("perf.data").exists()
+    for path in files():
+        assert re.fullmatch(r"perf\.data\.\d{16}", path.name)
+        assert stat.S_IMODE(path.stat().st_mode) == 0o600
+        seed = [record for record in perf.records(path) if not record.time]
+        assert {record.tid for record in seed if record.kind == "COMM"} == tids
+        assert any(record.text.endswith("[kernel.kallsyms]_text") for record in seed)
+    for path in files()[1:-1]:
+        assert perf.top_symbol(perf.samples(path)) == "busy_alpha"
+        assert str(workload("busy")) in perf.perf("buildid-list", "-i", path).stdout
+
+
+def test_a_file_opens_with_the_state_of_its_moment():
+    shell = spawn("sh", "-c", 'echo; read _; "$0" 1; exec "$1" "$2" wait 100', workload("busy"),
+                  workload("busy-beta"), workload("libbusy.so"))
+    read_line(shell)
+    recording = Recording("-p", shell.pid, "--switch-output", "300ms")
+    tell(shell)
+    read_line(shell)
+    wait_for_switches(3)
+    tell(shell)
+    recording.wait()
+    seed = [record for record in perf.records(files()[-1]) if not record.time and record.pid > 0]
+    assert [record.text for record in seed if record.kind == "COMM"] == \
+        [f": busy-beta:{shell.pid}/{shell.pid}"]
+    maps = [Path(record.text.split()[-1]).name for record in seed if record.kind == "MMAP2"]
+    assert maps[0] == "busy-beta" and not {"libbusy.so", "busy", "dash"} & set(maps)
+
+
+def test_no_event_is_lost_or_doubled_between_files():
+    count = 150
+    recording = Recording("--switch-output", "40K", "--", "sh", "-c",
+                          f'read _; for i in $(seq {count}); do "$0" say 4; done', workload("busy"))
+    tell(recording.process)
+    pids = [int(read_line(recording.process).split()[1]) for _ in range(count)]
+    recording.wait()
+    assert len(files()) > 2
+
+    steps, samples = Counter(), []
+    for path in files():
+        samples += perf.samples(path)
+        for record in perf.records(path):
+            if record.time and record.kind in ("FORK", "EXIT"):
+                steps[record.kind, int(re.search(r"\d+", record.text)[0])] += 1
+            elif record.time and record.kind == "COMM":
+                steps[record.kind, record.pid] += 1
+    assert {steps[kind, pid] for kind in ("FORK", "COMM", "EXIT") for pid in pids} == {1}
+    assert len({(sample.tid, sample.time) for sample in samples}) == len(samples)
+    assert len(samples) == recording.stats["samples"]
+    assert not [sample for sample in samples if sample.frames[0].file == "[unknown]"]
+
+
+def test_only_the_newest_files_of_this_run_are_kept():
+    foreign = Path("perf.data.2001010100000000")
+    foreign.write_text("from another run")
+    target = spawn(workload("busy"), "say", 600000)
+    read_line(target)
+    with Recording("-p", target.pid, "--switch-output", "200ms", "--switch-max-files", 2):
+        seen = wait_for_switches(4)
+    assert files() == [foreign, *sorted(seen | set(files()))[-2:]]
+
+
+def test_a_size_below_the_seeds_does_not_switch_an_idle_recording_for_ever():
+    crowd = spawn(workload("crowd"), 100, 1000, 0)
+    read_line(crowd)
+    synthtrace("-o", "perf.data", "-p", crowd.pid, "--switch-output", "4K", "--duration", 1)
+    assert 1 <= len(files()) <= 2
+
+
+def test_a_pipe_cannot_be_switched():
+    result = synthtrace("-o", "-", "--switch-output", "1s", "--", "touch", "ran", status=None)
+    assert result.returncode and "--switch-output" in result.stderr and not result.stdout
+    assert not Path("ran").exists()
