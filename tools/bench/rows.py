@@ -178,7 +178,7 @@ def attach_targets(times: float) -> List[Target]:
 def loop_row(kind: str, title: str, count: int, limit: float) -> Row:
     targets = [Target("its time", "seconds", UNTRACED, AT_MOST, limit),
                Target("its time", "seconds", FLOOR, AT_MOST)]
-    return Row(kind, title, partial(loop, kind), count, 11, targets, "seconds", 10 * count)
+    return Row(kind, title, partial(loop, kind), count, 11, targets, "seconds", 10 * count, 2)
 
 
 ROWS = [
@@ -188,13 +188,13 @@ ROWS = [
         "seconds", 500),
     Row("seed", "/proc seed of {:,} processes", seed, 5000, 7,
         [Target("two workers", "seconds", ONE_WORKER, FASTER, 1.7)], "seconds", 500),
-    loop_row("getppid", "{:,} calls of getppid", 1000000, 1.05),
-    loop_row("faults", "{:,} page faults", 150000, 1.05),
-    loop_row("mmap", "{:,} mmaps and munmaps of data", 100000, 1.15),
-    Row("storm", "{:,} short processes", storm, 2000, 7,
+    loop_row("getppid", "{:,} calls of getppid", 500000, 1.05),
+    loop_row("faults", "{:,} page faults", 80000, 1.05),
+    loop_row("mmap", "{:,} mmaps and munmaps of data", 40000, 1.15),
+    Row("storm", "{:,} short processes", storm, 1000, 9,
         [Target("their time", "seconds", PERF, AT_MOST, 1.05),
          Target("their time", "seconds", UNTRACED, AT_MOST),
-         Target("events lost", "lost", OURS, NONE)], "seconds", 20000, 1),
+         Target("events lost", "lost", OURS, NONE)], "seconds", 10000, 1),
     Row("build", "parallel build of {:,} files, sampled", build, 30, 5,
         [Target("its time", "seconds", PERF, AT_MOST, 1),
          Target("its time", "seconds", SAMPLY, AT_MOST),

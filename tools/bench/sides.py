@@ -7,6 +7,7 @@ import select
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -70,7 +71,11 @@ def perfs(*flags: Any) -> List[Side]:
 
 def samply(*flags: Any) -> List[Side]:
     program = peers.samply()
-    return [Side(SAMPLY, (program, "record")).plus("-s", "-o", OUTPUT, *flags)] if program else []
+    if not program or int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 1:
+        print("  samply is left out: it " + ("refuses kernel.perf_event_paranoid above 1, even for "
+              "root" if program else "is not installed"), file=sys.stderr)
+        return []
+    return [Side(SAMPLY, (program, "record")).plus("-s", "-o", OUTPUT, *flags)]
 
 
 def untraced() -> List[Side]:
