@@ -6,11 +6,12 @@
 #include "base/macros.h"
 #include "perfdata/describe.h"
 #include "perfdata/encode.h"
+#include "perfdata/held_symbols.h"
 
 /*
- * When hotspot reaches a process's FORK on its way to a sample, it replaces the maps of that time by
- * the parent's, and so would undo the seed. A round without samples makes it take the FORKs in the
- * older half of its queue harmlessly. This many halvings use up the largest seed.
+ * When hotspot reaches a process's FORK on its way to a sample, it replaces the maps of that time
+ * by the parent's, and so would undo the seed. A round without samples makes it take the FORKs in
+ * the older half of its queue harmlessly. This many halvings use up the largest seed.
  */
 #define ROUNDS_AFTER_SEED 24
 
@@ -19,6 +20,8 @@ struct writer {
 	struct perfdata_container container;
 	struct recording_info info; /* without ->event_name */
 	struct image_set binaries; /* each name and build-id that the table has */
+	struct held_symbols symbols;
+	struct build_id vdso32;
 	uint64_t sample_times[2]; /* the first and the last */
 	bool seed_over; /* an event with a time has been written */
 	bool round_open; /* there are records after the last FINISHED_ROUND */
@@ -30,11 +33,27 @@ static struct writer *writer_of(struct sink *sink)
 	return CONTAINER_OF(sink, struct writer, sink);
 }
 
+static void note_map(struct writer *writer, const struct mapping *map)
+{
+	if (map->end <= 1ULL << 32 && map->image->info.kind == IMAGE_SPECIAL &&
+	    !strcmp(map->image->info.name, "[vdso]"))
+		writer->vdso32 = map->image->info.build_id;
+}
+
+/* Both vDSOs are mapped as "[vdso]". Listed alike, perf would give them each other's symbols. */
+static const char *name_in_table(const struct writer *writer, const struct image *image)
+{
+	if (image->info.kind == IMAGE_SPECIAL &&
+	    build_id__equal(&image->info.build_id, &writer->vdso32))
+		return "[vdso32]";
+	return perfdata__is_kernel(image) ? PERFDATA_NAME_KERNEL : image->info.name;
+}
+
 static int add_binary(struct writer *writer, const struct event *event, struct error *err)
 {
 	const struct image *image = event->binary;
 	const struct image_info entry = {
-		.name = perfdata__is_kernel(image) ? PERFDATA_NAME_KERNEL : image->info.name,
+		.name = name_in_table(writer, image),
 		.build_id = image->info.build_id,
 	};
 	size_t known = writer->binaries.images.count;
@@ -63,6 +82,14 @@ static void append_round(struct writer *writer)
 	buffer__append(&writer->container.pending, &round, sizeof(round));
 }
 
+static void append_event(void *context, const struct event *event)
+{
+	struct writer *writer = context;
+
+	perfdata__encode(&writer->container.pending, &writer->info, event);
+	writer->round_open = true;
+}
+
 static int writer_write(struct sink *sink, const struct event *event, struct error *err)
 {
 	struct writer *writer = writer_of(sink);
@@ -74,10 +101,16 @@ static int writer_write(struct sink *sink, const struct event *event, struct err
 			append_round(writer);
 		writer->seed_over = true;
 	}
-	if (event->type == EVENT_SAMPLE)
+	if (event->type == EVENT_MAP)
+		note_map(writer, &event->map);
+	if (event->type == EVENT_SAMPLE) {
 		note_sample(writer, event->time);
-	perfdata__encode(&writer->container.pending, &writer->info, event);
-	writer->round_open = true;
+		held_symbols__need(&writer->symbols, event);
+	}
+	if (event->type != EVENT_KSYMBOL)
+		append_event(writer, event);
+	else if (held_symbols__change(&writer->symbols, event))
+		return error__system(err, -ENOMEM, "cannot write %s", writer->name);
 	sink->bytes = perfdata_container__size(&writer->container);
 	return perfdata_container__added(&writer->container, err);
 }
@@ -130,6 +163,7 @@ static void writer_free(struct sink *sink)
 
 	perfdata_container__release(&writer->container);
 	image_set__release(&writer->binaries);
+	held_symbols__release(&writer->symbols);
 	free(writer);
 }
 
@@ -148,6 +182,7 @@ struct sink *perfdata_writer__new(int fd, const char *name, enum perfdata_form f
 	writer->sink.ops = &writer_ops;
 	writer->info = *info;
 	writer->info.event_name = NULL;
+	writer->symbols = (struct held_symbols){.write = append_event, .context = writer};
 	writer->container.fd = fd;
 	writer->container.name = memcpy(writer->name, name, name_size);
 	writer->container.form = form;

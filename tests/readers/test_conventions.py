@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from support import perf, readers
-from support.script import ANON, KERNEL, KERNEL_IMAGE, READ, Binary, Script
+from support.harness import synthtrace
+from support.script import ANON, KERNEL, KERNEL_IMAGE, READ, SPECIAL, Binary, Script
 
 TEXT, MODULE = 0xFFFFFFFF81000000, 0xFFFFFFFFC0000000
 MAP_HUGETLB = 0x40000
@@ -104,6 +105,28 @@ def test_bpf_programs_have_names_and_an_unloaded_module_has_none(run_perf, form)
     assert (loaded[1], unloaded[1]) == ("[gone]", "[unknown]")
 
 
+def test_a_bpf_program_is_written_only_if_sampled_and_names_only_its_own_time(run_perf, form):
+    script = Script()
+    script.map(KERNEL, TEXT, TEXT + 0x1000, "[kernel.kallsyms]_text", TEXT, kind=KERNEL_IMAGE,
+               build_id="ab" * 20)
+    for slot in 5, 1, 4, 2, 3:
+        script.ksymbol(MODULE + slot * 64, 64, f"old_{slot}")
+    script.start()
+    script.sample(5, kernel=[MODULE + 2 * 64 + 63], count=2)
+    script.sample(5, kernel=[TEXT, MODULE + 5 * 64])
+    for slot in 2, 3:
+        script.ksymbol(MODULE + slot * 64, 64, f"old_{slot}", removed=True)
+        script.sample(5, kernel=[MODULE + slot * 64])
+    script.ksymbol(MODULE + 2 * 64, 4 * 64, "new")
+    script.sample(5, kernel=[MODULE + 5 * 64])
+    path = script.write(form)
+    expected = ["old_2", "old_2", "[unknown]", "[unknown]", "[unknown]", "new"]
+    assert [symbol for symbol, _ in places(run_perf, path)] == expected
+    assert set(re.findall(rb"old_\d", Path(path).read_bytes())) == {b"old_2", b"old_5"}
+    folded = synthtrace("report", "-i", path, "--format", "folded").stdout
+    assert {"old_2 2", "new 1"} <= {line.split(";")[-1] for line in folded.splitlines()}
+
+
 def test_the_table_lists_each_sampled_build_once(run_perf):
     script = Script()
     script.map(5, 0x1000, 0x2000, "/never/sampled", build_id="11" * 20)
@@ -113,6 +136,15 @@ def test_the_table_lists_each_sampled_build_once(run_perf):
     table = run_perf(script.write("file"), "buildid-list").stdout.splitlines()
     assert sorted(map(str.split, table)) == \
         [["22" * 8, "/short/id"], ["ab" * 20, "[kernel.kallsyms]"]]
+
+
+def test_the_vdso_of_32_bit_programs_has_its_own_entry(run_perf):
+    script = Script()
+    for pid, start, build_id in (5, 0xF7000000, "32" * 20), (6, 0x7F0000000000, "64" * 20):
+        script.map(pid, start, start + 0x2000, "[vdso]", kind=SPECIAL, build_id=build_id)
+        script.hit("[vdso]", build_id, pid, SPECIAL)
+    table = run_perf(script.write("file"), "buildid-list").stdout.splitlines()
+    assert sorted(map(str.split, table)) == [["32" * 20, "[vdso32]"], ["64" * 20, "[vdso]"]]
 
 
 def test_samples_are_split_by_cgroup(run_perf, form):

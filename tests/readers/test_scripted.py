@@ -27,6 +27,7 @@ def script(program):
     for tid in range(501, 700):
         script.fork(500, 500, tid)
         script.comm(500, "worker", tid)
+    script.ksymbol(0xFFFFFFFFC0000000, 64, "bpf_prog_never_sampled")
     script.start()
     script.sample(500, program.inside("busy_alpha", "caller", "main"), count=40)
     script.hit(program.path, program.build_id)

@@ -59,6 +59,7 @@ def test_lookup_names_kernel_code_for_as_long_as_it_is_loaded():
     script = started()
     script.map(KERNEL, 2**63, 2**63 + 4096, "[kernel.kallsyms]_text", kind=KERNEL_IMAGE)
     script.ksymbol(address, 64, "bpf_prog_one")
+    script.sample(10, kernel=[address])
     loaded = script.time
     script.ksymbol(address, 64, "bpf_prog_one", removed=True)
     path = script.write("file")
