@@ -10,10 +10,7 @@
 #include "cli/message.h"
 #include "cli/moment.h"
 
-enum {
-	OPTION_AT = 256,
-	OPTION_BUILDID_DIR,
-};
+#define OPTION_BUILDID_DIR (MOMENT_OPTION_AT + 1)
 
 static const char help[] =
 	"Usage: synthtrace lookup [-i FILE] -p PID [--at SECS] ADDRESS...\n"
@@ -128,7 +125,7 @@ int command__lookup(int argc, char **argv)
 	static const struct option options[] = {
 		{"input", required_argument, NULL, 'i'},
 		{"pid", required_argument, NULL, 'p'},
-		{"at", required_argument, NULL, OPTION_AT},
+		{"at", required_argument, NULL, MOMENT_OPTION_AT},
 		{"buildid-dir", required_argument, NULL, OPTION_BUILDID_DIR},
 		{"help", no_argument, NULL, 'h'},
 		{0},
@@ -138,18 +135,12 @@ int command__lookup(int argc, char **argv)
 	int option, status = EXIT_SUCCESS;
 
 	while (!status && (option = getopt_long(argc, argv, ":i:p:h", options, NULL)) != -1) {
-		if (option == 'i')
-			input.path = optarg;
-		else if (option == 'p')
-			status = moment__parse_pid(&moment, optarg);
-		else if (option == OPTION_AT)
-			status = moment__parse_time(&moment, optarg);
-		else if (option == OPTION_BUILDID_DIR)
-			input.symbols.cache_dir = optarg;
-		else if (option == 'h')
+		if (option == 'h')
 			return input__help(help);
+		if (option == OPTION_BUILDID_DIR)
+			input.symbols.cache_dir = optarg;
 		else
-			status = message__bad_option(option, argv);
+			status = moment__take_option(&moment, &input, option, argv);
 	}
 	if (!status && !moment.has_pid)
 		status = message__usage("lookup needs a process: -p PID");

@@ -11,10 +11,6 @@
 
 #define NAME_COLUMN 73 /* as in /proc */
 
-enum {
-	OPTION_AT = 256,
-};
-
 static const char help[] =
 	"Usage: synthtrace maps [-i FILE] -p PID [--at SECS]\n"
 	"Prints a process's address space at one moment, laid out like /proc/PID/maps.\n"
@@ -76,7 +72,7 @@ int command__maps(int argc, char **argv)
 	static const struct option options[] = {
 		{"input", required_argument, NULL, 'i'},
 		{"pid", required_argument, NULL, 'p'},
-		{"at", required_argument, NULL, OPTION_AT},
+		{"at", required_argument, NULL, MOMENT_OPTION_AT},
 		{"help", no_argument, NULL, 'h'},
 		{0},
 	};
@@ -85,16 +81,9 @@ int command__maps(int argc, char **argv)
 	int option, status = EXIT_SUCCESS;
 
 	while (!status && (option = getopt_long(argc, argv, ":i:p:h", options, NULL)) != -1) {
-		if (option == 'i')
-			input.path = optarg;
-		else if (option == 'p')
-			status = moment__parse_pid(&moment, optarg);
-		else if (option == OPTION_AT)
-			status = moment__parse_time(&moment, optarg);
-		else if (option == 'h')
+		if (option == 'h')
 			return input__help(help);
-		else
-			status = message__bad_option(option, argv);
+		status = moment__take_option(&moment, &input, option, argv);
 	}
 	if (status)
 		return status;

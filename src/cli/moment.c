@@ -1,5 +1,6 @@
 #include "cli/moment.h"
 
+#include <getopt.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -27,7 +28,7 @@ static const char *trim(const char *text, char word[static TIME_TEXT_SIZE])
 	return word;
 }
 
-int moment__parse_pid(struct moment *moment, const char *text)
+static int parse_pid(struct moment *moment, const char *text)
 {
 	char word[TIME_TEXT_SIZE];
 	uint64_t pid;
@@ -56,7 +57,7 @@ bool moment__read_time(const char *text, uint64_t *earliest, uint64_t *latest)
 	return true;
 }
 
-int moment__parse_time(struct moment *moment, const char *text)
+static int parse_time(struct moment *moment, const char *text)
 {
 	uint64_t earliest;
 
@@ -66,6 +67,21 @@ int moment__parse_time(struct moment *moment, const char *text)
 			text);
 	moment->has_time = true;
 	return EXIT_SUCCESS;
+}
+
+int moment__take_option(struct moment *moment, struct input *input, int option, char *const *argv)
+{
+	switch (option) {
+	case 'i':
+		input->path = optarg;
+		return EXIT_SUCCESS;
+	case 'p':
+		return parse_pid(moment, optarg);
+	case MOMENT_OPTION_AT:
+		return parse_time(moment, optarg);
+	default:
+		return message__bad_option(option, argv);
+	}
 }
 
 const char *moment__format_time(uint64_t time, char text[static TIME_TEXT_SIZE])

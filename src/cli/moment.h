@@ -4,6 +4,7 @@
 #include "cli/input.h"
 
 #define TIME_TEXT_SIZE 32
+#define MOMENT_OPTION_AT 256
 
 struct moment {
 	bool has_pid, has_time;
@@ -12,9 +13,10 @@ struct moment {
 	const struct process *process; /* set by moment__find() */
 };
 
-/* Each returns EXIT_SUCCESS, or says what is wrong and returns another exit status. */
-int moment__parse_pid(struct moment *moment, const char *text);
-int moment__parse_time(struct moment *moment, const char *text);
+/* The next two return EXIT_SUCCESS, or say what is wrong and return another exit status. */
+
+/* For what getopt_long() returned: takes -i, -p and --at, and refuses anything else. */
+int moment__take_option(struct moment *moment, struct input *input, int option, char *const *argv);
 
 /* Finds the process. Without a time, it is the id's last owner, and ->time is its last moment. */
 int moment__find(struct moment *moment, const struct reader *reader);

@@ -250,14 +250,9 @@ int command__tree(int argc, char **argv)
 	int option, status = EXIT_SUCCESS;
 
 	while (!status && (option = getopt_long(argc, argv, ":i:p:h", options, NULL)) != -1) {
-		if (option == 'i')
-			input.path = optarg;
-		else if (option == 'p')
-			status = moment__parse_pid(&only, optarg);
-		else if (option == 'h')
+		if (option == 'h')
 			return input__help(help);
-		else
-			status = message__bad_option(option, argv);
+		status = moment__take_option(&only, &input, option, argv);
 	}
 	if (status)
 		return status;

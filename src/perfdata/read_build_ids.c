@@ -25,12 +25,18 @@ static uint64_t hash_name(const char *name)
 }
 
 /* The kernel's map has the name of a symbol after its own. */
+static const char *listed_name(const char *name)
+{
+	return strncmp(name, PERFDATA_NAME_KERNEL, strlen(PERFDATA_NAME_KERNEL)) != 0
+		       ? name
+		       : PERFDATA_NAME_KERNEL;
+}
+
 static struct named_build *find(const struct build_id_table *table, const char *name)
 {
 	if (!table->names.count)
 		return NULL;
-	if (!strncmp(name, PERFDATA_NAME_KERNEL, strlen(PERFDATA_NAME_KERNEL)))
-		name = PERFDATA_NAME_KERNEL;
+	name = listed_name(name);
 	return table__match(&table->names, hash_name(name), has_name, name);
 }
 
@@ -92,7 +98,7 @@ int build_id_table__add(struct build_id_table *table, const char *entries, size_
 		if (entry.header.size <= sizeof(entry) || entry.header.size > size - at ||
 		    !memchr(entries + at + sizeof(entry), '\0', entry.header.size - sizeof(entry)))
 			return -EBADMSG;
-		ret = add_entry(table, &entry, entries + at + sizeof(entry));
+		ret = add_entry(table, &entry, listed_name(entries + at + sizeof(entry)));
 	}
 	return ret;
 }
