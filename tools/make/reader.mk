@@ -7,7 +7,7 @@ fuzz-seeds: $(BUILD)/seeds/reader_fuzz
 $(BUILD)/seeds/reader_fuzz: tests/support/perfdata.py $(wildcard tests/fixtures/*/*.data)
 	rm -rf $@ && mkdir -p $@
 	$(PYTHON) $< $@
-	for fixture in $(filter %.data,$^); do cp $$fixture $@/; done
+	for fixture in $(filter %.data,$^); do cp $$fixture $@/$$(echo $$fixture | tr / -); done
 
 $(BUILD)/tests/fault/reader_test: TEST_LDFLAGS += \
 	$(foreach name,malloc calloc realloc strdup strndup pread,-Wl,--wrap=$(name))
