@@ -134,7 +134,7 @@ static int publish(struct store *store, uint64_t limit)
 	int ret;
 
 	if (size > limit)
-		return -EFBIG;
+		return -E2BIG;
 	ret = ledger__lock(&store->ledger, store->cache_fd, store->ledger_fd);
 	if (ret)
 		return ret;

@@ -53,7 +53,7 @@ static int fill_from_file(int fd, void *context)
 	if (fstat(attempt->source_fd, &before))
 		return SOURCE_CHANGED;
 	if ((uint64_t)before.st_size > attempt->cache.limit)
-		return -EFBIG;
+		return -E2BIG;
 	for (off_t done = 0; done < before.st_size; done += count) {
 		count = copy_step(attempt->source_fd, fd, done, (size_t)(before.st_size - done));
 		if (count <= 0)
@@ -115,7 +115,7 @@ static int store(struct attempt *attempt, int (*fill)(int fd, void *context))
 	copy->code = cache__store(&attempt->cache, &attempt->entry, fill, attempt);
 	if (!copy->code)
 		copy->outcome = COPY_MADE;
-	else if (copy->code == -EFBIG)
+	else if (copy->code == -E2BIG)
 		copy->outcome = COPY_TOO_BIG;
 	else if (copy->code != SOURCE_CHANGED)
 		copy->outcome = COPY_FAILED;

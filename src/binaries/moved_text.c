@@ -17,7 +17,9 @@
 #define BLOCKS_MAX 512 /* of longer text, this many are compared, evenly spread */
 #define MISSES_MAX 4
 #define FORGIVE_NS (10 * NS_PER_SEC)
-#define PATIENCE ((struct patience){.most = 2 * NS_PER_SEC, .percent = 5})
+#define HUGE_PATIENCE ((struct patience){.most = 2 * NS_PER_SEC, .percent = 2})
+#define SMALL_PATIENCE ((struct patience){.most = 200 * NS_PER_MS, .percent = 1})
+#define WORTH_TRYING_NS (20 * NS_PER_MS)
 
 struct comparison {
 	struct job job;
@@ -166,7 +168,7 @@ static const struct mapping *find_anchor(const struct maps *before, const struct
 
 	for (size_t i = 0; i < ARRAY_SIZE(near); i++)
 		if (near[i] && near[i]->prot & PROT_EXEC && image__has_offsets(near[i]->image) &&
-		    !(near[i]->flags & MAP_HUGETLB))
+		    (near[i]->flags & (MAP_HUGETLB | MAP_SHARED)) == 0)
 			return near[i];
 	return NULL;
 }
@@ -174,14 +176,14 @@ static const struct mapping *find_anchor(const struct maps *before, const struct
 /* Whether it is worth reading the process's maps to find an anchor. */
 static bool is_likely(const struct maps *before, const struct mapping *mappings, size_t at)
 {
-	const struct mapping *range = &mappings[at], *lowest = maps__next(before, 0);
+	const struct mapping *range = &mappings[at];
 
 	if (range->flags & MAP_HUGETLB ||
 	    (!(range->prot & PROT_WRITE) && !(range->start % HUGE_PAGE_MIN) &&
 	     range->end - range->start >= HUGE_PAGE_MIN))
 		return true;
-	/* No code lies below it, though the program's own usually comes first. */
-	if (lowest && lowest->start < range->start)
+	/* A process that is new to us has no code below it, though its own usually comes first. */
+	if (maps__next(before, 0))
 		return false;
 	while (at--)
 		if (mappings[at].prot & PROT_EXEC)
@@ -194,6 +196,8 @@ int moved_text__find(struct moved_text *self, uint32_t pid, const struct maps *b
 {
 	uintptr_t misses = (uintptr_t)table__get(&self->misses, pid);
 	struct mapping *range = &mappings[at];
+	struct patience *patience =
+		range->end - range->start >= HUGE_PAGE_MIN ? &self->huge : &self->small;
 	struct comparison *comparison;
 	const struct mapping *anchor;
 	bool same;
@@ -202,6 +206,12 @@ int moved_text__find(struct moved_text *self, uint32_t pid, const struct maps *b
 		return 0;
 	anchor = find_anchor(before, mappings, count, at);
 	if (!anchor && !is_likely(before, mappings, at))
+		return 0;
+	if (!patience->most) {
+		self->huge = HUGE_PATIENCE;
+		self->small = SMALL_PATIENCE;
+	}
+	if (patience__left(patience) < WORTH_TRYING_NS)
 		return 0;
 	comparison = malloc(sizeof(*comparison));
 	if (!comparison)
@@ -213,10 +223,8 @@ int moved_text__find(struct moved_text *self, uint32_t pid, const struct maps *b
 		.anchor = {pid, anchor ? *anchor : (struct mapping){0}},
 	};
 	image__get(comparison->anchor.mapping.image);
-	if (!self->patience.most)
-		self->patience = PATIENCE;
 	workers__submit(self->workers, &comparison->job);
-	same = workers__wait_patiently(self->workers, &comparison->job, &self->patience) &&
+	same = workers__wait_patiently(self->workers, &comparison->job, patience) &&
 	       comparison->same;
 	if (same) {
 		range->offset = comparison->range.offset;

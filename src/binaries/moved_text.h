@@ -15,7 +15,7 @@ struct moved_text {
 
 	struct table misses; /* by pid: compilers make much code that is no file's */
 	uint64_t forgiven; /* when the misses were last cleared */
-	struct patience patience;
+	struct patience huge, small; /* for ranges of at least a huge page, and for the rest */
 };
 
 /* Whether a mapping, as its source reported it, has no file that a reader could use. */

@@ -5,10 +5,8 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <linux/magic.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -33,17 +31,6 @@ void reach__init(struct reach *reach)
 	pthread_mutex_init(&reach->lock, NULL);
 }
 
-/* These call their entries regular, but reading one can block, or take data from its reader. */
-static bool is_kernel_interface(int fd)
-{
-	struct statfs system;
-
-	if (fstatfs(fd, &system))
-		return false;
-	return system.f_type == PROC_SUPER_MAGIC || system.f_type == SYSFS_MAGIC ||
-	       system.f_type == DEBUGFS_MAGIC || system.f_type == TRACEFS_MAGIC;
-}
-
 static bool offer(struct search *search, struct candidate *candidate, uint64_t view)
 {
 	bool taken;
@@ -52,8 +39,7 @@ static bool offer(struct search *search, struct candidate *candidate, uint64_t v
 		return false;
 	candidate->target = &search->target;
 	candidate->foreign = view != search->reach->own_view;
-	taken = !is_kernel_interface(candidate->found_fd) &&
-		search->accept(candidate, search->context);
+	taken = search->accept(candidate, search->context);
 	close(candidate->found_fd);
 	return taken;
 }

@@ -2,7 +2,6 @@
 
 #include <link.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/auxv.h>
 
 #include "base/clock.h"
@@ -21,6 +20,14 @@ struct reading {
 	struct buffer contents;
 };
 
+/* The x32 ABI's has the same class, but other code. */
+static bool is_compat(const void *contents)
+{
+	const Elf32_Ehdr *header = contents;
+
+	return header->e_ident[EI_CLASS] == ELFCLASS32 && header->e_machine != EM_X86_64;
+}
+
 static bool run(struct job *job)
 {
 	struct reading *self = CONTAINER_OF(job, struct reading, job);
@@ -28,8 +35,7 @@ static bool run(struct job *job)
 	struct target target;
 
 	if (into && target__open(&target, self->pid)) {
-		if (target__read(&target, self->start, into, self->size) &&
-		    into[EI_CLASS] == ELFCLASS32 && memmem(into, self->size, "linux-gate.so", 13))
+		if (target__read(&target, self->start, into, self->size) && is_compat(into))
 			self->contents.size = self->size;
 		target__close(&target);
 	}

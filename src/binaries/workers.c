@@ -211,22 +211,28 @@ bool workers__wait(struct workers *workers, struct job *job, uint64_t ns)
 	return job__done(job);
 }
 
+uint64_t patience__left(struct patience *patience)
+{
+	uint64_t now = clock__now();
+
+	patience->spent -= MIN(patience->spent, (now - patience->since) / 100 * patience->percent);
+	patience->since = now;
+	return patience->most - patience->spent;
+}
+
 bool workers__wait_patiently(struct workers *workers, struct job *job, struct patience *patience)
 {
 	const uint64_t slice = 50 * NS_PER_MS;
+	uint64_t allowed = slice;
 
 	/* In slices, so that time in which the whole tracer was stopped is not held against it. */
-	while (!job__done(job)) {
-		uint64_t now = clock__now(), allowed;
+	while (!job__done(job) && allowed == slice) {
+		uint64_t left = patience__left(patience), began = patience->since;
 
-		patience->spent -=
-			MIN(patience->spent, (now - patience->since) / 100 * patience->percent);
-		allowed = MIN(slice, patience->most - patience->spent);
+		allowed = MIN(slice, left);
 		workers__wait(workers, job, allowed);
 		patience->since = clock__now();
-		patience->spent += MIN(allowed, patience->since - now);
-		if (allowed < slice)
-			break;
+		patience->spent += MIN(allowed, patience->since - began);
 	}
 	return job__done(job);
 }

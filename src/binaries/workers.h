@@ -40,6 +40,9 @@ struct patience {
 	uint64_t spent, since;
 };
 
+/* How long one could wait now. */
+uint64_t patience__left(struct patience *patience);
+
 struct workers;
 
 /* @release is called on what the jobs share, once the owner and every job have let go of it. */

@@ -21,6 +21,7 @@ struct ksymbols {
 	struct ksymbol_rings rings;
 	struct table known; /* by address */
 	bool begun;
+	uint64_t clock_offset; /* perf's clock knows of no time namespace */
 
 	/* Loading or removing a module raises the count of uevents, which is cheap to read. */
 	int uevents_fd;
@@ -46,6 +47,22 @@ static uint64_t count_uevents(const struct ksymbols *ksymbols)
 	return strtoull(text, NULL, 10);
 }
 
+static uint64_t read_clock_offset(void)
+{
+	struct buffer text = {0};
+	uint64_t offset = 0;
+	char *at;
+
+	/* "monotonic SECONDS NANOSECONDS" */
+	if (!io__read_file(AT_FDCWD, "/proc/self/timens_offsets", &text)) {
+		offset = (uint64_t)strtoll(text.data + strcspn(text.data, " "), &at, 10) *
+			 NS_PER_SEC;
+		offset += strtoull(at, NULL, 10);
+	}
+	buffer__release(&text);
+	return offset;
+}
+
 struct ksymbols *ksymbols__new(void)
 {
 	struct ksymbols *ksymbols = calloc(1, sizeof(*ksymbols));
@@ -56,6 +73,7 @@ struct ksymbols *ksymbols__new(void)
 				       ? -1
 				       : open("/sys/kernel/uevent_seqnum", O_RDONLY | O_CLOEXEC);
 	ksymbols->uevents = count_uevents(ksymbols);
+	ksymbols->clock_offset = read_clock_offset();
 	if (!ksymbol_rings__open(&ksymbols->rings) && !modules__read(&ksymbols->modules))
 		return ksymbols;
 	ksymbols__free(ksymbols);
@@ -172,7 +190,7 @@ int ksymbols__poll(struct ksymbols *ksymbols, event_fn emit, void *context)
 	for (size_t i = 0; i < ksymbols->rings.notices.count; i++) {
 		struct ksymbol_notice *notice = &ksymbols->rings.notices.items[i];
 
-		telling.time = ksymbols->begun ? notice->time : SEED_TIME;
+		telling.time = ksymbols->begun ? notice->time + ksymbols->clock_offset : SEED_TIME;
 		notice->symbol.name = notice->name;
 		apply(&telling, &notice->symbol);
 	}

@@ -3,10 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 /* O_NONBLOCK: a lease on the file fails the open instead of holding it up. */
@@ -31,9 +34,29 @@ static int keep_if_regular(int fd, struct stat *status)
 	return ret;
 }
 
+/* These call their entries regular, but reading one can block, or take data from its reader. */
+static bool is_kernel_interface(int fd)
+{
+	struct statfs system;
+
+	if (fstatfs(fd, &system))
+		return false;
+	return system.f_type == PROC_SUPER_MAGIC || system.f_type == SYSFS_MAGIC ||
+	       system.f_type == DEBUGFS_MAGIC || system.f_type == TRACEFS_MAGIC;
+}
+
+static int keep_if_stored(int fd, struct stat *status)
+{
+	fd = keep_if_regular(fd, status);
+	if (fd < 0 || !is_kernel_interface(fd))
+		return fd;
+	close(fd);
+	return -ENODEV;
+}
+
 int regular_file__find(int dir_fd, const char *path, struct stat *status)
 {
-	return keep_if_regular(openat(dir_fd, path, O_PATH | O_CLOEXEC), status);
+	return keep_if_stored(openat(dir_fd, path, O_PATH | O_CLOEXEC), status);
 }
 
 /* Where a seccomp filter refuses openat2: no link is followed at all. */
@@ -70,7 +93,7 @@ int regular_file__find_in_root(int root_fd, const char *path, struct stat *statu
 	/* EAGAIN: a rename or a mount somewhere kept the kernel from vouching for a "..". */
 	if (fd < 0 && (errno == ENOSYS || errno == EPERM || errno == EAGAIN))
 		fd = walk_without_links(root_fd, path);
-	return keep_if_regular(fd, status);
+	return keep_if_stored(fd, status);
 }
 
 int regular_file__reopen(int found_fd)
@@ -85,7 +108,7 @@ int regular_file__reopen(int found_fd)
 
 int regular_file__open(int dir_fd, const char *path, struct stat *status)
 {
-	int found = regular_file__find(dir_fd, path, status);
+	int found = keep_if_regular(openat(dir_fd, path, O_PATH | O_CLOEXEC), status);
 	int fd;
 
 	if (found < 0)

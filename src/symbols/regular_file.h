@@ -10,7 +10,10 @@
 /* For reading. Follows links. @status may be NULL. */
 int regular_file__open(int dir_fd, const char *path, struct stat *status);
 
-/* An O_PATH descriptor, by which a file can be examined before it is opened. Follows links. */
+/*
+ * An O_PATH descriptor, by which a file can be examined before it is opened. Follows links. The
+ * entries of /proc and /sys are refused too.
+ */
 int regular_file__find(int dir_fd, const char *path, struct stat *status);
 
 /* The same, as a process whose root is @root_fd sees @path: no link and no ".." leads outside. */

@@ -27,7 +27,8 @@ def install(name, path):
 
 def load(library):
     """A process that has the library loaded, and runs it once it has read a line."""
-    return start(sys.executable, "-c", f"import ctypes, os; library = ctypes.CDLL({str(library)!r});"
+    return start(sys.executable, "-c",
+                 f"import ctypes, os; library = ctypes.CDLL({str(library)!r});"
                  "print('pid', os.getpid(), flush=True); input(); library.enter(300); os._exit(0)")
 
 

@@ -67,17 +67,19 @@ def test_perf_splits_samples_by_cgroup(cgroups):
     assert rows == {(old.name, "busy_alpha"), (new.name, "busy_beta")}
 
 
-def test_a_tracer_in_a_time_namespace_keeps_its_events_on_one_clock():
-    shift = 1000000
+@pytest.mark.parametrize("shift", [1000000, -2])
+def test_a_tracer_in_a_time_namespace_keeps_its_events_on_one_clock(shift):
     inside = ["unshare", "-fT", "--monotonic", shift, "--boottime", shift]
     if run(*inside, "true", status=None).returncode:
         pytest.skip("this kernel has no time namespaces")
     began = time.monotonic_ns()
-    said = run(*inside, SYNTHTRACE, "-o", "perf.data", "--", "sh", "-c", '"$1" say 100; "$2" say 100',
-               "sh", workload("busy"), workload("busy-beta")).stdout.split()
+    said = run(*inside, SYNTHTRACE, "-o", "perf.data", "--", "sh", "-c",
+               '"$1" say 100; "$2" say 100; "$3"', "sh", workload("busy"),
+               workload("busy-beta"), workload("filtered")).stdout.split()
     ended = time.monotonic_ns()
     samples = perf.samples("perf.data")
     assert_ran(samples, int(said[1]), "busy_alpha")
     assert_ran(samples, int(said[3]), "busy_beta")
+    assert any(sample.symbol.endswith("slow_filter") for sample in samples)
     times = [event.time for event in samples + perf.records("perf.data") if event.time]
     assert max(times) - min(times) < ended - began

@@ -96,12 +96,14 @@ static void a_replaced_file_of_a_process_that_has_gone_is_unreached(void **state
 static void an_overwrite_that_restores_size_and_mtime_is_noticed(void **state)
 {
 	struct mapping mapping = write_and_map(*state, 1, AS_LIVE);
+	struct timespec times[2];
 	struct stat old;
 
 	assert_int_equal(stat("program", &old), 0);
 	stage__tick();
 	stage__write("program", 2, STAGE_FILE_SIZE);
-	assert_int_equal(utimensat(AT_FDCWD, "program", &old.st_atim, 0), 0);
+	times[0] = times[1] = old.st_mtim;
+	assert_int_equal(utimensat(AT_FDCWD, "program", times, 0), 0);
 	assert_unreached(stage__identify(*state, NO_PROCESS, mapping));
 	assert_unreached(stage__identify(*state, getpid(), mapping));
 	assert_build(stage__identify(*state, getpid(), stage__map(*state, "program", AS_LIVE)), 2);

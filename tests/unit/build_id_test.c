@@ -64,6 +64,7 @@ static void only_regular_files_are_opened(void **state)
 	assert_int_equal(regular_file__open(AT_FDCWD, "fifo", NULL), -ENODEV);
 	assert_int_equal(regular_file__open(AT_FDCWD, "/dev/null", NULL), -ENODEV);
 	assert_int_equal(regular_file__open(AT_FDCWD, ".", NULL), -ENODEV);
+	assert_int_equal(regular_file__find(AT_FDCWD, "/proc/version", NULL), -ENODEV);
 }
 
 static void no_link_leads_out_of_a_root(void **state)
