@@ -1,0 +1,303 @@
+/* The seed, the stream and the repair after a loss, in orders that a live test cannot force. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/macros.h"
+#include "support/staged.h"
+#include "support/unit.h"
+
+#define PID STAGED_PID
+#define PAGES 12
+
+static const struct birthmarks first_life = {1, 1, 1};
+
+/* Writes the events of tasks as words, such as "fork:1" for the thread PID + 1. */
+struct diary {
+	struct sink sink;
+	struct buffer words;
+	uint64_t time;
+};
+
+static int note(struct sink *sink, const struct event *event, struct error *err)
+{
+	struct diary *diary = CONTAINER_OF(sink, struct diary, sink);
+	uint32_t id = event->tid - PID;
+
+	assert_true(event->time >= diary->time);
+	diary->time = event->time;
+	if (event->type == EVENT_FORK || event->type == EVENT_EXIT)
+		buffer__printf(&diary->words, "%s:%u ", event->type == EVENT_FORK ? "fork" : "exit",
+			       id);
+	else if (event->type == EVENT_COMM && event->comm.exec)
+		buffer__printf(&diary->words, "exec:%u ", id);
+	else if (event->type == EVENT_SAMPLE)
+		buffer__printf(&diary->words, "frames:%u ", event->sample.user_depth);
+	return 0;
+}
+
+static void free_diary(struct sink *sink)
+{
+	buffer__release(&CONTAINER_OF(sink, struct diary, sink)->words);
+	free(sink);
+}
+
+static int set_up(void **state)
+{
+	static const struct sink_ops ops = {.write = note, .free = free_diary};
+	struct staged *staged = malloc(sizeof(*staged));
+	struct diary *diary = calloc(1, sizeof(*diary));
+
+	*state = staged;
+	if (!staged || !diary)
+		abort();
+	diary->sink.ops = &ops;
+	return staged__start(staged, &diary->sink, true);
+}
+
+static int tear_down(void **state)
+{
+	staged__release(*state);
+	free(*state);
+	return 0;
+}
+
+/* Compares what was written since the last call. */
+static void expect(struct staged *staged, uint64_t horizon, const char *words)
+{
+	struct diary *diary = CONTAINER_OF(staged->emitter.sink, struct diary, sink);
+
+	assert_int_equal(staged__deliver(staged, horizon), 0);
+	assert_string_equal(buffer__string(&diary->words), words);
+	diary->words.size = 0;
+}
+
+static void expect_pages(const struct staged *staged, uint32_t pid, const char *files)
+{
+	char held[PAGES + 1];
+
+	staged__pages(staged, pid, held, strlen(files));
+	assert_string_equal(held, files);
+}
+
+static struct scan found(struct birthmarks marks, const char *files, uint32_t thread)
+{
+	struct scan scan = {0};
+
+	assert_int_equal(staged__scanned(&scan, PID, marks, files), 0);
+	if (thread)
+		assert_int_equal(array__push(&scan.processes.items->threads,
+					     (struct scanned_thread){.tid = thread}),
+				 0);
+	return scan;
+}
+
+static void seed(struct staged *staged, const char *files, uint32_t thread)
+{
+	struct scan scan = found(first_life, files, thread);
+
+	assert_int_equal(tracker__seed(&staged->tracker, &scan), 0);
+	scan__release(&scan);
+}
+
+static void offer(struct staged *staged, struct scan scan, uint64_t began, uint64_t ended)
+{
+	assert_int_equal(repair__offer(&staged->tracker.repair, &scan, began, ended, true), 0);
+}
+
+static void task(struct staged *staged, enum message_type type, uint16_t flags, uint32_t tid,
+		 uint64_t time)
+{
+	staged__task(
+		&staged->batch,
+		(struct task_message){{type, flags, 0, PID, tid, time}, PID, PID, 1, 1, 1, "task"});
+}
+
+static void a_thread_seen_by_the_scan_and_a_hook_is_announced_once(void **state)
+{
+	seed(*state, "a", PID + 1);
+	task(*state, MESSAGE_FORK, FORK_SHARES_SPACE, PID + 1, 10);
+	task(*state, MESSAGE_EXIT, 0, PID + 1, 11);
+	task(*state, MESSAGE_FORK, FORK_SHARES_SPACE, PID + 1, 12);
+	expect(*state, 20, "fork:0 fork:1 exit:1 fork:1 ");
+}
+
+static void a_thread_that_the_scan_came_too_late_for_is_announced(void **state)
+{
+	seed(*state, "a", 0);
+	task(*state, MESSAGE_EXIT, 0, PID + 1, 10);
+	expect(*state, 20, "fork:0 fork:1 exit:1 ");
+}
+
+static void the_leader_exits_last_whatever_order_the_hooks_tell(void **state)
+{
+	seed(*state, "a", PID + 1);
+	task(*state, MESSAGE_FORK, FORK_SHARES_SPACE, PID + 2, 5);
+	task(*state, MESSAGE_EXIT, 0, PID, 10);
+	expect(*state, 15, "fork:0 fork:1 fork:2 ");
+	task(*state, MESSAGE_EXIT, EXIT_LAST, PID + 1, 20);
+	task(*state, MESSAGE_EXIT, 0, PID + 2, 21);
+	expect(*state, 30, "exit:1 exit:2 exit:0 ");
+}
+
+static void the_end_of_a_pids_last_owner_does_not_end_the_one_in_the_seed(void **state)
+{
+	struct staged *staged = *state;
+
+	seed(staged, "ab", 0);
+	staged__task(&staged->batch,
+		     (struct task_message){{MESSAGE_EXIT, EXIT_LAST, 0, PID, PID, 5}, .born = 0});
+	expect(staged, 10, "fork:0 ");
+	expect_pages(staged, PID, "ab");
+}
+
+static void messages_are_merged_by_time_and_held_to_the_horizon(void **state)
+{
+	struct staged *staged = *state;
+
+	seed(staged, "X", 0);
+	task(staged, MESSAGE_FORK, FORK_SHARES_SPACE, PID + 2, 12);
+	task(staged, MESSAGE_FORK, FORK_SHARES_SPACE, PID + 1, 10);
+	task(staged, MESSAGE_FORK, FORK_SHARES_SPACE, PID + 4, 30);
+	staged__sample(&staged->batch, PID, 11, &(uint64_t){1}, 1);
+	expect(staged, 20, "fork:0 fork:1 frames:1 fork:2 ");
+	task(staged, MESSAGE_FORK, FORK_SHARES_SPACE, PID + 3, 3);
+	expect(staged, 40, "fork:3 fork:4 ");
+}
+
+static void a_chain_ends_before_a_caller_that_is_not_code(void **state)
+{
+	const uint64_t frames[] = {1, STAGED_PAGE, STAGED_PAGE + 8, 2};
+	struct staged *staged = *state;
+
+	seed(staged, "Xa", 0);
+	staged__sample(&staged->batch, PID, 10, frames, ARRAY_SIZE(frames));
+	expect(staged, 20, "fork:0 frames:2 ");
+}
+
+static void a_repair_mends_missed_threads(void **state)
+{
+	struct staged *staged = *state;
+
+	seed(staged, "ab", PID + 1);
+	staged__loss(&staged->batch, PID, 10, 20);
+	expect(staged, 25, "fork:0 fork:1 ");
+	expect_pages(staged, PID, "?? ");
+	offer(staged, found(first_life, " bc", PID + 2), 30, 40);
+	task(staged, MESSAGE_FORK, FORK_SHARES_SPACE, PID + 3, 35);
+	expect(staged, 39, "fork:3 ");
+	expect_pages(staged, PID, "?? ");
+	expect(staged, 40, "exit:1 fork:2 ");
+	expect_pages(staged, PID, " bc");
+	assert_false(repair__is_pending(&staged->tracker.repair));
+}
+
+static void a_repair_mends_a_missed_exec_a_reused_pid_and_an_exit(void **state)
+{
+	struct staged *staged = *state;
+
+	seed(staged, "a", 0);
+	staged__loss(&staged->batch, PID, 10, 11);
+	expect(staged, 12, "fork:0 ");
+	offer(staged, found((struct birthmarks){1, 2, 2}, "b", 0), 13, 14);
+	staged__loss(&staged->batch, PID, 20, 21);
+	expect(staged, 22, "exec:0 ");
+	offer(staged, found((struct birthmarks){15, 2, 2}, "c", 0), 23, 24);
+	expect(staged, 25, "exit:0 fork:0 ");
+	expect_pages(staged, PID, "c");
+	staged__loss(&staged->batch, 0, 30, 31);
+	expect(staged, 32, "");
+	offer(staged, (struct scan){0}, 33, 34);
+	expect(staged, 35, "exit:0 ");
+}
+
+/* A process that changes its maps at each tick, behind a ring that drops some of the changes. */
+struct world {
+	char truth[PAGES + 1], reading[PAGES + 1];
+	uint64_t first_drop, reading_began;
+	size_t read;
+};
+
+static void change_some_pages(struct world *world, struct staged *staged, uint64_t time, bool drop)
+{
+	size_t first = (size_t)rand() % PAGES, count = 1 + (size_t)rand() % (PAGES - first);
+	char files[PAGES + 1] = "";
+
+	memset(files, " abc"[rand() % 4], count);
+	memcpy(world->truth + first, files, count);
+	if (!drop)
+		staged__range(&staged->batch, PID, time, first, files);
+	else if (!world->first_drop)
+		world->first_drop = time;
+}
+
+/* Like /proc, the reading is no snapshot: each page is read at a moment of its own. */
+static void read_on(struct world *world, uint64_t time)
+{
+	if (!world->read)
+		world->reading_began = time;
+	world->reading[world->read] = world->truth[world->read];
+	world->read++;
+}
+
+static void run_round(struct world *world, struct staged *staged, uint64_t *time, int drop_percent)
+{
+	bool reads = repair__is_pending(&staged->tracker.repair);
+
+	world->read = world->first_drop = 0;
+	for (size_t tick = 0; tick < PAGES; tick++) {
+		read_on(world, ++*time);
+		if (rand() % 3 == 0)
+			change_some_pages(world, staged, ++*time, rand() % 100 < drop_percent);
+	}
+	if (reads)
+		offer(staged, found(first_life, world->reading, 0), world->reading_began, ++*time);
+	if (world->first_drop)
+		staged__loss(&staged->batch, rand() % 4 ? PID : 0, world->first_drop, ++*time);
+	assert_int_equal(staged__deliver(staged, ++*time), 0);
+}
+
+static void under_random_loss_a_page_is_right_or_not_named(void **state)
+{
+	struct world world = {.truth = "aaaabbbb    "};
+	struct staged *staged = *state;
+	size_t exact = 0, doubted = 0;
+	char held[PAGES + 1];
+	uint64_t time = 0;
+
+	srand(1);
+	seed(staged, world.truth, 0);
+	for (int round = 0; round < 5000; round++) {
+		run_round(&world, staged, &time, 15);
+		staged__pages(staged, PID, held, PAGES);
+		if (!repair__is_pending(&staged->tracker.repair)) {
+			assert_string_equal(held, world.truth);
+			exact++;
+			continue;
+		}
+		for (size_t page = 0; page < PAGES; page++)
+			assert_true(held[page] == world.truth[page] || strchr("? ", held[page]));
+		doubted++;
+	}
+	assert_true(exact > 500 && doubted > 500);
+	run_round(&world, staged, &time, 0);
+	expect_pages(staged, PID, world.truth);
+}
+
+#define STAGED_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		STAGED_TEST(a_thread_seen_by_the_scan_and_a_hook_is_announced_once),
+		STAGED_TEST(a_thread_that_the_scan_came_too_late_for_is_announced),
+		STAGED_TEST(the_leader_exits_last_whatever_order_the_hooks_tell),
+		STAGED_TEST(the_end_of_a_pids_last_owner_does_not_end_the_one_in_the_seed),
+		STAGED_TEST(messages_are_merged_by_time_and_held_to_the_horizon),
+		STAGED_TEST(a_chain_ends_before_a_caller_that_is_not_code),
+		STAGED_TEST(a_repair_mends_missed_threads),
+		STAGED_TEST(a_repair_mends_a_missed_exec_a_reused_pid_and_an_exit),
+		STAGED_TEST(under_random_loss_a_page_is_right_or_not_named),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
