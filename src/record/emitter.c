@@ -35,7 +35,8 @@ int emitter__comm(struct emitter *emitter, uint32_t pid, uint32_t tid, const cha
 
 int emitter__exit(struct emitter *emitter, uint32_t pid, uint32_t tid, uint32_t ppid)
 {
-	struct event event = {.type = EVENT_EXIT, .pid = pid, .tid = tid, .task = {ppid, ppid}};
+	struct event event = {
+		.type = EVENT_EXIT, .pid = pid, .tid = tid, .task = {.ppid = ppid, .ptid = ppid}};
 
 	return emitter__send(emitter, &event);
 }

@@ -296,7 +296,9 @@ int recording__run(const struct recording_config *config, struct command *comman
 		.stats = stats,
 		.err = err,
 		.emitter = {.err = err, .data_maps = config->capture.info.data_maps},
-		.destination = {&config->destination, &config->capture.info, &r.emitter},
+		.destination = {.config = &config->destination,
+				.info = &config->capture.info,
+				.emitter = &r.emitter},
 		.kernel.emitter = &r.emitter,
 		.phase_began = clock__now(),
 	};
