@@ -36,18 +36,28 @@ struct call {
 #define NONE (-2)
 
 /* Each call's number: on x86-64, i386, arm64 and 32-bit Arm. */
-#define CALLS(call)                                                                                \
-	call(CALL_MMAP, 9, 192, 222, 192) call(CALL_MUNMAP, 11, 91, 215, 91) call(                 \
-		CALL_MPROTECT, 10, 125, 226, 125) call(CALL_MPROTECT, 329, 380, 288, 394)          \
-		call(CALL_BRK, 12, 45, 214, 45) call(CALL_MREMAP, 25, 163, 216,                    \
-						     163) call(CALL_SHMAT, 30, 397, 196, 305)      \
-			call(CALL_SHMDT, 67, 398, 197, 306) call(CALL_EXEC, 59, 11, 221, 11) call( \
-				CALL_EXEC, 322, 358, 281, 387) call(CALL_SPLIT, 28, 219, 233, 220) \
-				call(CALL_SPLIT, 149, 150, 228, 150) call(CALL_SPLIT, 150, 151,    \
-									  229, 151)                \
-					call(CALL_REPLACE, 216, 257, 234, 253)                     \
-						call(CALL_OPAQUE, NONE, 90, NONE, NONE)            \
-							call(CALL_OPAQUE, NONE, 117, NONE, NONE)
+/* clang-format off */
+#define CALLS(call) \
+	call(CALL_MMAP, 9, 192, 222, 192) /* mmap */ \
+	call(CALL_MUNMAP, 11, 91, 215, 91) /* munmap */ \
+	call(CALL_MPROTECT, 10, 125, 226, 125) /* mprotect */ \
+	call(CALL_MPROTECT, 329, 380, 288, 394) /* pkey_mprotect */ \
+	call(CALL_BRK, 12, 45, 214, 45) /* brk */ \
+	call(CALL_MREMAP, 25, 163, 216, 163) /* mremap */ \
+	call(CALL_SHMAT, 30, 397, 196, 305) /* shmat */ \
+	call(CALL_SHMDT, 67, 398, 197, 306) /* shmdt */ \
+	call(CALL_EXEC, 59, 11, 221, 11) /* execve */ \
+	call(CALL_EXEC, 322, 358, 281, 387) /* execveat */ \
+	call(CALL_SPLIT, 28, 219, 233, 220) /* madvise */ \
+	call(CALL_SPLIT, 149, 150, 228, 150) /* mlock */ \
+	call(CALL_SPLIT, 150, 151, 229, 151) /* munlock */ \
+	call(CALL_SPLIT, 325, 376, 284, 390) /* mlock2 */ \
+	call(CALL_SPLIT, 237, 274, 235, 319) /* mbind */ \
+	call(CALL_SPLIT, 462, 462, 462, 462) /* mseal */ \
+	call(CALL_REPLACE, 216, 257, 234, 253) /* remap_file_pages */ \
+	call(CALL_OPAQUE, NONE, 90, NONE, NONE) /* old_mmap */ \
+	call(CALL_OPAQUE, NONE, 117, NONE, NONE) /* ipc */
+/* clang-format on */
 
 #ifdef __TARGET_ARCH_x86
 

@@ -152,9 +152,24 @@ static __always_inline long output(void *ring, void *message, __u64 size, __u64 
 				  wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }
 
+/* @sharer, unless 0, is a process that has the same space, and so is in doubt too. */
+static __always_inline void lose_shared_change(const struct message *message, __u32 sharer)
+{
+	__u8 *doubt = sharer ? id_byte(&doubted, sharer) : NULL;
+
+	if (doubt)
+		*doubt = 1;
+	lose_change(message->pid, message->time);
+}
+
+static __always_inline bool try_change(struct message *message, __u64 size)
+{
+	return !output(&changes, message, size, settings.change_wakeup);
+}
+
 static __always_inline void send_change(struct message *message, __u64 size)
 {
-	if (output(&changes, message, size, settings.change_wakeup))
+	if (!try_change(message, size))
 		lose_change(message->pid, message->time);
 }
 

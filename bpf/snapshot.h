@@ -50,7 +50,8 @@ VERIFIED_ONCE int send_range(__u32 walker, __u64 end)
 	if (size > sizeof(w->entries))
 		return WALK_FAILED;
 	w->range.end = end;
-	send_change(&w->range.head, sizeof(w->range) + size);
+	if (!try_change(&w->range.head, sizeof(w->range) + size))
+		lose_shared_change(&w->range.head, w->range.owner);
 	w->range.start = end;
 	w->size = 0;
 	w->last_file = NULL;
@@ -162,7 +163,7 @@ static __always_inline bool snapshot(struct walk *w, __u32 walker, __u64 start, 
 				     __u32 mode)
 {
 	if (!walk_range(walker, start, end, mode)) {
-		lose_change(w->range.head.pid, w->range.head.time);
+		lose_shared_change(&w->range.head, w->range.owner);
 		return false;
 	}
 	finish_snapshot(w, walker);

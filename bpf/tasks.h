@@ -59,7 +59,9 @@ int on_fork(struct bpf_raw_tracepoint_args *ctx)
 	message.ptid = tid_of(parent);
 	if (BPF_CORE_READ(child, mm) && BPF_CORE_READ(child, mm) == BPF_CORE_READ(parent, mm))
 		message.head.flags = FORK_SHARES_SPACE;
-	send_change(&message.head, sizeof(message));
+	if (!try_change(&message.head, sizeof(message)))
+		lose_shared_change(&message.head,
+				   message.head.flags && space_is_traced(ppid) ? ppid : 0);
 	/*
 	 * The child's space is not simply the parent's: it was copied some time ago, other threads
 	 * have run since, and MADV_DONTFORK leaves holes. The child has not run, so read it.

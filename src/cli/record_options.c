@@ -30,12 +30,12 @@ static const char help[] =
 	"       synthtrace report|maps|lookup|tree|convert|check [--help]\n"
 	"  -a, -p PID,.., -t TID,.., -G CGROUP   trace all, processes, threads, a cgroup\n"
 	"  -o FILE|-          default: stdout if it is a pipe, else perf.data\n"
-	"  --format perf|text|json               --duration SECS   0 writes only the seed\n"
+	"  --format perf|text|json               --duration SECS   0: only the seed\n"
 	"  -F HZ              samples a second (997); 0 takes none\n"
 	"  -e EVENT           cpu-clock (default), cycles, page-faults, ...\n"
 	"  -g, --call-graph fp|dwarf[,BYTES]|none    how stacks are taken (fp)\n"
 	"  -d                 record every mapping, not only code\n"
-	"  --all-cgroups      record each sample's cgroup\n"
+	"  --all-cgroups      record each sample's cgroup   --no-bpf-event  no BPF names\n"
 	"  --switch-output SIZE|TIME             start a new file, as in 100M or 15m\n"
 	"  --switch-max-files N                  keep only the last N of them\n"
 	"  -N                 keep no copies of sampled binaries; or --buildid-dir DIR\n"
@@ -61,6 +61,7 @@ enum {
 	OPTION_SWITCH_KEEP,
 	OPTION_HOOKS,
 	OPTION_BTF,
+	OPTION_NO_BPF_EVENT,
 	OPTION_VERSION,
 };
 
@@ -93,6 +94,7 @@ static const struct option long_options[] = {
 	{"switch-max-files", required_argument, NULL, OPTION_SWITCH_KEEP},
 	{"hooks", required_argument, NULL, OPTION_HOOKS},
 	{"btf", required_argument, NULL, OPTION_BTF},
+	{"no-bpf-event", no_argument, NULL, OPTION_NO_BPF_EVENT},
 	{"version", no_argument, NULL, OPTION_VERSION},
 	{0},
 };
@@ -222,6 +224,9 @@ static int take_long_option(struct record_options *options, int option, const ch
 		return take_call_graph(&config->capture.info, value);
 	case OPTION_ALL_CGROUPS:
 		config->capture.info.cgroups = true;
+		return OPTIONS_GO_ON;
+	case OPTION_NO_BPF_EVENT:
+		config->no_bpf_names = true;
 		return OPTIONS_GO_ON;
 	case OPTION_DURATION:
 		if (!parse__seconds(value, &config->duration_ns))

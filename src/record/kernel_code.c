@@ -41,7 +41,7 @@ static int emit(void *context, const struct event *event)
 
 int kernel_code__seed(struct kernel_code *code, const struct notifier *notifier)
 {
-	int ret = procfs__kernel_maps(emit, code, code->source ? notifier : NULL);
+	int ret = procfs__kernel_maps(emit, code, notifier);
 
 	return ret || !code->source ? ret : ksymbols__poll(code->source, emit, code);
 }

@@ -8,8 +8,7 @@
 /* Zero it, then set the first two fields. */
 struct kernel_code {
 	struct emitter *emitter;
-	struct ksymbols
-		*source; /* owned; NULL without samples, as there is then no frame to name */
+	struct ksymbols *source; /* owned; may be NULL */
 	ARRAY(struct event)
 	waiting; /* heard, but newer than the stream; each owns what it points to */
 	size_t next;

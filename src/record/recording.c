@@ -71,7 +71,7 @@ static int attach(struct recording *r)
 	if (ret)
 		return ret;
 	/* First, so that it hears of our own programs without the privilege to list them. */
-	if (config.info.frequency) {
+	if (config.info.frequency && !r->config->no_bpf_names) {
 		r->kernel.source = ksymbols__new();
 		if (!r->kernel.source)
 			return -ENOMEM;
@@ -122,7 +122,7 @@ static int seed(struct recording *r)
 	ret = ret ?: command__start(r->command, output_file__is_stdout(r->destination.file), r->err)
 		     ?: destination__open(&r->destination);
 	r->stats->started = !ret;
-	ret = ret ?: kernel_code__seed(&r->kernel, config->notifier)
+	ret = ret ?: kernel_code__seed(&r->kernel, samples ? config->notifier : NULL)
 		     ?: tracker__seed(&r->tracker, &scan) ?: destination__begin(&r->destination);
 	if (!ret)
 		report_ready(config->ready_fd);

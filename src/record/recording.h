@@ -48,6 +48,7 @@ struct recording_config {
 	struct capture_config capture;
 	struct destination_config destination;
 	struct binaries_config binaries;
+	bool no_bpf_names;
 	unsigned int workers;
 	uint64_t duration_ns;
 	int ready_fd; /* or -1 */
