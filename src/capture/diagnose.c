@@ -5,6 +5,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
 
 /* Debian's and Ubuntu's kernels add a level at which even CAP_PERFMON is not enough. */
 #define PARANOID_ADMIN_ONLY 3
@@ -191,4 +194,20 @@ int diagnose__start_failure(int code, const char *step, struct error *err)
 
 	host__probe(&host);
 	return diagnose__explain(&host, code, step, err);
+}
+
+int diagnose__btf_file(const char *path, struct error *err)
+{
+	libbpf_print_fn_t print;
+	struct btf *btf;
+
+	if (access(path, R_OK))
+		return error__system(err, -errno, "cannot read the BTF file '%s'", path);
+	print = libbpf_set_print(NULL);
+	btf = btf__parse(path, NULL);
+	libbpf_set_print(print);
+	if (!btf)
+		return error__set(err, -EINVAL, "'%s' holds no BTF, neither raw nor as ELF", path);
+	btf__free(btf);
+	return 0;
 }

@@ -14,6 +14,9 @@ int diagnose__start_failure(int code, const char *step, struct error *err);
 /* The same, from facts already gathered. */
 int diagnose__explain(const struct host *host, int code, const char *step, struct error *err);
 
+/* Returns 0 if @path holds BTF, raw or in an ELF file; else a negative errno, described in @err. */
+int diagnose__btf_file(const char *path, struct error *err);
+
 /* Those that stop a start come first, the most basic of them leading. */
 enum obstacle {
 	OBSTACLE_USER_NAMESPACE,

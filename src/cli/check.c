@@ -98,6 +98,7 @@ static void check_basics(struct checkup *c)
 {
 	struct utsname system = {0};
 	char kernel[sizeof(system)];
+	struct error err = {0};
 
 	uname(&system);
 	snprintf(kernel, sizeof(kernel), "Linux %s on %s", system.release, system.machine);
@@ -106,9 +107,14 @@ static void check_basics(struct checkup *c)
 	if (!is_hindered(c, "privileges", VERDICT_NO, OBSTACLE_USER_NAMESPACE,
 			 OBSTACLE_CAPABILITIES))
 		add_row(c, "privileges", VERDICT_OK, "enough to load BPF", NULL);
-	if (c->config.btf_path ||
-	    !is_hindered(c, "btf", VERDICT_NO, OBSTACLE_NO_BTF, OBSTACLE_NO_BTF))
-		add_row(c, "btf", VERDICT_OK, c->config.btf_path ?: "the kernel's own", NULL);
+	if (!c->config.btf_path) {
+		if (!is_hindered(c, "btf", VERDICT_NO, OBSTACLE_NO_BTF, OBSTACLE_NO_BTF))
+			add_row(c, "btf", VERDICT_OK, "the kernel's own", NULL);
+	} else if (diagnose__btf_file(c->config.btf_path, &err)) {
+		add_row(c, "btf", VERDICT_NO, err.text, NULL);
+	} else {
+		add_row(c, "btf", VERDICT_OK, c->config.btf_path, NULL);
+	}
 }
 
 static void describe_hooks(struct checkup *c, enum hooks hooks)

@@ -7,6 +7,7 @@ LINTS := lint-format lint-tidy lint-shell lint-python
 
 # CI builds everything with WERROR=1.
 WARNINGS += $(if $(WERROR),-Werror)
+BPF_CFLAGS += $(if $(WERROR),-Werror)
 
 .PHONY: lint format $(LINTS)
 
@@ -30,6 +31,7 @@ lint-python:
 # clang-tidy also gives clang's own warnings. `make tidy/FILE.c` checks one file.
 TIDY_FLAGS = $(ALL_CPPFLAGS) -Itests -std=gnu11 $(WARNINGS)
 tidy/tests/workloads/% tidy/tests/fuzz/%: TIDY_FLAGS += -Wno-missing-prototypes
+tidy/bpf/%: TIDY_FLAGS = $(BPF_CPPFLAGS) $(BPF_CFLAGS)
 
 lint-tidy: $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 

@@ -8,7 +8,21 @@ setup:
 packages-%:
 	@tools/setup.sh build $*
 
-$(OBJECTS): | $(BUILD)/.prerequisites
+# Ubuntu's bpftool and perf are wrappers that refuse to run unless they match the running kernel.
+UBUNTU_BPFTOOL := $(lastword $(sort $(wildcard /usr/lib/linux-tools/*/bpftool)))
+ifneq ($(UBUNTU_BPFTOOL),)
+export PATH := $(dir $(UBUNTU_BPFTOOL)):$(PATH)
+ifeq ($(origin BPFTOOL),file)
+BPFTOOL := $(UBUNTU_BPFTOOL)
+endif
+endif
+
+$(OBJECTS) $(SKELETONS:.skel.h=.bpf.o): | $(BUILD)/.prerequisites
 $(BUILD)/.prerequisites:
-	@CC='$(CC) $(CPPFLAGS)' CLANG='$(CLANG)' BPFTOOL='$(or $(BPFTOOL),bpftool)' tools/prerequisites.sh
+	@CC='$(CC) $(CPPFLAGS)' CLANG='$(CLANG)' BPFTOOL='$(BPFTOOL)' tools/prerequisites.sh
 	@mkdir -p $(@D) && touch $@
+
+.PHONY: demo
+demo: setup
+	+@$(SUBMAKE) -s all
+	@tools/demo.sh $(BUILD)

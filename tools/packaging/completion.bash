@@ -3,9 +3,8 @@
 
 # Each command's --help is the list of its options.
 _synthtrace_options() {
-	echo -h --help
-	"$1" "$2" --help 2>/dev/null | sed -nE '/^ +-/ { s/^ +//; s/  .*//; p; }' |
-		grep -oE '(^| )--?[A-Za-z][a-z-]*'
+	"$1" "$2" --help 2>/dev/null | grep -E '^ +[-(]' | tr -cs 'A-Za-z-' '\n' |
+		grep -xE -- '-[A-Za-z]|--[a-z-]+'
 }
 
 # Fails if the option takes no word from a list.

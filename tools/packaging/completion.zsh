@@ -51,6 +51,8 @@ record)
 		'--switch-output=[start a new file at that size or time]:size or time'
 		'--switch-max-files=[keep only that many files]:count'
 		{-N,--no-buildid-cache}'[keep no copies of binaries]'
+		'--buildid-max-size=[the most that the copies may take]:size'
+		{-q,--quiet}'[no status line and no summary]'
 		'--stats=[write the summary as JSON]:file:_files'
 		'--ready-fd=[write a byte there when ready]:descriptor'
 		{-j+,--num-thread-synthesize=}'[workers for the seed]:count'

@@ -1,0 +1,128 @@
+"""Recording with less than root, and what root's recording leaves to others."""
+import os
+import pwd
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+
+from support import perf
+from support.harness import SYNTHTRACE, read_line, run, spawn, synthtrace, tell, workload
+from support.users import LEAST, NOBODY, as_user
+
+pytestmark = pytest.mark.privileged
+
+
+def start_busy(account, uid):
+    process = spawn(*as_user(uid=uid), account.busy, "say", "wait", 200)
+    read_line(process)
+    return process
+
+
+def finish(*processes):
+    for process in processes:
+        tell(process)
+        process.wait()
+
+
+def top_of(pid, path):
+    return perf.top_symbol([sample for sample in perf.samples(path, "-f") if sample.pid == pid])
+
+
+def test_two_capabilities_trace_a_command(account):
+    account.run(LEAST, "-o", "perf.data", "--", account.busy, 200)
+    assert perf.top_symbol(perf.samples("perf.data", "-f")) == "busy_alpha"
+
+
+def test_two_capabilities_attach_to_ones_own_process(account):
+    own = start_busy(account, NOBODY)
+    recording = account.record(LEAST, "-p", own.pid)
+    finish(own)
+    assert top_of(own.pid, recording.wait()) == "busy_alpha"
+
+
+def test_capabilities_on_the_file_are_enough_and_do_not_reach_the_command(account):
+    run("setcap", "cap_bpf,cap_perfmon=ep", account.synthtrace)
+    result = account.run([], "-o", "perf.data", "--", "sh", "-c",
+                         f"grep CapPrm /proc/self/status; {account.busy} 200")
+    assert int(result.stdout.split()[1], 16) == 0
+    assert perf.top_symbol(perf.samples("perf.data", "-f")) == "busy_alpha"
+
+
+@pytest.mark.pidns
+def test_what_proc_refuses_is_said_with_the_capability_that_would_help(account):
+    own, other = start_busy(account, NOBODY), start_busy(account, NOBODY - 1)
+    # Newer kernels let CAP_PERFMON read any maps.
+    refused = run(*as_user(*LEAST), "cat", f"/proc/{other.pid}/maps", status=None).returncode
+    with account.record(LEAST, "-a", "--seed", "proc") as recording:
+        finish(own, other)
+    assert top_of(own.pid, recording.path) == "busy_alpha"
+    assert top_of(other.pid, recording.path) == ("[unknown]" if refused else "busy_alpha")
+    assert not refused or "CAP_SYS_PTRACE" in recording.stderr
+
+
+@pytest.mark.pidns
+def test_processes_that_hidepid_hides_are_recorded_or_said_to_be_missing(account):
+    run("mount", "-o", "remount,hidepid=2", "/proc")
+    other = start_busy(account, NOBODY - 1)
+    with account.record(LEAST, "-a") as recording:
+        finish(other)
+    assert "hidepid" in recording.stderr or top_of(other.pid, recording.path) == "busy_alpha"
+
+
+def test_a_command_starts_as_it_would_without_the_tracer():
+    def start_low():
+        signal.pthread_sigmask(signal.SIG_SETMASK, [signal.SIGUSR2])
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+
+    limits = ["prlimit", "--nofile=256:", "--memlock=65536:"]
+    for command in (["ls", "/proc/self/fd"], ["cat", "/proc/self/limits"], ["nice"],
+                    ["grep", "-E", "^(Sig(Blk|Ign)|Umask|Cpus_allowed)", "/proc/self/status"]):
+        with open("ready", "w") as ready:
+            traced = run(*limits, SYNTHTRACE, "-o", "perf.data", "--stats", "stats", "--ready-fd",
+                         ready.fileno(), "--", *command, preexec_fn=start_low,
+                         pass_fds=[ready.fileno()])
+        assert traced.stdout == run(*limits, *command, preexec_fn=start_low).stdout
+
+
+@pytest.fixture
+def under_sudo(account):
+    """Gives a function that, in a mount namespace, makes things look as sudo leaves them."""
+    def enter():
+        passwd = account.home / "passwd"
+        passwd.write_text(f"root:x:0:0::/root:/bin/sh\nuser:x:{NOBODY}:{NOBODY}::{account.home}:\n")
+        run("mount", "--bind", passwd, "/etc/passwd")
+        assert pwd.getpwuid(NOBODY).pw_dir == str(account.home)
+        return dict(os.environ, HOME="/nonexistent", SUDO_USER="user", SUDO_UID=str(NOBODY),
+                    SUDO_GID=str(NOBODY))
+    return enter
+
+
+@pytest.mark.pidns
+def test_under_sudo_the_callers_perf_reads_the_recording_after_the_binary_is_gone(account,
+                                                                                  under_sudo):
+    synthtrace("-o", "perf.data", "--stats", "stats", "--", account.busy, 200, env=under_sudo())
+    account.busy.unlink()
+    cache = account.home / ".debug"
+    for path in Path("perf.data"), Path("stats"), cache, *cache.rglob("*"):
+        assert (path.lstat().st_uid, path.lstat().st_gid) == (NOBODY, NOBODY), path
+    report = run(*as_user(), "perf", "report", "-i", "perf.data", "--stdio", "--no-children")
+    assert "busy_alpha" in report.stdout
+
+
+@pytest.mark.pidns
+def test_under_sudo_a_binary_that_the_caller_may_not_read_is_not_copied(account, under_sudo):
+    private = Path(shutil.copy(workload("busy-beta"), "private"))
+    private.chmod(0o700)
+    synthtrace("-o", "perf.data", "--", "sh", "-c", "./private 200; ./busy 200", env=under_sudo())
+    copies = [path.read_bytes() for path in (account.home / ".debug").rglob("elf")]
+    assert account.busy.read_bytes() in copies and private.read_bytes() not in copies
+
+
+@pytest.mark.parametrize("event", ["page-faults", "task-clock", "context-switches"])
+def test_a_software_event_is_sampled_under_its_own_name(event):
+    synthtrace("-e", event, "-o", "perf.data", "--", "sh", "-c",
+               f"for i in 1 2 3 4 5 6 7 8; do {workload('busy')} 10; sleep 0.01; done")
+    names = perf.perf("script", "-i", "perf.data", "-F", "event").stdout.split()
+    assert names and {name.split(":")[0] for name in names} == {event}
