@@ -53,6 +53,7 @@ record)
 		{-N,--no-buildid-cache}'[keep no copies of binaries]'
 		'--buildid-max-size=[the most that the copies may take]:size'
 		{-q,--quiet}'[no status line and no summary]'
+		'--no-bpf-event[no names for BPF frames]'
 		'--stats=[write the summary as JSON]:file:_files'
 		'--ready-fd=[write a byte there when ready]:descriptor'
 		{-j+,--num-thread-synthesize=}'[workers for the seed]:count'

@@ -1,0 +1,117 @@
+"""What only a machine of one's own can show: its kernel's threads, modules, CPUs and settings."""
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from support import perf
+from support.check import check, refusal
+from support.harness import SYNTHTRACE, Recording, run, synthtrace, workload
+from support.users import LEAST, as_user
+
+pytestmark = pytest.mark.guest
+
+
+def test_kernel_threads_are_named_and_have_no_maps():
+    synthtrace("-a", "-d", "--duration", "0", "-o", "perf.data")
+    records = perf.records("perf.data")
+    names = dict(match.groups()[::-1] for record in records if record.kind == "COMM"
+                 and (match := re.fullmatch(r": (.*):(\d+)/\d+", record.text)))
+    threads = Path("/proc/2/task/2/children").read_text().split()
+    steady = {pid: name for pid in ["2", *threads]
+              if re.match("kthreadd|ksoftirqd|migration", name := comm_of(pid))}
+    assert len(steady) >= 5 and steady.items() <= names.items()
+    mapped = {record.text.split("/")[0].strip() for record in records if record.kind == "MMAP2"}
+    assert "1" in mapped and not mapped & {"0", "2", *threads}
+
+
+def comm_of(pid):
+    try:
+        return Path(f"/proc/{pid}/comm").read_text().strip()
+    except (FileNotFoundError, ProcessLookupError):
+        return ""
+
+
+def module_symbols(path):
+    return {frame.symbol for sample in perf.samples(path) for frame in sample.frames
+            if "brd" in frame.file or frame.symbol.startswith("brd_")}
+
+
+@pytest.mark.parametrize("loaded", ["before", "during"])
+def test_a_modules_frames_have_its_symbols(loaded):
+    run("modprobe", "-r", "brd")
+    if loaded == "before":
+        run("modprobe", "brd")
+    with Recording("-a") as recording:
+        run("modprobe", "brd")
+        run("dd", "if=/dev/zero", "of=/dev/ram0", "bs=4k", "count=4096", "oflag=direct")
+    own = {line.split()[2] for line in open("/proc/kallsyms") if line.endswith("[brd]\n")}
+    seen = module_symbols(recording.path)
+    assert seen & own and seen <= own | {"[unknown]"}
+
+
+@pytest.fixture
+def second_cpu():
+    switch = Path("/sys/devices/system/cpu/cpu1/online")
+    yield lambda online: switch.write_text(str(int(online)))
+    switch.write_text("1")
+
+
+@pytest.mark.parametrize("online_at_start", [True, False])
+def test_a_cpu_that_comes_online_is_sampled(second_cpu, online_at_start):
+    second_cpu(online_at_start)
+    with Recording("-a") as recording:
+        second_cpu(False)
+        run(workload("busy"), 200)
+        second_cpu(True)
+        run("taskset", "-c", "1", workload("busy-beta"), 2000)
+    seen = {sample.symbol for sample in perf.samples(recording.path)}
+    assert {"busy_alpha", "busy_beta"} <= seen
+
+
+def test_kptr_restrict_is_said_once_and_user_code_keeps_its_names(sysctl):
+    sysctl("kernel.kptr_restrict", 2)
+    result = synthtrace("-o", "perf.data", "--", workload("busy"), 200)
+    assert sum("kptr_restrict" in line for line in result.stderr.splitlines()) == 1
+    assert perf.top_symbol(perf.samples("perf.data")) == "busy_alpha"
+    assert "kptr_restrict=1" in check()["kallsyms"]["cure"]
+    sysctl("kernel.kptr_restrict", 1)
+    assert check()["kallsyms"]["status"] == "ok"
+
+
+def test_root_records_under_a_low_memlock_limit():
+    run("prlimit", "--memlock=65536", SYNTHTRACE, "-o", "perf.data", "--",
+        workload("busy"), 200)
+    assert perf.top_symbol(perf.samples("perf.data")) == "busy_alpha"
+
+
+def test_a_low_memlock_limit_is_named_where_it_counts(account):
+    prefix = ["prlimit", "--memlock=65536", *as_user(*LEAST)]
+    if os.environ["SYNTHTRACE_GUEST"] == "5.10":
+        assert "RLIMIT_MEMLOCK, which is 64 KiB" in refusal("hooks", prefix, account.synthtrace)
+    else:
+        run(*prefix, account.synthtrace, "-o", "perf.data", "--", account.busy, 200)
+        assert perf.top_symbol(perf.samples("perf.data", "-f")) == "busy_alpha"
+
+
+def test_debians_paranoid_level_is_named_and_still_allows_maps(account, sysctl):
+    sysctl("kernel.perf_event_paranoid", 3)
+    assert "perf_event_paranoid is 3" in refusal("samples", as_user(*LEAST), account.synthtrace)
+    account.run(LEAST, "-F", "0", "-o", "perf.data", "--", account.busy)
+    assert any(str(account.busy) in record.text for record in perf.records("perf.data", "-f"))
+
+
+def test_the_hooks_are_the_best_that_the_kernel_has():
+    has_tracepoint = b"btf_trace_mmap_lock_released" in Path("/sys/kernel/btf/vmlinux").read_bytes()
+    assert check()["hooks"]["status"] == ("ok" if has_tracepoint else "partly")
+
+
+@pytest.mark.last
+def test_lockdown_is_no_obstacle_until_it_keeps_secrets():
+    level = Path("/sys/kernel/security/lockdown")
+    level.write_text("integrity")
+    synthtrace("-o", "perf.data", "--", workload("busy"), 200)
+    assert perf.top_symbol(perf.samples("perf.data")) == "busy_alpha"
+    level.write_text("confidentiality")
+    assert "lockdown=confidentiality" in refusal("kernel")
