@@ -60,11 +60,7 @@ int list_tasks(struct bpf_iter__task *ctx)
 }
 
 /* The iterator moves between CPUs, so what it carries from one mapping to the next is here. */
-struct {
-	__u64 task, file;
-	__u32 pid;
-	bool done;
-} listed;
+struct listing listing;
 
 static __always_inline int climb_step(__u32 walker)
 {
@@ -78,17 +74,36 @@ static __always_inline int climb_step(__u32 walker)
 REPEAT(climb_50_steps, climb_step, 50)
 REPEAT(climb_to_root, climb_50_steps, 50)
 
-/* Writes the process's id in 8 bytes and then an entry, or only ~id if it could not be read. */
+/* Equal for files that have the same entry. A scan is too short for a rename to matter. */
+static __always_inline __u64 file_key(struct task_struct *task, struct file *file)
+{
+	__u64 parts[] = {
+		(__u64)file->f_path.dentry, (__u64)file->f_path.mnt,
+		(__u64)file->f_inode,	    (__u64)task->fs->root.dentry,
+		(__u64)task->fs->root.mnt,  file->f_mode & FMODE_NOACCOUNT ? (__u64)file : 0};
+	__u64 key = 0;
+
+	/* By way of the map, where they become plain numbers. */
+	for (__u32 i = 0; i < sizeof(parts) / sizeof(*parts); i++) {
+		*(volatile __u64 *)&listing.number = parts[i];
+		key = (key ^ *(volatile __u64 *)&listing.number) * 0x9e3779b97f4a7c15ULL;
+		key ^= key >> 29;
+	}
+	return key;
+}
+
 SEC("iter/task_vma")
 int list_mappings(struct bpf_iter__task_vma *ctx)
 {
 	struct vm_area_struct *vma = ctx->vma;
 	struct task_struct *task = ctx->task;
+	struct listed_mapping head = {};
+	__u64 size, key = 0, slot;
+	struct file *file;
 	struct walk *w;
-	__u64 size, id;
 
 	if (!task || !vma) {
-		listed.done = true;
+		listing.done = true;
 		return 0;
 	}
 	if (!(settings.data_maps || (vma->vm_flags & VM_EXEC)) || task->pid != task->tgid)
@@ -96,30 +111,31 @@ int list_mappings(struct bpf_iter__task_vma *ctx)
 	w = walk_of(WALKER_LOADER);
 	if (!w)
 		return 0;
-	if (listed.task != (__u64)task) {
-		listed.task = (__u64)task;
-		listed.file = 0;
-		listed.pid = pid_of(task);
+	if (listing.task != (__u64)task) {
+		listing.task = (__u64)task;
+		listing.pid = pid_of(task);
 	}
-	if (w->task != task)
-		look_from(w, task);
-	w->last_file = (void *)listed.file;
+	file = vma->vm_file;
+	if (file)
+		key = file_key(task, file);
+	slot = key % LISTED_FILES;
+	head.pid = listing.pid;
+	head.slot = slot;
+	w->last_file = key && listing.files[slot] == key ? file : NULL;
+	w->mm = task->mm;
 	w->size = 0;
 	w->needs_file = false;
-	w->dentry = NULL;
-	id = listed.pid;
 	add_entry(w, vma, vma->vm_flags, vma->vm_start, vma->vm_end);
-	if (w->needs_file && (describe_file(WALKER_LOADER) != WALK_ON ||
-			      climb_to_root(WALKER_LOADER) != WALK_DONE)) {
-		id = ~id;
-		w->size = 0;
-		w->last_file = NULL;
+	if (w->needs_file) {
+		look_from(w, task);
+		head.failed = describe_file(WALKER_LOADER) != WALK_ON ||
+			      climb_to_root(WALKER_LOADER) != WALK_DONE;
 	}
-	size = w->size;
+	size = head.failed ? 0 : w->size;
 	KEEP(size);
 	/* If the kernel's buffer is full, it drops both writes and comes back with this mapping. */
-	if (size <= sizeof(w->entries) && !bpf_seq_write(ctx->meta->seq, &id, sizeof(id)) &&
-	    !bpf_seq_write(ctx->meta->seq, w->entries, size))
-		listed.file = (__u64)w->last_file;
+	if (size <= sizeof(w->entries) && !bpf_seq_write(ctx->meta->seq, &head, sizeof(head)) &&
+	    !bpf_seq_write(ctx->meta->seq, w->entries, size) && key && !head.failed)
+		listing.files[slot] = key;
 	return 0;
 }

@@ -127,6 +127,27 @@ struct file_entry {
 	__u64 fs_magic;
 };
 
+/*
+ * The mapping iterator writes this and then, unless it failed, an entry. There ENTRY_SAME_FILE
+ * means the file that was last written with that slot: thousands of processes map the same few.
+ */
+struct listed_mapping {
+	__u32 pid;
+	__u16 slot;
+	__u16 failed;
+};
+
+#define LISTED_FILES 256
+
+/* The iterator's own state. The loader clears the files before a scan, the rest before each pass.
+ */
+struct listing {
+	__u64 files[LISTED_FILES];
+	__u64 task, number;
+	__u32 pid;
+	__u32 done; /* read past its end, the iterator over one process would start again */
+};
+
 #define MAX_PATH_SIZE 4096
 #define MAX_FRAMES 1024
 

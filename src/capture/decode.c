@@ -78,7 +78,8 @@ static struct image *intern_image(struct decoder *decoder, const struct map_entr
 	return image_set__intern(&decoder->images, &info);
 }
 
-int decoder__entry(struct decoder *decoder, struct input *input, struct mapping *mapping)
+int decoder__entry(struct decoder *decoder, struct input *input, struct decoded_file *last,
+		   struct mapping *mapping)
 {
 	struct input rest = *input;
 	const struct map_entry *entry = take(&rest, sizeof(*entry));
@@ -89,7 +90,7 @@ int decoder__entry(struct decoder *decoder, struct input *input, struct mapping 
 	if (!entry)
 		return -EAGAIN;
 	if (entry->kind > ENTRY_SAME_FILE || entry->name_size >= MAX_PATH_SIZE ||
-	    entry->start >= entry->end || (entry->kind == ENTRY_SAME_FILE && !decoder->last_file))
+	    entry->start >= entry->end || (entry->kind == ENTRY_SAME_FILE && !last->image))
 		return -EBADMSG;
 	if (entry->kind == ENTRY_FILE || entry->kind == ENTRY_MEMORY_FILE) {
 		file = take(&rest, sizeof(*file));
@@ -100,13 +101,13 @@ int decoder__entry(struct decoder *decoder, struct input *input, struct mapping 
 	if (!name)
 		return -EAGAIN;
 
-	image = entry->kind == ENTRY_SAME_FILE ? decoder->last_file
+	image = entry->kind == ENTRY_SAME_FILE ? last->image
 					       : intern_image(decoder, entry, file, name);
 	if (!image)
 		return -ENOMEM;
 	if (file) {
-		decoder->last_file = image;
-		decoder->last_file_is_huge = file->fs_magic == HUGETLBFS_MAGIC;
+		last->image = image;
+		last->huge_pages = file->fs_magic == HUGETLBFS_MAGIC;
 	}
 	*mapping = (struct mapping){
 		.start = entry->start,
@@ -117,7 +118,7 @@ int decoder__entry(struct decoder *decoder, struct input *input, struct mapping 
 	};
 	if (image__has_offsets(image)) {
 		mapping->offset = entry->page_offset * decoder->page_size;
-		mapping->flags |= decoder->last_file_is_huge ? MAP_HUGETLB : 0;
+		mapping->flags |= last->huge_pages ? MAP_HUGETLB : 0;
 	}
 	*input = rest;
 	return 0;
@@ -126,15 +127,15 @@ int decoder__entry(struct decoder *decoder, struct input *input, struct mapping 
 static int decode_range(struct decoder *decoder, struct input input, struct range_change *range)
 {
 	const struct range_message *message = take(&input, sizeof(*message));
+	struct decoded_file last = {0};
 	uint64_t reached;
 
 	if (!message || message->start > message->end)
 		return -EBADMSG;
 	decoder->maps.count = 0;
-	decoder->last_file = NULL;
 	for (reached = message->start; input.left;) {
 		struct mapping mapping;
-		int ret = decoder__entry(decoder, &input, &mapping);
+		int ret = decoder__entry(decoder, &input, &last, &mapping);
 
 		if (ret)
 			return ret == -EAGAIN ? -EBADMSG : ret;
@@ -312,7 +313,6 @@ int decoder__message(struct decoder *decoder, struct input message, struct chang
 
 void decoder__tidy(struct decoder *decoder)
 {
-	decoder->last_file = NULL;
 	image_set__sweep(&decoder->images);
 }
 

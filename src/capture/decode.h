@@ -15,8 +15,6 @@ struct decoder {
 	uint64_t ns_per_tick;
 
 	struct image_set images;
-	struct image *last_file;
-	bool last_file_is_huge;
 	ARRAY(struct mapping) maps;
 	uint64_t regs[DECODER_REGS_MAX];
 	char name[MAX_PATH_SIZE + 32];
@@ -31,8 +29,15 @@ struct input {
 /* The change points into @message and the decoder. Its images last until decoder__tidy(). */
 int decoder__message(struct decoder *decoder, struct input message, struct change *change);
 
+/* What ENTRY_SAME_FILE refers to. */
+struct decoded_file {
+	struct image *image;
+	bool huge_pages;
+};
+
 /* Takes one struct map_entry and what follows it. -EAGAIN, with nothing taken, if it is cut. */
-int decoder__entry(struct decoder *decoder, struct input *input, struct mapping *mapping);
+int decoder__entry(struct decoder *decoder, struct input *input, struct decoded_file *last,
+		   struct mapping *mapping);
 
 void decoder__task(const struct decoder *decoder, const struct task_message *message,
 		   struct task_change *task);

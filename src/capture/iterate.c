@@ -19,6 +19,7 @@ struct iteration {
 	struct table kernel_threads; /* by pid */
 	struct scanned_process *current;
 	struct buffer bytes;
+	struct decoded_file files[LISTED_FILES];
 };
 
 static int by_process(const void *left, const void *right)
@@ -120,24 +121,25 @@ static int list_tasks(struct iteration *it)
 /* Takes one of list_mappings()' records; -EAGAIN if it is cut. */
 static int add_mapping(struct iteration *it, struct input *input)
 {
+	const struct listed_mapping *head = (const void *)input->at;
 	struct mapping mapping;
 	struct input entry;
-	int64_t id;
-	int ret;
+	int ret = 0;
 
-	if (input->left < sizeof(id))
+	if (input->left < sizeof(*head))
 		return -EAGAIN;
-	memcpy(&id, input->at, sizeof(id));
-	entry = (struct input){input->at + sizeof(id), input->left - sizeof(id)};
-	ret = id < 0 ? 0 : decoder__entry(it->decoder, &entry, &mapping);
+	entry = (struct input){input->at + sizeof(*head), input->left - sizeof(*head)};
+	if (!head->failed)
+		ret = decoder__entry(it->decoder, &entry, &it->files[head->slot % LISTED_FILES],
+				     &mapping);
 	if (ret)
 		return ret;
 	*input = entry;
-	if (!it->current || it->current->pid != id)
-		it->current = find(it->scan, (uint32_t)(id < 0 ? ~id : id));
+	if (!it->current || it->current->pid != head->pid)
+		it->current = find(it->scan, head->pid);
 	if (!it->current)
 		return 0;
-	if (id >= 0)
+	if (!head->failed)
 		return scanned_process__add_map(it->current, &mapping);
 	it->current->maps_denied = true;
 	return 0;
@@ -146,6 +148,7 @@ static int add_mapping(struct iteration *it, struct input *input)
 static int list_mappings(struct iteration *it, uint32_t pid)
 {
 	int fd = programs__list_mappings(it->programs, pid), ret = 0;
+	struct listing *listing = programs__listing(it->programs);
 	struct buffer *bytes = &it->bytes;
 	ssize_t count = 0;
 
@@ -153,9 +156,8 @@ static int list_mappings(struct iteration *it, uint32_t pid)
 	 */
 	if (fd < 0)
 		return pid ? 0 : fd;
-	bytes->size = 0;
-	while (!ret && !programs__mappings_are_listed(it->programs) &&
-	       (count = read_more(fd, bytes)) > 0) {
+	bytes->size = listing->task = listing->done = 0;
+	while (!ret && !listing->done && (count = read_more(fd, bytes)) > 0) {
 		struct input input = {bytes->data, bytes->size};
 
 		while (!(ret = add_mapping(it, &input)))
@@ -221,10 +223,12 @@ static int complete(struct iteration *it, const struct mapping *gate, struct err
 int iterate__scan(struct programs *programs, struct decoder *decoder, const struct mapping *gate,
 		  const struct scan_request *request, struct scan *scan, struct error *err)
 {
-	struct iteration it = {programs, decoder, request, scan, {0}, NULL, {0}};
+	struct iteration it = {
+		.programs = programs, .decoder = decoder, .request = request, .scan = scan};
 	uint64_t began = clock__now(), ended;
 	int ret = list_tasks(&it);
 
+	*programs__listing(programs) = (struct listing){0};
 	if (!ret && !request->pids)
 		ret = list_mappings(&it, 0);
 	for (size_t i = 0; request->pids && i < scan->processes.count && !ret; i++)

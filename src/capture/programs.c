@@ -339,14 +339,12 @@ int programs__list_tasks(const struct programs *p)
 
 int programs__list_mappings(const struct programs *p, uint32_t pid)
 {
-	p->skel->bss->listed.task = 0;
-	p->skel->bss->listed.done = false;
 	return start_iterator(p->skel->progs.list_mappings, pid);
 }
 
-bool programs__mappings_are_listed(const struct programs *p)
+struct listing *programs__listing(const struct programs *p)
 {
-	return p->skel->bss->listed.done;
+	return &p->skel->bss->listing;
 }
 
 void programs__free(struct programs *p)

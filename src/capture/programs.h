@@ -36,9 +36,7 @@ int programs__sampler_fd(const struct programs *programs);
 /* A descriptor to read all tasks from; or the mappings of @pid, 0 for all. Or a negative errno. */
 int programs__list_tasks(const struct programs *programs);
 int programs__list_mappings(const struct programs *programs, uint32_t pid);
-
-/* Ask before each read: read past its end, the iterator over one process starts again. */
-bool programs__mappings_are_listed(const struct programs *programs);
+struct listing *programs__listing(const struct programs *programs);
 
 /* A byte for each id below *@count. NULL if the map cannot be reached. */
 volatile uint8_t *programs__traced(struct programs *programs, size_t *count);
