@@ -16,3 +16,8 @@ $(SYMBOLS_SEEDS):
 	@mkdir -p $(@D)
 	echo 'void far(void); void _ZN1a1bEv(void) { far(); }' | $(CLANG) --target=$(@F)-linux-gnu \
 		-xc - -shared -fPIC -nostdlib -fuse-ld=lld -Wl,--build-id -o $@
+
+.PHONY: bench-report
+bench-report: packages-heavy-bench
+	+@$(SUBMAKE) -s all
+	@SYNTHTRACE_BUILD=$(abspath $(BUILD)) $(PYTHON) -m tools.bench.report $(BENCH_FLAGS)

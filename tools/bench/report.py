@@ -1,0 +1,134 @@
+"""
+Times `synthtrace report` on perf's recording of this project's build: beside `perf report`, on one
+thread and on two, and with the samples repeated to ten million. The sides take turns, and each
+ratio is the median over the rounds. The exit status is 1 if a run failed or missed samples.
+"""
+import argparse
+import os
+import shlex
+import struct
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Dict, List, Sequence
+
+from tools.bench import sides, summary, tally
+from tools.bench.rows import AT_MOST, FASTER, Target
+from tools.bench.sides import CORES, OURS, Failure
+from tools.bench.summary import Rounds
+from tools.test.results import ROOT
+
+DATA_SECTION, FEATURE_BITS = 40, slice(72, 104)
+LINEAR_SLACK = summary.LINEAR / 10
+
+
+def record_build(path: Path) -> None:
+    environment = {name: value for name, value in os.environ.items() if "MAKE" not in name}
+    subprocess.run(["perf", "record", "-q", "--no-bpf-event", "-e", "cpu-clock", "-g", "-o", path,
+                    "--", "make", "-sC", ROOT, f"-j{CORES}", f"BUILD={Path.cwd()}/build"],
+                   check=True, env=environment)
+
+
+def repeat_samples(source: Path, path: Path, wanted: int) -> int:
+    """The same history and the same stacks, with at least so many samples. Returns how many."""
+    data = source.read_bytes()
+    at, size = struct.unpack_from("QQ", data, DATA_SECTION)
+    end, found = at + size, []
+    while at < end:
+        kind, _, length = struct.unpack_from("IHH", data, at)
+        found += [data[at:at + length]] * (kind == tally.SAMPLE)
+        at += length
+    samples, copies = b"".join(found), max((wanted - 1) // len(found), 0)
+    head, tail = bytearray(data[:end]), bytearray(data[end:])
+    struct.pack_into("Q", head, DATA_SECTION + 8, size + copies * len(samples))
+    for entry in range(bin(int.from_bytes(data[FEATURE_BITS], "little")).count("1")):
+        (offset,) = struct.unpack_from("Q", tail, 16 * entry)
+        struct.pack_into("Q", tail, 16 * entry, offset + copies * len(samples))
+    with open(path, "wb") as file:
+        file.writelines([head, *[samples] * copies, tail])
+        file.flush()
+        os.fsync(file.fileno())
+    return (copies + 1) * len(found)
+
+
+def ours(path: Path, *flags: str) -> List[str]:
+    return [sides.ours()[0].command[0], "report", "-i", str(path), "--format", "folded", *flags]
+
+
+def check_count(path: Path, samples: int) -> None:
+    text = subprocess.run(ours(path), check=True, capture_output=True).stdout
+    counted = sum(int(line.rsplit(b" ", 1)[1]) for line in text.splitlines())
+    if counted != samples:
+        raise Failure(f"{path} has {samples} samples, and the report {counted}")
+
+
+def measure(commands: Dict[str, Sequence[str]], count: int) -> Rounds:
+    rounds: Rounds = {name: [] for name in commands}
+    for number in range(count):
+        for name in list(commands)[::-1 if number % 2 else 1]:
+            run = sides.Run(["sh", "-c", f"exec {shlex.join(commands[name])} >/dev/null"])
+            run.wait(watch_memory=True)
+            rounds[name].append({"seconds": run.ended - run.began, "cpu": run.cpu,
+                                 "bytes": run.peak_bytes})
+    return rounds
+
+
+def show(rounds: Rounds, side: str, *targets: Target) -> None:
+    for target in targets:
+        result = summary.compare(target, {OURS: rounds[side], **rounds})
+        assert result
+        print(summary.line(result), flush=True)
+
+
+def beside_perf(path: Path, count: int) -> None:
+    samples = tally.perf_data(path)["samples"]
+    check_count(path, samples)
+    print(f"folded stacks of a real build, {samples:,} samples", flush=True)
+    commands: Dict[str, Sequence[str]] = {OURS: ours(path)}
+    for perf in sides.perfs():
+        commands[perf.name] = [*perf.command[:perf.command.index("record")], "report", "-i",
+                               str(path), "--stdio", "--no-children", "-g", "folded"]
+    show(measure(commands, count), OURS, Target("time", "seconds", "perf", FASTER, 10),
+         Target("CPU time", "cpu", "perf", FASTER), Target("peak memory", "bytes", "perf", AT_MOST))
+
+
+def at_scale(path: Path, wanted: int, count: int) -> None:
+    sizes = {Path(name): repeat_samples(path, Path(name), size)
+             for name, size in (("tenth", wanted // 10), ("large", wanted))}
+    for copy, samples in sizes.items():
+        check_count(copy, samples)
+    (tenth, fewer), (large, more) = sizes.items()
+    rounds = measure({"one thread": ours(large, "-j1"), "two threads": ours(large, "-j2"),
+                      "a tenth": ours(tenth, "-j1")}, count)
+    print(f"the same stacks, {more:,} samples, on two threads")
+    show(rounds, "two threads", Target("time", "seconds", "one thread", FASTER, 1.7),
+         Target("CPU time", "cpu", "one thread", AT_MOST))
+    print(f"those beside {fewer:,}, on one thread")
+    show(rounds, "one thread",
+         Target("time", "seconds", "a tenth", AT_MOST, round(LINEAR_SLACK * more / fewer, 1)),
+         Target("peak memory", "bytes", "a tenth", AT_MOST, 1.1))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--samples", type=int, default=10**7, help="in the largest file")
+    parser.add_argument("--input", type=lambda text: Path(text).absolute(),
+                        help="a perf.data in file form, instead of a new one")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        path = options.input or Path("build.data")
+        try:
+            if not options.input:
+                os.environ["HOME"] = folder
+                record_build(path)
+            beside_perf(path, options.rounds)
+            at_scale(path, options.samples, options.rounds)
+        except (Failure, subprocess.CalledProcessError) as failure:
+            sys.exit(f"failed: {failure}")
+
+
+if __name__ == "__main__":
+    main()
