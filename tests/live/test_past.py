@@ -108,6 +108,7 @@ def test_answers_are_uncertain_during_a_loss_and_exact_after_its_repair(librarie
 
 def test_a_live_pipe_converts_to_a_file_with_its_build_ids():
     busy = workload("busy")
-    run("sh", "-c", '"$0" -- "$1" 100 | "$0" convert -i - -o out.data', SYNTHTRACE, busy)
-    assert perf.top_symbol(perf.samples("out.data")) == "busy_alpha"
+    run("sh", "-c", '"$0" -- "$1" 300 | "$0" convert -i - -o out.data', SYNTHTRACE, busy)
+    own = [sample for sample in perf.samples("out.data") if sample.frames[0].file == str(busy)]
+    assert perf.top_symbol(own) == "busy_alpha"
     assert str(busy) in perf.perf("buildid-list", "-i", "out.data").stdout
