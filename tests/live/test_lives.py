@@ -233,8 +233,7 @@ def test_thread_names_hold_any_bytes(seed):
 @pytest.mark.parametrize("pages", [[], ["-d"]], ids=["code", "all-pages"])
 def test_every_source_of_the_seed_gives_the_same_records(pages):
     Path("ready").write_text("\n")
-    churn = spawn(oracle.churns()[0], os.getcwd(), 5, 3,
-                         env={**os.environ, "CHURN_LINGER": "1"})
+    churn = spawn(oracle.churns()[0], os.getcwd(), 5, 3, env={**os.environ, "CHURN_LINGER": "1"})
     crowd = spawn(workload("crowd"), 200, 500, 0)
     named = oracle.life("names", *NAMES[:2], *NAMES[3:6])
     headless = ready_life("dead-leader", "unused")

@@ -37,7 +37,7 @@ def test_the_portable_hooks_match_proc_too(mode, seed, pages):
 
 
 @pytest.mark.host_only
-@pytest.mark.parametrize("hook", ["fork", "exec", "exit", "rename", "maps"])
+@pytest.mark.parametrize("hook", ["fork", "exec", "exit", "rename", "gap", "maps"])
 def test_the_oracle_fails_without_a_hook(hook):
     assert "FAILED" in judge("all", 31, status=1, SYNTHTRACE_DROP_HOOK=hook, ROUNDS="4")
 

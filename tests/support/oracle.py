@@ -69,7 +69,7 @@ def samples_in(samples, span):
 
 
 def assert_ran(path, *expected):
-    """Each is a Run and its function. Most samples name that one, and none a function of another."""
+    """Each is a Run and its function. Most samples name that one, and none another Run's."""
     samples = perf.samples(path)
     for span, function in expected:
         hits = samples_in(samples, span)
