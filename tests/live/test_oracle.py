@@ -45,6 +45,6 @@ def test_the_oracle_fails_without_a_hook(hook):
 @pytest.mark.host_only
 def test_the_oracle_fails_on_what_perf_records():
     Path("ready").write_text("\n")
-    perf.perf("record", "-N", "-B", "-k", "mono", "-e", "dummy", oracle.churns()[0], os.getcwd(),
-              1, 2, env=oracle.noting())
+    perf.perf("record", "-N", "-B", "-k", "mono", "-e", "dummy", "-o", "perf.data",
+              oracle.churns()[0], os.getcwd(), 1, 2, env=oracle.noting())
     assert oracle.replay("perf.data", status=1)["faults"]
