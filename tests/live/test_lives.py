@@ -3,6 +3,7 @@ import os
 import re
 import signal
 import time
+from bisect import bisect
 from collections import Counter, defaultdict
 from pathlib import Path
 
@@ -99,6 +100,24 @@ def test_each_library_at_one_address_gets_its_own_samples():
     assert len({span.address for span in spans}) == 1
     assert_ran(recording.wait(), *zip(spans, ["library_alpha", "library_beta", "library_alpha"]))
     replay(recording.path)
+
+
+@pytest.mark.parametrize("hooks", ["auto", "portable"])
+def test_libraries_that_change_places_every_millisecond_are_never_confused(hooks):
+    names = ["library_alpha", "library_beta"] * (200 // SCALE)
+    process = ready_life("flicker", *oracle.libraries() * (200 // SCALE))
+    recording = Recording("--hooks", hooks, "-F", 4999, "-p", process.pid)
+    tell(process)
+    spans = [read_run(process) for _ in names]
+    starts = [span.start for span in spans]
+    judged = 0
+    for sample in perf.samples(recording.wait()):
+        turn = bisect(starts, sample.time) - 1
+        if turn >= 0 and sample.time <= spans[turn].end:
+            assert sample.symbol != "[unknown]" or sample.frames[0].file != "[unmapped]"
+            assert {*sample.symbols} & {*names} <= {names[turn]}
+            judged += sample.symbol == names[turn]
+    assert judged > len(names) / 4
 
 
 def test_code_that_mremap_has_moved_keeps_its_name():

@@ -19,13 +19,13 @@
 #include "workloads/busy.h"
 #include "workloads/truth.h"
 
-#define BURN_MS 120
 #define MAX_LEGS 200000
 #define SMALL_STACK (128 << 10)
 
 typedef void (*enter_fn)(long milliseconds);
 
 static char **args;
+static long burn_ms = 120;
 
 static void await(const char *word)
 {
@@ -86,7 +86,7 @@ static void run(enter_fn enter)
 {
 	uint64_t from = now();
 
-	enter(BURN_MS);
+	enter(burn_ms);
 	printf("ran %d %p %" PRIu64 " %" PRIu64 "\n", gettid(), enter, from, now());
 	note_maps();
 }
@@ -212,6 +212,13 @@ static void reload(void)
 	await("ready");
 	for (char **path = args; *path; path++)
 		run_library(*path);
+}
+
+/* LIBRARY...: the same, a millisecond at a time. */
+static void flicker(void)
+{
+	burn_ms = 1;
+	reload();
 }
 
 /* LIBRARY: runs it, moves all of it, and runs it again. */
@@ -475,6 +482,7 @@ int main(int argc, char **argv)
 		{"inherit", 2, inherit},
 		{"fork-race", 1, fork_race},
 		{"reload", 1, reload},
+		{"flicker", 1, flicker},
 		{"move", 1, move},
 		{"borrow-space", 0, borrow_space},
 		{"vast-fork", 3, vast_fork},
