@@ -18,7 +18,7 @@ enum call_kind {
 	CALL_SHMDT,
 	CALL_SPLIT, /* may split a mapping, and a part of [heap] or [stack] then loses the name */
 	CALL_REPLACE, /* may put anything in the range */
-	CALL_OPAQUE, /* may change anything, and its arguments are in memory */
+	CALL_OPAQUE, /* may change anything, and its registers do not say where */
 };
 
 struct call {
@@ -55,6 +55,8 @@ struct call {
 	call(CALL_SPLIT, 237, 274, 235, 319) /* mbind */ \
 	call(CALL_SPLIT, 462, 462, 462, 462) /* mseal */ \
 	call(CALL_REPLACE, 216, 257, 234, 253) /* remap_file_pages */ \
+	call(CALL_OPAQUE, 206, 245, 0, 243) /* io_setup */ \
+	call(CALL_OPAQUE, 207, 246, 1, 244) /* io_destroy */ \
 	call(CALL_OPAQUE, NONE, 90, NONE, NONE) /* old_mmap */ \
 	call(CALL_OPAQUE, NONE, 117, NONE, NONE) /* ipc */
 /* clang-format on */

@@ -27,6 +27,7 @@ VERIFIED_ONCE int report_unlocked(__u64 start, __u64 end)
 		return false;
 	checksum = w->checksum;
 	w->range.head.time = bpf_ktime_get_ns();
+	w->range.head.flags |= RANGE_UNLOCKED;
 	if (is_write_locked(w->mm) || !walk_range(WALKER_MAPS, start, end, mode) ||
 	    w->checksum != checksum)
 		return false;

@@ -33,6 +33,7 @@ struct range_change {
 	const struct mapping *maps;
 	size_t count;
 	uint32_t owner; /* another process that shares the space, or 0 */
+	uint64_t unlocked_at; /* when it was read, if without the lock; else 0 */
 	bool maybe_shared;
 	bool unread; /* the range changed, and what it holds is not known */
 };

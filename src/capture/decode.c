@@ -151,6 +151,7 @@ static int decode_range(struct decoder *decoder, struct input input, struct rang
 		.maps = decoder->maps.items,
 		.count = decoder->maps.count,
 		.owner = message->owner,
+		.unlocked_at = message->head.flags & RANGE_UNLOCKED ? message->head.time : 0,
 		.maybe_shared = message->head.flags & RANGE_SHARED,
 		.unread = message->head.flags & RANGE_UNREAD,
 	};

@@ -17,6 +17,7 @@ struct member {
 	struct birthmarks marks;
 	bool leader_gone; /* its EXIT is held back until the last thread's */
 	bool sharers_unknown; /* it was found by a scan, which does not tell who shares its space */
+	uint64_t unlocked_at; /* that of the newest snapshot */
 	struct member *sharer; /* the next in the ring of processes that share its space */
 };
 

@@ -180,23 +180,25 @@ static void find_sharers(struct tracker *tracker, struct member *member)
 	}
 }
 
-static int apply_range(struct tracker *tracker, const struct change *change, uint32_t pid,
-		       uint64_t program)
+static int apply_range(struct tracker *tracker, const struct change *change, struct member *member)
 {
 	const struct range_change *range = &change->range;
-	struct snapshot snapshot = {{range->start, range->end}, range->maps, range->count, program};
+	struct snapshot snapshot = {
+		{range->start, range->end}, range->maps, range->count, member->marks.start_code};
 	struct space_editor *editor = &tracker->roster.editor;
-	const struct member *member = roster__find(&tracker->roster, pid);
+	struct repair *repair = &tracker->repair;
+	bool overtaken = range->unlocked_at && range->unlocked_at < member->unlocked_at;
+	uint32_t pid = member->pid;
 	uint32_t tid =
 		roster__has_thread(&tracker->roster, member, change->tid) ? change->tid : pid;
 
-	if (range->unread)
-		return space__cover(editor, pid, snapshot.span)
-			       ?: repair__request(&tracker->repair, pid);
-	if (repair__is_blind(&tracker->repair, pid))
-		return repair__lose(&tracker->repair, pid, tracker->repair.blind_until);
+	member->unlocked_at = MAX(member->unlocked_at, range->unlocked_at);
+	if (range->unread || overtaken)
+		return space__cover(editor, pid, snapshot.span) ?: repair__request(repair, pid);
+	if (repair__is_blind(repair, pid))
+		return repair__lose(repair, pid, repair->blind_until);
 	return space__apply(editor, pid, tid, &snapshot)
-		       ?: repair__heard_range(&tracker->repair, pid, snapshot.span);
+		       ?: repair__heard_range(repair, pid, snapshot.span);
 }
 
 static int add_gate(struct tracker *tracker, const struct member *member)
@@ -212,7 +214,7 @@ static int change_range(struct tracker *tracker, const struct change *change)
 {
 	struct member *member = roster__find(&tracker->roster, change->pid);
 	struct member *owner = roster__find(&tracker->roster, change->range.owner);
-	const struct member *at;
+	struct member *at;
 	int ret = 0;
 
 	if (!member) {
@@ -227,7 +229,7 @@ static int change_range(struct tracker *tracker, const struct change *change)
 		find_sharers(tracker, member);
 	at = member;
 	do {
-		ret = apply_range(tracker, change, at->pid, at->marks.start_code);
+		ret = apply_range(tracker, change, at);
 		at = at->sharer;
 	} while (at != member && !ret);
 	if (!ret && change->range.end == SPACE_END)

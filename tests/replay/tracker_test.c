@@ -210,6 +210,25 @@ static void a_repair_mends_a_missed_exec_a_reused_pid_and_an_exit(void **state)
 	expect(staged, 35, "exit:0 ");
 }
 
+static void unlocked_range(struct staged *staged, uint64_t time, const char *files)
+{
+	struct buffer *stream = &staged->batch.streams[STREAM_CHANGES];
+	size_t at = stream->size + sizeof(struct frame);
+
+	staged__range(&staged->batch, PID, time, 0, files);
+	((struct message *)(stream->data + at))->flags = RANGE_UNLOCKED;
+}
+
+static void a_snapshot_that_a_newer_one_overtook_names_nothing(void **state)
+{
+	seed(*state, "aa", 0);
+	unlocked_range(*state, 20, "cc");
+	expect(*state, 30, "fork:0 ");
+	unlocked_range(*state, 10, "b");
+	expect(*state, 40, "");
+	expect_pages(*state, PID, "?c");
+}
+
 /* A process that changes its maps at each tick, behind a ring that drops some of the changes. */
 struct world {
 	char truth[PAGES + 1], reading[PAGES + 1];
@@ -296,6 +315,7 @@ int main(void)
 		STAGED_TEST(a_chain_ends_before_a_caller_that_is_not_code),
 		STAGED_TEST(a_repair_mends_missed_threads),
 		STAGED_TEST(a_repair_mends_a_missed_exec_a_reused_pid_and_an_exit),
+		STAGED_TEST(a_snapshot_that_a_newer_one_overtook_names_nothing),
 		STAGED_TEST(under_random_loss_a_page_is_right_or_not_named),
 	};
 

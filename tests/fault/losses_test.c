@@ -1,0 +1,115 @@
+/* Each way to miss a change becomes a count and a doubt. The programs' side is played by hand. */
+#include "capture/losses.h"
+#include "capture/order.h"
+#include "support/unit.h"
+
+#define MS 1000000ULL
+
+struct programs {
+	struct shared shared;
+	uint64_t doubted[8];
+	uint64_t missed, now;
+};
+
+volatile struct shared *__wrap_programs__shared(struct programs *programs);
+volatile uint8_t *__wrap_programs__doubted(struct programs *programs, size_t *count);
+uint64_t __wrap_programs__missed(const struct programs *programs);
+uint64_t __wrap_programs__now(const struct programs *programs);
+
+volatile struct shared *__wrap_programs__shared(struct programs *programs)
+{
+	return &programs->shared;
+}
+
+volatile uint8_t *__wrap_programs__doubted(struct programs *programs, size_t *count)
+{
+	*count = sizeof(programs->doubted);
+	return (uint8_t *)programs->doubted;
+}
+
+uint64_t __wrap_programs__missed(const struct programs *programs)
+{
+	return programs->missed;
+}
+
+uint64_t __wrap_programs__now(const struct programs *programs)
+{
+	return programs->now;
+}
+
+/* Times in whole milliseconds, rounded down. */
+static int describe(void *words, const struct change *change)
+{
+	unsigned long long since = change->time / MS;
+
+	if (change->type == CHANGE_LOST)
+		buffer__printf(words, "lost %llu %s; ", (unsigned long long)change->lost.count,
+			       change->lost.samples ? "samples" : "changes");
+	else if (change->doubt.all)
+		buffer__printf(words, "all %llu-%llu; ", since, change->doubt.until / MS);
+	else
+		buffer__printf(words, "%u %llu-%llu; ", change->pid, since,
+			       change->doubt.until / MS);
+	return 0;
+}
+
+/* Collects at 20 ms what happened since 10 ms; a second look must find nothing more. */
+static void expect(struct programs *programs, const char *expected)
+{
+	struct batch batch = {.horizon = UINT64_MAX};
+	struct losses losses = {.checked = 10 * MS};
+	struct buffer words = {0};
+	struct order order = {0};
+
+	programs->now = 20 * MS;
+	losses__collect(&losses, programs, &batch.streams[STREAM_LOSSES]);
+	losses__collect(&losses, programs, &batch.streams[STREAM_LOSSES]);
+	assert_int_equal(order__feed(&order, &batch, describe, &words), 0);
+	assert_string_equal(buffer__string(&words), expected);
+	buffer__release(&batch.streams[STREAM_LOSSES]);
+	buffer__release(&words);
+	order__release(&order);
+}
+
+static void a_drop_puts_its_process_in_doubt_from_before_it(void **state)
+{
+	struct programs programs = {.shared = {.lost_changes = 3, .first_loss = 15 * MS}};
+
+	((uint8_t *)programs.doubted)[7] = ((uint8_t *)programs.doubted)[42] = 1;
+	expect(&programs, "lost 3 changes; 7 14-20; 42 14-20; ");
+}
+
+static void an_id_beyond_the_map_puts_all_in_doubt(void **state)
+{
+	struct programs programs = {
+		.shared = {.lost_changes = 1, .first_loss = 15 * MS, .doubt_all = 1}};
+
+	expect(&programs, "lost 1 changes; all 14-20; ");
+}
+
+static void a_recursion_miss_puts_all_in_doubt_since_the_last_look(void **state)
+{
+	struct programs programs = {.missed = 2};
+
+	expect(&programs, "lost 2 changes; all 10-20; ");
+	assert_int_equal(programs.shared.epoch, 1);
+}
+
+static void lost_samples_put_nothing_in_doubt(void **state)
+{
+	struct programs programs = {.shared.lost_samples = 5};
+
+	expect(&programs, "lost 5 samples; ");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_drop_puts_its_process_in_doubt_from_before_it),
+		cmocka_unit_test(an_id_beyond_the_map_puts_all_in_doubt),
+		cmocka_unit_test(a_recursion_miss_puts_all_in_doubt_since_the_last_look),
+		cmocka_unit_test(lost_samples_put_nothing_in_doubt),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
