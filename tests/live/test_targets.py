@@ -62,10 +62,8 @@ def test_t_takes_several_threads():
 
 
 @pytest.mark.guest
-@pytest.mark.pidns
 @pytest.mark.parametrize("by_full_path", [False, True])
 def test_a_cgroup_takes_all_below_it_and_nothing_beside_it(by_full_path):
-    run("mount", "-t", "cgroup2", "none", "/sys/fs/cgroup")
     top = Path(tempfile.mkdtemp(dir="/sys/fs/cgroup"))
     (top / "below").mkdir()
     member, joiner, outsider = shell('"$0" 100; true'), shell('exec "$0" start join'), \

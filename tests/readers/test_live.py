@@ -27,7 +27,7 @@ def attached(folder, form, *flags, program="busy"):
                   drive=lambda recording: (tell(target), recording.wait()))
 
 
-def with_loss(folder, form):
+def with_loss(folder, form, *flags):
     """Short processes overflow the ring of a stopped tracer. Then a new program burns."""
     def drive(recording):
         recording.process.send_signal(signal.SIGSTOP)
@@ -38,7 +38,7 @@ def with_loss(folder, form):
         recording.stop()
 
     need_root()
-    return pidns.call(lambda: record(folder, form, "-a", "--buffer", "64K", drive=drive))
+    return pidns.call(lambda: record(folder, form, "-a", "--buffer", "64K", *flags, drive=drive))
 
 
 @pytest.fixture(scope="module")
@@ -55,12 +55,17 @@ def made(tmp_path_factory):
     return get
 
 
+def flags_for(reader):
+    """AutoFDO's quipper refuses a recording that names a BPF program."""
+    return ["--no-bpf-event"] * (reader.name == "quipper")
+
+
 def tops(stacks):
     return [name for name, _ in Counter(stack[0] for stack in stacks).most_common()]
 
 
 def test_a_recording_with_an_unmap(reader, made):
-    path, stats = made(attached, reader.form)
+    path, stats = made(attached, reader.form, *flags_for(reader))
     stacks = reader.read(path)
     assert len(stacks) == stats["samples"]
     assert tops(stacks)[:2] == ["busy_alpha", "library_alpha"]
@@ -70,7 +75,7 @@ def test_a_recording_with_an_unmap(reader, made):
 
 
 def test_a_recording_with_loss(reader, made):
-    path, stats = made(with_loss, reader.form)
+    path, stats = made(with_loss, reader.form, *flags_for(reader))
     assert stats["lost_changes"]
     stacks = reader.read(path)
     assert len(stacks) == stats["samples"]
@@ -78,9 +83,12 @@ def test_a_recording_with_loss(reader, made):
 
 
 def test_dwarf_stacks_cut_to_their_real_size_unwind(reader, made):
+    path, stats = made(attached, reader.form, "--call-graph", "dwarf", *flags_for(reader),
+                       program="busy-nofp")
     if reader.name == "quipper":
-        pytest.skip("quipper reads no recording with DWARF stacks")
-    path, stats = made(attached, reader.form, "--call-graph", "dwarf", program="busy-nofp")
+        with pytest.raises(AssertionError, match="_USER is not yet supported"):
+            reader.read(path)
+        return
     assert os.path.getsize(path) < stats["samples"] * 4096
     stacks = reader.read(path)
     assert len(stacks) == stats["samples"]
@@ -93,7 +101,7 @@ def test_dwarf_stacks_cut_to_their_real_size_unwind(reader, made):
 
 
 def test_a_converted_pipe(reader, made):
-    path, stats = made(attached, "pipe")
+    path, stats = made(attached, "pipe", *flags_for(reader))
     synthtrace("convert", "-i", path, "-o", "converted.data")
     stacks = reader.read("converted.data")
     assert len(stacks) == stats["samples"]

@@ -149,7 +149,7 @@ def quipper(path, binaries):
             log = run(need_program("sample_merger"), "--logtostderr", "--profile", path, "--binary",
                       binary, "--output_file", f"{folder}/counts").stderr
             counts = re.findall(r"^(\w+):(\d+)$", Path(folder, "counts").read_text(), re.M)
-        assert not re.search(r"^[EF]\d", log, re.M), log[-2000:]
+        assert not re.search(r"^[EF]\d", log, re.M), log[:4000]
         functions = Functions(binary)
         found += [[functions.at(int(offset, 16))] for offset, count in counts
                   for _ in range(int(count))]
