@@ -27,11 +27,11 @@ def attached(folder, form, *flags, program="busy"):
                   drive=lambda recording: (tell(target), recording.wait()))
 
 
-def with_loss(folder, form, *flags):
-    """Short processes overflow the ring of a stopped tracer. Then a new program burns."""
+def with_loss(folder, form, storm, *flags):
+    """A shell command overflows the ring of a stopped tracer. Then a new program burns."""
     def drive(recording):
         recording.process.send_signal(signal.SIGSTOP)
-        run("sh", "-c", "for i in $(seq 300); do /bin/true; done")
+        run("sh", "-c", storm, workload("crowd"))
         recording.process.send_signal(signal.SIGCONT)
         wait_until(lambda: "lost" in recording.stderr, "the loss to be noticed")
         run(workload("busy"), 300)
@@ -75,7 +75,10 @@ def test_a_recording_with_an_unmap(reader, made):
 
 
 def test_a_recording_with_loss(reader, made):
-    path, stats = made(with_loss, reader.form, *flags_for(reader))
+    # quipper refuses a recording in which over 5% of samples are in processes that it never saw.
+    storm = '"$0" 0 20000 0' if reader.name == "quipper" else \
+        "for i in $(seq 300); do /bin/true; done"
+    path, stats = made(with_loss, reader.form, storm, *flags_for(reader))
     assert stats["lost_changes"]
     stacks = reader.read(path)
     assert len(stacks) == stats["samples"]
