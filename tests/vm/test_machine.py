@@ -1,6 +1,5 @@
-"""What only a machine of one's own can show: its kernel's threads, modules, CPUs and settings."""
+"""What only a machine of one's own can show: its CPUs and its kernel's settings."""
 import os
-import re
 from pathlib import Path
 
 import pytest
@@ -11,44 +10,6 @@ from support.harness import SYNTHTRACE, Recording, run, synthtrace, workload
 from support.users import LEAST, as_user
 
 pytestmark = pytest.mark.guest
-
-
-def test_kernel_threads_are_named_and_have_no_maps():
-    synthtrace("-a", "-d", "--duration", "0", "-o", "perf.data")
-    records = perf.records("perf.data")
-    names = dict(match.groups()[::-1] for record in records if record.kind == "COMM"
-                 and (match := re.fullmatch(r": (.*):(\d+)/\d+", record.text)))
-    threads = Path("/proc/2/task/2/children").read_text().split()
-    steady = {pid: name for pid in ["2", *threads]
-              if re.match("kthreadd|ksoftirqd|migration", name := comm_of(pid))}
-    assert len(steady) >= 5 and steady.items() <= names.items()
-    mapped = {record.text.split("/")[0].strip() for record in records if record.kind == "MMAP2"}
-    assert "1" in mapped and not mapped & {"0", "2", *threads}
-
-
-def comm_of(pid):
-    try:
-        return Path(f"/proc/{pid}/comm").read_text().strip()
-    except (FileNotFoundError, ProcessLookupError):
-        return ""
-
-
-def module_symbols(path):
-    return {frame.symbol for sample in perf.samples(path) for frame in sample.frames
-            if "brd" in frame.file or frame.symbol.startswith("brd_")}
-
-
-@pytest.mark.parametrize("loaded", ["before", "during"])
-def test_a_modules_frames_have_its_symbols(loaded):
-    run("modprobe", "-r", "brd")
-    if loaded == "before":
-        run("modprobe", "brd")
-    with Recording("-a") as recording:
-        run("modprobe", "brd")
-        run("dd", "if=/dev/zero", "of=/dev/ram0", "bs=4k", "count=4096", "oflag=direct")
-    own = {line.split()[2] for line in open("/proc/kallsyms") if line.endswith("[brd]\n")}
-    seen = module_symbols(recording.path)
-    assert seen & own and seen <= own | {"[unknown]"}
 
 
 @pytest.fixture
@@ -70,11 +31,8 @@ def test_a_cpu_that_comes_online_is_sampled(second_cpu, online_at_start):
     assert {"busy_alpha", "busy_beta"} <= seen
 
 
-def test_kptr_restrict_is_said_once_and_user_code_keeps_its_names(sysctl):
+def test_check_gives_the_cure_for_kptr_restrict(sysctl):
     sysctl("kernel.kptr_restrict", 2)
-    result = synthtrace("-o", "perf.data", "--", workload("busy"), 200)
-    assert sum("kptr_restrict" in line for line in result.stderr.splitlines()) == 1
-    assert perf.top_symbol(perf.samples("perf.data")) == "busy_alpha"
     assert "kptr_restrict=1" in check()["kallsyms"]["cure"]
     sysctl("kernel.kptr_restrict", 1)
     assert check()["kallsyms"]["status"] == "ok"

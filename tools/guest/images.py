@@ -6,6 +6,7 @@ import platform
 import py_compile
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 from typing import NamedTuple
 
@@ -115,3 +116,9 @@ def kernel(name: str) -> Path:
     release, arch, package = KERNELS[name]
     return cached(f"linux-{name}", release, arch,
                   lambda archive, folder: fill_kernel(archive, folder, package))
+
+
+if __name__ == "__main__":
+    for wanted in sys.argv[1:]:
+        kernel(wanted)
+        root(KERNELS[wanted].arch)

@@ -7,7 +7,7 @@ import sys
 import tarfile
 import tempfile
 from pathlib import Path
-from typing import Optional, Sequence
+from typing import IO, Optional, Sequence
 
 from tools.guest import images
 
@@ -69,9 +69,9 @@ def collect(work: Path, out: Optional[Path]) -> Optional[int]:
 
 def run(name: str, script: str, files: Sequence[Path] = (), out: Optional[Path] = None,
         processors: Sequence[str] = TWO_CPUS, timeout: float = 600,
-        boot_arguments: str = "") -> int:
+        boot_arguments: str = "", log: IO[str] = sys.stdout) -> int:
     """
-    Returns the script's exit status; its output goes to stdout. It starts in a folder with this
+    Returns the script's exit status; its output goes to `log`. It starts in a folder with this
     one's path, and `files` have the same paths there as here.
     """
     arch = images.KERNELS[name].arch
@@ -86,10 +86,10 @@ def run(name: str, script: str, files: Sequence[Path] = (), out: Optional[Path] 
                 archive.add(os.path.abspath(path))
         with open(work / "out", "wb") as disk:
             disk.truncate(4 << 30)
-        sys.stdout.flush()
+        log.flush()
         try:
             # QEMU opens its stdout anew, which would truncate a file and fail on a socket.
-            with subprocess.Popen("cat", stdin=subprocess.PIPE) as relay:
+            with subprocess.Popen("cat", stdin=subprocess.PIPE, stdout=log) as relay:
                 subprocess.run(qemu_command(work, kernel, root, arch, processors, boot_arguments),
                                stdin=subprocess.DEVNULL, stdout=relay.stdin, timeout=timeout)
             problem = "ended before its script did"
@@ -99,5 +99,5 @@ def run(name: str, script: str, files: Sequence[Path] = (), out: Optional[Path] 
         if status is None:
             console = work / "console"
             lines = console.read_text(errors="replace").splitlines() if console.exists() else []
-            print(*lines[-60:], f"the {name} guest {problem}", sep="\n", file=sys.stderr)
+            print(*lines[-60:], f"the {name} guest {problem}", sep="\n", file=log)
         return BROKEN if status is None else status

@@ -1,15 +1,18 @@
 """Runs the tests inside guests, on the static binary, and counts them with the host's."""
 import argparse
+import os
 import shlex
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import IO
 
 from tools.guest import images, qemu
 from tools.test import results
 from tools.test.results import BUILD, ROOT
 
-FULL_SET = ["tests/vm", "tests/live"]
+FULL_SET = ["tests/vm", "tests/live", "tests/fault"]
 SHORT_SET = ROOT / "tests/vm/short-set.txt"
 
 
@@ -19,16 +22,18 @@ def short_set(kernel: str) -> list[str]:
     return [words[0] for words in lines if words and kernel in (words[1:] or [kernel])]
 
 
-def passes(kernel: str, selection: list[str]) -> bool:
+def passes(kernel: str, selection: list[str], timeout: int, log: IO[str]) -> bool:
     build = BUILD if images.KERNELS[kernel].arch == "amd64" else BUILD / "arm64"
     files = [ROOT / "setup.cfg", ROOT / "tests", ROOT / "tools", build / "workloads",
-             *(path for path in build.glob("*") if path.is_file() and path.suffix != ".a")]
+             build / "synthtrace-static"]
     script = shlex.join([
         "env", f"SYNTHTRACE_BUILD={build}", f"SYNTHTRACE={build}/synthtrace-static",
-        "SYNTHTRACE_RESULTS=/out/results", "python3", "-m", "pytest", "--timeout=900", *selection])
-    print(f"== the {kernel} guest", flush=True)
+        "SYNTHTRACE_RESULTS=/out/results", "python3", "-m", "pytest", "--timeout=900",
+        "--tb=short", *selection])
+    print(f"== the {kernel} guest", file=log)
     with tempfile.TemporaryDirectory() as out:
-        status = qemu.run(kernel, f"uname -rm; {script}", files, Path(out), timeout=3600)
+        status = qemu.run(kernel, f"uname -rm; {script}", files, Path(out), timeout=timeout,
+                          log=log)
         counted = Path(out, "results")
         lines = counted.read_text().splitlines() if counted.exists() else []
     if status and not any(line.startswith("failed") for line in lines):
@@ -45,8 +50,21 @@ def main() -> int:
     parser.add_argument("kernels", nargs="+", choices=images.KERNELS)
     args = parser.parse_args()
     only = ["-k", args.only] if args.only else []
-    failed = [kernel for kernel in args.kernels
-              if not passes(kernel, (short_set(kernel) if args.short else FULL_SET) + only)]
+
+    def test(kernel: str) -> bool:
+        """The first guest's output is shown as it comes, the others' when each has ended."""
+        selection, timeout = (short_set(kernel), 900) if args.short else (FULL_SET, 7200)
+        log = sys.stdout if kernel == args.kernels[0] else logs[kernel]
+        return passes(kernel, selection + only, timeout, log)
+
+    logs = {kernel: tempfile.TemporaryFile("a+", errors="replace") for kernel in args.kernels}
+    failed = []
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        for kernel, good in zip(args.kernels, pool.map(test, args.kernels)):
+            logs[kernel].seek(0)
+            print(logs[kernel].read(), end="", flush=True)
+            if not good:
+                failed.append(kernel)
     if failed:
         print("tests failed on", ", ".join(failed), file=sys.stderr)
     return 1 if failed else 0

@@ -3,7 +3,7 @@
 KERNELS ?= 5.10 6.1 6.12 arm64 arm64-16k
 STATIC_LIBS := $(LIBS) -llzma -lbz2
 
-.PHONY: static arm64 guest-programs test-kernels test-kernels-short
+.PHONY: static arm64 guest-programs guests-ready test-kernels test-kernels-short
 
 static: $(BUILD)/synthtrace-static
 
@@ -20,10 +20,13 @@ CROSS = root=$$($(PYTHON) -c 'from tools.guest.images import root; print(root("a
 arm64: packages-guests
 	+$(CROSS) static
 
-test-kernels test-kernels-short: packages-guests
+guests-ready: packages-guests
 	@tools/setup.sh test
 	+$(SUBMAKE) guest-programs
 	+$(if $(filter arm64%,$(KERNELS)),$(CROSS) guest-programs)
+	@$(PYTHON) -m tools.guest.images $(KERNELS)
+
+test-kernels test-kernels-short: guests-ready
 	@$(RUN_TESTS) -m tools.guest.suite $(if $(filter %-short,$@),--short) \
 		$(if $(ONLY),--only $(ONLY)) $(KERNELS)
 
