@@ -1,7 +1,6 @@
 """When events are dropped, the recording says so, names no wrong code, and mends itself."""
 import os
 import re
-import signal
 import threading
 import time
 from pathlib import Path
@@ -10,21 +9,12 @@ import pytest
 
 from support import oracle, perf
 from support.harness import Recording, read_line, spawn, tell, wait_until, workload
-from support.oracle import expect, matches_now, read_run, replay
+from support.oracle import expect, freeze, matches_now, read_run, replay, thaw
 
 pytestmark = pytest.mark.pidns
 
 SMALL = "--buffer", "64K"
 OVERFLOW = 150  # short processes: several times what the small ring holds
-
-
-def freeze(recording):
-    recording.process.send_signal(signal.SIGSTOP)
-    os.waitid(os.P_PID, recording.process.pid, os.WSTOPPED)
-
-
-def thaw(recording):
-    recording.process.send_signal(signal.SIGCONT)
 
 
 def start_storm(seed, rounds):

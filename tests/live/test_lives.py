@@ -91,6 +91,19 @@ def test_a_child_has_the_code_that_was_mapped_when_it_was_forked():
     assert replay(recording.wait())["checkpoints"] == 300 // SCALE + 1
 
 
+@pytest.mark.pidns
+@pytest.mark.parametrize("seed", ["proc", "auto"])
+def test_processes_that_shared_a_space_before_the_attach_change_together(seed):
+    """Both have gone by the time that the tracer hears of the change."""
+    process = ready_life("share-space")
+    with Recording("-a", "-F", 0, "--seed", seed) as recording:
+        oracle.freeze(recording)
+        tell(process)
+        process.wait()
+        oracle.thaw(recording)
+    replay(recording.path)
+
+
 def test_each_library_at_one_address_gets_its_own_samples():
     alpha, beta = oracle.libraries()
     process = ready_life("reload", alpha, beta, alpha)

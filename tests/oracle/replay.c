@@ -4,7 +4,7 @@
  *	replay [-d] [-l TIME] [-r] RECORDING TRUTH
  *
  *	-d	compare every page, and not only the executable ones
- *	-l	events were lost: before TIME, a process in doubt may lack code, but has none wrong
+ *	-l	events were lost: before TIME, or always if it is -1, code may be missing
  *	-r	the recording ended while processes ran, so they need no EXIT
  *
  * Exits with 0 if all agrees, 1 if not, and 2 if it cannot tell.
@@ -137,23 +137,6 @@ static bool same_page(const struct area *truth, const struct area *recorded, uin
 	       (!truth->name[size] || !strcmp(truth->name + size, " (deleted)"));
 }
 
-/* A space that has its vDSO and no page in doubt claims to be whole, even in a time of loss. */
-static bool claims_to_be_whole(const struct space *space)
-{
-	bool has_vdso = false;
-
-	for (size_t i = 0; i < space->count; i++) {
-		for (size_t j = 0; j < CHUNK_PAGES; j++) {
-			const struct area *area = space->chunks[i].pages[j];
-
-			if (area && !strcmp(area->name, "[uncertain]"))
-				return false;
-			has_vdso |= area && !strcmp(area->name, "[vdso]");
-		}
-	}
-	return has_vdso;
-}
-
 static bool agrees(struct replay *replay, bool in_doubt, const struct area *truth,
 		   const struct area *recorded, uint64_t address)
 {
@@ -210,7 +193,7 @@ static void compare(struct replay *replay, const struct step *step)
 	struct space *recorded = &task_of(replay, step->pid)->space, truth = {0};
 	size_t room = strlen(step->text) / 32 + 2, count = 0, wrong = 0;
 	struct area *areas = checked(calloc(room, sizeof(*areas)));
-	bool in_doubt = step->time < replay->lossy_until && !claims_to_be_whole(recorded);
+	bool in_doubt = step->time < replay->lossy_until;
 	uint64_t first = 0;
 
 	for (char *text = step->text; count < room && area__parse(&areas[count], &text); count++)

@@ -8,6 +8,7 @@
 #	command	starts it
 #	idle	-p, before it has done anything
 #	busy	-p, in mid-run
+#	lossy	-p, and is stopped again and again: code may be missing, but never wrong
 #	all	-a, in mid-run; the caller provides the PID namespace or the guest
 #
 # SYNTHTRACE is the tracer, and WORKLOADS the folder with churn and replay. CHURN lists the builds
@@ -22,11 +23,11 @@ give_up() {
 	exit 2
 }
 
-[ $# -ge 2 ] || give_up "usage: run.sh command|idle|busy|all SEED [OPTION...]"
+[ $# -ge 2 ] || give_up "usage: run.sh command|idle|busy|lossy|all SEED [OPTION...]"
 mode=$1 seed=$2
 shift 2
 label="$mode $seed $*"
-pages=
+pages='' lossy=''
 for option; do
 	[ "$option" = -d ] && pages=-d
 done
@@ -54,6 +55,18 @@ trace() {
 	}
 }
 
+# shellcheck disable=SC2317 # trace() calls it
+stutter() {
+	"$@" &
+	tracer=$!
+	while kill -0 "$pid" 2>/dev/null && kill -STOP "$tracer"; do
+		sleep 0.08
+		kill -CONT "$tracer"
+		sleep 0.15
+	done
+	wait "$tracer"
+}
+
 case $mode in
 command)
 	# shellcheck disable=SC2086 # a list of words
@@ -63,6 +76,11 @@ idle | busy)
 	[ "$mode" = idle ] && export CHURN_IDLE=1
 	start_churn
 	trace "$@" -p $pid && wait $pid
+	;;
+lossy)
+	lossy="-l -1"
+	start_churn
+	trace stutter "$@" --buffer 256K -p $pid && wait $pid
 	;;
 all)
 	export CHURN_ALL=1
@@ -83,7 +101,8 @@ esac || {
 	give_up "the tracer or the workload failed ($label); see $folder"
 }
 
-"$REPLAY" $pages "$folder/perf.data" "$TRUTH"
+# shellcheck disable=SC2086 # lists of words
+"$REPLAY" $pages $lossy "$folder/perf.data" "$TRUTH"
 status=$?
 if [ $status = 0 ]; then
 	rm -r "$folder"

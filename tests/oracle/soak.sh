@@ -6,7 +6,7 @@
 seed=$1 last=$(($1 + $2 - 1))
 shift 2
 while [ "$seed" -le "$last" ]; do
-	for mode in command idle busy all; do
+	for mode in command idle busy lossy all; do
 		for pages in "" -d; do
 			printf '%-7s %s %-2s  ' $mode "$seed" "$pages"
 			unshare -pf --mount-proc sh "$(dirname "$0")/run.sh" $mode "$seed" $pages "$@" || exit

@@ -1,6 +1,7 @@
 """Workloads that note their own maps, and the checker that holds a recording against the notes."""
 import os
 import re
+import signal
 import time
 from collections import namedtuple
 from pathlib import Path
@@ -59,6 +60,15 @@ def release(process):
     pids = [int(word) for word in read_line(process).split()]
     expect(process, "ready")
     return pids
+
+
+def freeze(recording):
+    recording.process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, recording.process.pid, os.WSTOPPED)
+
+
+def thaw(recording):
+    recording.process.send_signal(signal.SIGCONT)
 
 
 def samples_in(samples, span):

@@ -251,6 +251,12 @@ static void move(void)
 	run((enter_fn)((char *)enter + shift));
 }
 
+static void *map_own_code(void)
+{
+	return mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, open("/proc/self/exe", O_RDONLY),
+		    0);
+}
+
 static int replace_code(void *code)
 {
 	return mmap(code, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED | MAP_ANONYMOUS, -1,
@@ -261,12 +267,35 @@ static int replace_code(void *code)
 static void borrow_space(void)
 {
 	static _Alignas(16) char stack[SMALL_STACK];
-	void *code = mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE,
-			  open("/proc/self/exe", O_RDONLY), 0);
+	void *code = map_own_code();
 
 	await("ready");
 	reap(clone(replace_code, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | SIGCHLD, code));
 	await("done");
+}
+
+static int note_when_told(void *turn)
+{
+	char byte;
+
+	need(read(*(int *)turn, &byte, 1) == 1, "read");
+	note_maps();
+	return 0;
+}
+
+/* A process replaces code that another, which shares its space, has too. Both then exit. */
+static void share_space(void)
+{
+	static _Alignas(16) char stack[SMALL_STACK];
+	void *code = map_own_code();
+	pid_t sibling;
+	int turn[2];
+
+	need(!pipe(turn), "pipe");
+	sibling = clone(note_when_told, stack + sizeof(stack), CLONE_VM | SIGCHLD, turn);
+	await("ready");
+	need(!replace_code(code) && write(turn[1], "", 1) == 1, "mmap");
+	reap(sibling);
 }
 
 /* COUNT FILE OTHER_FILE: maps each in turn as code, COUNT in all. Forks, and prints the child. */
@@ -485,6 +514,7 @@ int main(int argc, char **argv)
 		{"flicker", 1, flicker},
 		{"move", 1, move},
 		{"borrow-space", 0, borrow_space},
+		{"share-space", 0, share_space},
 		{"vast-fork", 3, vast_fork},
 		{"relay", 2, relay},
 		{"headless-relay", 0, headless_relay},
