@@ -90,8 +90,10 @@ VERIFIED_ONCE int climb_path(__u32 walker)
 	return parent ? WALK_ON : WALK_FAILED;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is a path of members */
 #define TIME_OF(inode, field) \
 	(BPF_CORE_READ(inode, field.tv_sec) * NS_PER_SEC + BPF_CORE_READ(inode, field.tv_nsec))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static __always_inline void read_times(struct file_entry *out, struct inode *inode)
 {

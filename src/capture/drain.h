@@ -8,7 +8,7 @@
 
 struct drain;
 
-int drain__start(struct programs *programs, struct drain **drain);
+int drain__start(struct programs *programs, struct drain **started);
 
 /* Readable while a batch may be waiting. One comes at least ten times a second. */
 int drain__fd(const struct drain *drain);

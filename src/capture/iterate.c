@@ -71,10 +71,7 @@ static int add_task(struct iteration *it, const struct task_message *message)
 
 	decoder__task(it->decoder, message, &task);
 	if (!process || process->pid != message->head.pid) {
-		if (array__reserve(processes, 1))
-			return -ENOMEM;
-		process = &processes->items[processes->count++];
-		*process = (struct scanned_process){
+		struct scanned_process next = {
 			.pid = message->head.pid,
 			.ppid = task.ppid,
 			.leader_gone = exiting || thread.tid != message->head.pid,
@@ -82,7 +79,11 @@ static int add_task(struct iteration *it, const struct task_message *message)
 			.start_code = task.start_code,
 			.start_stack = task.start_stack,
 		};
-		memcpy(process->comm, task.comm, COMM_SIZE);
+
+		memcpy(next.comm, task.comm, COMM_SIZE);
+		if (array__push(processes, next))
+			return -ENOMEM;
+		process = &processes->items[processes->count - 1];
 		if ((message->head.flags & TASK_NO_SPACE) &&
 		    table__put(&it->kernel_threads, process->pid, it))
 			return -ENOMEM;

@@ -63,7 +63,8 @@ static bool index_types(struct kernel_types *k, const char *data, size_t size)
 	    header->version != BTF_VERSION ||
 	    (uint64_t)header->hdr_len + header->type_off + header->type_len > size ||
 	    (uint64_t)header->hdr_len + header->str_off + header->str_len > size ||
-	    array__reserve(&k->offsets, header->type_len / sizeof(struct btf_type)))
+	    array__reserve(&k->offsets, (size_t)header->type_len / sizeof(struct btf_type) + 1) ||
+	    !k->offsets.items)
 		return false;
 	k->types = data + header->hdr_len + header->type_off;
 	k->strings = data + header->hdr_len + header->str_off;

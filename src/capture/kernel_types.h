@@ -14,9 +14,9 @@ struct kernel_types;
 struct kernel_types *kernel_types__open(void);
 
 /* Writes to @fd a BTF file of the structures and members that @wanted names. 0 or an errno. */
-int kernel_types__extract(const struct kernel_types *types, const struct btf *wanted, int fd);
+int kernel_types__extract(const struct kernel_types *k, const struct btf *wanted, int fd);
 
 /* The id of a function in the kernel's BTF, or 0. */
-uint32_t kernel_types__function(const struct kernel_types *types, const char *name);
+uint32_t kernel_types__function(const struct kernel_types *k, const char *name);
 
-void kernel_types__free(struct kernel_types *types);
+void kernel_types__free(struct kernel_types *k);

@@ -5,13 +5,6 @@
 #include "cli/commands.h"
 #include "cli/message.h"
 
-#pragma weak command__maps
-#pragma weak command__lookup
-#pragma weak command__tree
-#pragma weak command__report
-#pragma weak command__convert
-#pragma weak command__check
-
 static const struct {
 	const char *name;
 	int (*run)(int argc, char **argv);

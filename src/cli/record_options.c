@@ -3,13 +3,13 @@
 #include <fcntl.h>
 #include <getopt.h>
 #include <limits.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/cpus.h"
 #include "base/macros.h"
 #include "base/parse.h"
 #include "base/version.h"
@@ -310,15 +310,6 @@ static int take_option(struct record_options *options, int option, const char *v
 	return OPTIONS_GO_ON;
 }
 
-static unsigned int usable_cpus(void)
-{
-	cpu_set_t cpus;
-
-	if (sched_getaffinity(0, sizeof(cpus), &cpus))
-		return (unsigned int)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
-	return (unsigned int)CPU_COUNT(&cpus);
-}
-
 /* Some shells and ssh make their pipes of sockets. So does systemd, for its log. */
 static bool stdout_is_pipe(void)
 {
@@ -363,7 +354,7 @@ int record_options__parse(struct record_options *options, int argc, char **argv)
 	int option, status = OPTIONS_GO_ON;
 
 	*options = (struct record_options){0};
-	config->workers = usable_cpus();
+	config->workers = cpus__usable();
 	config->duration_ns = DURATION_UNLIMITED;
 	config->ready_fd = -1;
 	config->binaries.keep_copies = true;

@@ -10,7 +10,7 @@
 #include <string.h>
 
 #include "base/macros.h"
-#include "procfs/crew.h"
+#include "base/crew.h"
 
 #define SLICE_SIZE (1024UL * 1024)
 #define BATCH_SLICES 128

@@ -1,7 +1,7 @@
 /* Reads one process whole: its name, threads and maps, all of the same program. */
 #pragma once
 
-#include "procfs/crew.h"
+#include "base/crew.h"
 #include "procfs/maps.h"
 
 /* What the workers of a scan share. */

@@ -38,7 +38,7 @@ static inline struct member *roster__find(const struct roster *roster, uint32_t 
  * with the maps of @parent.ppid, which must be a member.
  */
 int roster__add(struct roster *roster, uint32_t pid, struct task_event parent, const char *comm,
-		struct birthmarks marks, struct member **member);
+		struct birthmarks marks, struct member **added);
 int roster__end(struct roster *roster, struct member *member);
 
 /* Ends the other threads and the old maps, and starts a generation. */

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "perfdata/reader.h"
-#include "procfs/crew.h"
+#include "base/crew.h"
 #include "support/long_recording.h"
 #include "support/unit.h"
 
