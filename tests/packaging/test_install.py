@@ -61,6 +61,12 @@ def test_without_apt_the_set_up_lists_the_packages(tmp_path):
     assert set((ROOT / "tools/packages/build.txt").read_text().split()) <= set(said.split())
 
 
+@pytest.mark.privileged
+def test_the_demo_names_the_functions_of_both_libraries():
+    shown = make("demo").stdout
+    assert "longest_match" in shown and "ZSTD_" in shown
+
+
 @pytest.fixture(scope="module")
 def package():
     need_program("dpkg-shlibdeps")

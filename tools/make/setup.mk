@@ -22,7 +22,12 @@ $(BUILD)/.prerequisites:
 	@CC='$(CC) $(CPPFLAGS)' CLANG='$(CLANG)' BPFTOOL='$(BPFTOOL)' tools/prerequisites.sh
 	@mkdir -p $(@D) && touch $@
 
+# Static, since the shared libraries are stripped of the names that the demo is there to show.
+$(BUILD)/tools/demo/squeeze: $(BUILD)/tools/demo/squeeze.o
+	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -static -o $@ $^ -lzstd -lz
+
 .PHONY: demo
 demo: setup
-	+@$(SUBMAKE) -s all
-	@tools/demo.sh $(BUILD)
+	@echo "Building $(BUILD)/synthtrace"
+	+@$(SUBMAKE) -s all $(BUILD)/tools/demo/squeeze
+	@tools/demo/run.sh $(BUILD)
