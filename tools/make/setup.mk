@@ -27,7 +27,7 @@ $(BUILD)/tools/demo/squeeze: $(BUILD)/tools/demo/squeeze.o
 	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -static -o $@ $^ -lzstd -lz
 
 .PHONY: demo
-demo: setup
+demo: packages-demo
 	@echo "Building $(BUILD)/synthtrace"
 	+@$(SUBMAKE) -s all $(BUILD)/tools/demo/squeeze
 	@tools/demo/run.sh $(BUILD)
