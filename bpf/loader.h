@@ -55,6 +55,8 @@ int list_tasks(struct bpf_iter__task *ctx)
 	describe_task(&message, MESSAGE_TASK, task, pid, tid_of(untyped(task)));
 	message.head.flags = (task->flags & PF_EXITING ? TASK_EXITING : 0) |
 			     (task->flags & PF_KTHREAD ? TASK_NO_SPACE : 0);
+	if (task->pid == task->tgid && task->mm && task->mm == task->real_parent->mm)
+		message.head.flags |= TASK_IN_PARENTS_SPACE;
 	bpf_seq_write(ctx->meta->seq, &message, sizeof(message));
 	return 0;
 }

@@ -61,6 +61,7 @@ enum message_type {
 #define EXIT_LAST 0x1
 #define TASK_EXITING 0x1
 #define TASK_NO_SPACE 0x2
+#define TASK_IN_PARENTS_SPACE 0x4
 #define RANGE_SHARED 0x1 /* another process may share the space */
 #define RANGE_UNREAD 0x2 /* it changed, but could not be read; no entries follow */
 #define RANGE_UNLOCKED 0x4 /* it was read without the lock, so a newer one may overtake it */

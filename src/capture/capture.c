@@ -13,6 +13,7 @@
 #include "capture/sampler.h"
 #include "capture/selfcheck.h"
 #include "procfs/seed.h"
+#include "procfs/sharing.h"
 
 struct capture {
 	struct programs *programs;
@@ -254,8 +255,8 @@ int capture__scan(struct capture *capture, const struct scan_request *request, s
 	if (capture->variant.iterators)
 		ret = iterate__scan(capture->programs, &capture->order.decoder,
 				    capture__gate(capture), request, scan, err);
-	else
-		ret = procfs__scan(request, scan, err);
+	else if (!(ret = procfs__scan(request, scan, err)))
+		procfs__find_sharers(scan);
 	watch_executable_stacks(capture, scan);
 	return ret;
 }

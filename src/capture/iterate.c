@@ -8,6 +8,7 @@
 #include "base/io.h"
 #include "base/macros.h"
 #include "procfs/seed.h"
+#include "procfs/sharing.h"
 
 #define READ_SIZE (256U << 10)
 
@@ -28,19 +29,6 @@ static int by_process(const void *left, const void *right)
 
 	return COMPARE(a->pid, b->pid)
 		       ?: COMPARE(a->tid != a->pid, b->tid != b->pid) ?: COMPARE(a->tid, b->tid);
-}
-
-static int is_pid(const void *pid, const void *process)
-{
-	return COMPARE(*(const uint32_t *)pid, ((const struct scanned_process *)process)->pid);
-}
-
-static struct scanned_process *find(const struct scan *scan, uint32_t pid)
-{
-	if (!scan->processes.count)
-		return NULL;
-	return bsearch(&pid, scan->processes.items, scan->processes.count,
-		       sizeof(*scan->processes.items), is_pid);
 }
 
 /* An iterator that has passed a million objects without a word asks to be called again. */
@@ -75,6 +63,7 @@ static int add_task(struct iteration *it, const struct task_message *message)
 			.pid = message->head.pid,
 			.ppid = task.ppid,
 			.leader_gone = exiting || thread.tid != message->head.pid,
+			.in_parents_space = message->head.flags & TASK_IN_PARENTS_SPACE,
 			.start_ticks = task.start_ticks,
 			.start_code = task.start_code,
 			.start_stack = task.start_stack,
@@ -137,7 +126,7 @@ static int add_mapping(struct iteration *it, struct input *input)
 		return ret;
 	*input = entry;
 	if (!it->current || it->current->pid != head->pid)
-		it->current = find(it->scan, head->pid);
+		it->current = scan__find(it->scan, head->pid);
 	if (!it->current)
 		return 0;
 	if (!head->failed)
@@ -201,11 +190,12 @@ static int complete(struct iteration *it, const struct mapping *gate, struct err
 	request.pid_count = pids.count;
 	if (!ret && pids.count)
 		ret = procfs__scan(&request, &rest, err);
+	procfs__find_sharers(&rest);
 	for (size_t i = 0, next = 0; i < processes->count && !ret; i++) {
 		struct scanned_process process = processes->items[i], *again;
 
 		if (next < pids.count && pids.items[next] == process.pid) {
-			again = find(&rest, pids.items[next++]);
+			again = scan__find(&rest, pids.items[next++]);
 			scanned_process__release(&process);
 			if (!again)
 				continue;

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/macros.h"
+
 int scanned_process__add_map(struct scanned_process *process, const struct mapping *mapping)
 {
 	if (array__reserve(&process->maps, 1))
@@ -21,6 +23,19 @@ int scanned_process__add_map(struct scanned_process *process, const struct mappi
 	}
 	process->maps.items[process->maps.count++] = *mapping;
 	return 0;
+}
+
+static int is_pid(const void *pid, const void *process)
+{
+	return COMPARE(*(const uint32_t *)pid, ((const struct scanned_process *)process)->pid);
+}
+
+struct scanned_process *scan__find(const struct scan *scan, uint32_t pid)
+{
+	if (!scan->processes.count)
+		return NULL;
+	return bsearch(&pid, scan->processes.items, scan->processes.count,
+		       sizeof(*scan->processes.items), is_pid);
 }
 
 void scanned_process__release(struct scanned_process *process)

@@ -16,6 +16,7 @@ struct scanned_process {
 	uint32_t pid, ppid;
 	char comm[COMM_SIZE]; /* the leader's */
 	bool leader_gone; /* it has exited, and other threads go on */
+	bool in_parents_space; /* by vfork or CLONE_VM */
 	bool maps_denied; /* the maps could not be read for lack of privilege */
 	uint64_t start_ticks; /* field 22 of /proc/PID/stat */
 	uint64_t start_code, start_stack; /* fields 26 and 28: they tell one exec from the next */
@@ -38,6 +39,9 @@ struct scan_request {
 
 /* Appends a mapping, in place of what it overlaps at the end of the list. 0 or -ENOMEM. */
 int scanned_process__add_map(struct scanned_process *process, const struct mapping *mapping);
+
+/* NULL if it is not there. */
+struct scanned_process *scan__find(const struct scan *scan, uint32_t pid);
 
 void scanned_process__release(struct scanned_process *process);
 void scan__release(struct scan *scan);

@@ -270,11 +270,34 @@ static int adopt(struct repair *repair, const struct scanned_process *found, str
 	return ret ?: adopt_threads(roster, member, found, heard);
 }
 
-int repair__adopt(struct repair *repair, const struct scanned_process *found)
+/* After all are adopted, as a parent may come after its child. */
+static void link_sharers(struct roster *roster, const struct scan *scan)
+{
+	for (size_t i = 0; i < scan->processes.count; i++) {
+		const struct scanned_process *found = &scan->processes.items[i];
+		struct member *child, *parent;
+
+		if (!found->in_parents_space)
+			continue;
+		child = roster__find(roster, found->pid);
+		parent = roster__find(roster, found->ppid);
+		/* Unless either has gone on to an exec since. */
+		if (child && parent && child->marks.start_ticks == found->start_ticks &&
+		    child->marks.start_stack == found->start_stack && child->sharers_unknown &&
+		    parent->marks.start_stack == found->start_stack)
+			member__share(child, parent);
+	}
+}
+
+int repair__adopt(struct repair *repair, const struct scan *scan)
 {
 	struct doubt nothing = {0};
+	int ret = 0;
 
-	return adopt(repair, found, &nothing);
+	for (size_t i = 0; i < scan->processes.count && !ret; i++)
+		ret = adopt(repair, &scan->processes.items[i], &nothing);
+	link_sharers(repair->roster, scan);
+	return ret;
 }
 
 /*
@@ -344,6 +367,7 @@ int repair__catch_up(struct repair *repair, uint64_t time)
 		if (doubt && doubt->was_read)
 			sweep.ret = settle(repair, found, doubt);
 	}
+	link_sharers(repair->roster, &repair->scan);
 	table__sweep(&repair->doubts, end_if_gone, &sweep);
 	if (!repair->doubts.count)
 		table__release(&repair->doubts);

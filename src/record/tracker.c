@@ -1,11 +1,8 @@
 #include "record/tracker.h"
 
-#include <linux/kcmp.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include "base/macros.h"
 #include "bpf/messages.h"
+#include "procfs/sharing.h"
 
 void tracker__init(struct tracker *tracker, struct emitter *emitter, const struct mapping *gate)
 {
@@ -29,9 +26,7 @@ int tracker__seed(struct tracker *tracker, const struct scan *scan)
 				ret = binaries__prefetch(binaries, found->pid,
 							 &found->maps.items[m]);
 	}
-	for (size_t i = 0; i < scan->processes.count && !ret; i++)
-		ret = repair__adopt(&tracker->repair, &scan->processes.items[i]);
-	return ret;
+	return ret ?: repair__adopt(&tracker->repair, scan);
 }
 
 static struct birthmarks marks_of(const struct task_change *task)
@@ -175,7 +170,7 @@ static void find_sharers(struct tracker *tracker, struct member *member)
 	member->sharers_unknown = false;
 	table__for_each(&tracker->roster.members, other) {
 		if (other != member && other->marks.start_stack == member->marks.start_stack &&
-		    !syscall(SYS_kcmp, member->pid, other->pid, KCMP_VM, 0, 0))
+		    procfs__share_space(member->pid, other->pid))
 			member__share(member, other);
 	}
 }

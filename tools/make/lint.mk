@@ -31,9 +31,11 @@ lint-python:
 # clang-tidy also gives clang's own warnings. `make tidy/FILE.c` checks one file.
 TIDY_FLAGS = $(ALL_CPPFLAGS) -Itests -std=gnu11 $(WARNINGS)
 tidy/tests/workloads/% tidy/tests/fuzz/%: TIDY_FLAGS += -Wno-missing-prototypes
+# The analyzer takes it that libbpf never frees what the generated skeleton hands it.
+tidy/src/capture/object.c: TIDY_OFF = ,-clang-analyzer-unix.Malloc
 tidy/bpf/%: TIDY_FLAGS = $(BPF_CPPFLAGS) $(BPF_CFLAGS)
 
 lint-tidy: $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 
 tidy/%: $(BUILD)/synthtrace
-	clang-tidy --quiet --checks='clang-diagnostic-*' $* -- $(TIDY_FLAGS) -fno-caret-diagnostics
+	clang-tidy --quiet --checks='clang-diagnostic-*$(TIDY_OFF)' $* -- $(TIDY_FLAGS) -fno-caret-diagnostics
