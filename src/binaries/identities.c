@@ -12,9 +12,12 @@
 #include "symbols/build_id.h"
 
 #define SWEEP_AT_LEAST 1024
+#define BARREN_MAX 4096
+#define WORTH_TRYING_NS (20 * NS_PER_MS)
 #define PROMPT_NS (5 * NS_PER_MS)
 #define LOCAL_PATIENCE ((struct patience){.most = 3 * NS_PER_SEC, .percent = 100})
 #define REMOTE_PATIENCE ((struct patience){.most = NS_PER_SEC, .percent = 20})
+#define DOUBTFUL_PATIENCE ((struct patience){.most = 300 * NS_PER_MS, .percent = 3})
 
 struct identity {
 	struct image *source;
@@ -23,7 +26,8 @@ struct identity {
 	struct inspection *inspection; /* until its finding is taken */
 	uint64_t only_in_view; /* as in struct inspection */
 	uint32_t tried_pid;
-	bool reached, counted, overdue, used;
+	bool final, counted, overdue, used;
+	bool doubtful; /* this inode has been looked at in vain before */
 };
 
 struct key {
@@ -67,10 +71,32 @@ static bool device_hangs(struct identities *all, const struct file_id *file)
 	return false;
 }
 
+static uint64_t hash_name(const char *name)
+{
+	return hash__bytes(0, name, strlen(name));
+}
+
+static uint64_t hash_inode(const struct image_info *info)
+{
+	return hash__mix(hash__mix(hash_name(info->name), info->file.inode),
+			 (uint64_t)info->file.major << 32 | info->file.minor);
+}
+
+/*
+ * A file that is written all the time has new stamps at each mapping, and one that is out of reach
+ * is asked for by each process. Such inodes share a small allowance, and beyond it stay unknown.
+ */
 static int inspect(struct identities *all, struct identity *identity, uint32_t pid,
 		   const struct mapping *mapping)
 {
-	if (device_hangs(all, &mapping->image->info.file))
+	if (!all->local.most) {
+		all->local = LOCAL_PATIENCE;
+		all->remote = REMOTE_PATIENCE;
+		all->doubtful = DOUBTFUL_PATIENCE;
+	}
+	identity->doubtful = table__get(&all->barren, hash_inode(&mapping->image->info));
+	if (device_hangs(all, &mapping->image->info.file) ||
+	    (identity->doubtful && patience__left(&all->doubtful) < WORTH_TRYING_NS))
 		return 0;
 	identity->inspection = inspection__new(all->reach, pid, mapping);
 	if (!identity->inspection)
@@ -102,11 +128,6 @@ static struct identity *find_or_start(struct identities *all, uint32_t pid,
 int identities__prefetch(struct identities *all, uint32_t pid, const struct mapping *mapping)
 {
 	return find_or_start(all, pid, mapping, 0) ? 0 : -ENOMEM;
-}
-
-static uint64_t hash_name(const char *name)
-{
-	return hash__bytes(0, name, strlen(name));
 }
 
 /* perf inject finds a compiler's dump by this name. It is no ELF file, and holds no code. */
@@ -159,11 +180,11 @@ static int record_as(struct identities *all, struct identity *identity,
 	image__get(image);
 	image__put(identity->recorded);
 	identity->recorded = image;
-	identity->reached = result->finding != FOUND_NOTHING;
+	identity->final = result->finding != FOUND_NOTHING;
 	identity->only_in_view = result->view;
-	all->identified += identity->reached && result->build_id.size;
+	all->identified += result->finding == FOUND_ELF && result->build_id.size;
 	/* One that a later process led us to still left earlier mappings unknown. */
-	if (!identity->reached && !identity->counted && info.build_id.size) {
+	if (result->finding < FOUND_ELF && !identity->counted && info.build_id.size) {
 		identity->counted = true;
 		all->unreachable++;
 	}
@@ -177,10 +198,8 @@ static bool await(struct identities *all, struct identity *identity)
 
 	if (job__done(job) || device_hangs(all, file))
 		return job__done(job);
-	if (!all->local.most) {
-		all->local = LOCAL_PATIENCE;
-		all->remote = REMOTE_PATIENCE;
-	}
+	if (identity->doubtful)
+		return workers__wait_patiently(all->workers, job, &all->doubtful);
 	if (workers__wait(all->workers, job, PROMPT_NS) ||
 	    workers__wait_patiently(all->workers, job,
 				    remote__holds(file) ? &all->remote : &all->local))
@@ -190,16 +209,40 @@ static bool await(struct identities *all, struct identity *identity)
 	return false;
 }
 
+static int record_unread(struct identities *all, struct identity *identity,
+			 const struct mapping *mapping)
+{
+	const struct image_info *info = &identity->source->info;
+	/* A memfd that held a compiler's code has hardly become a program. */
+	bool compiled = info->kind == IMAGE_MEMORY_FILE &&
+			(uintptr_t)table__get(&all->barren, hash_inode(info)) == FOUND_OTHER + 1;
+
+	return record_as(all, identity, mapping,
+			 &(struct inspection){.finding = compiled ? FOUND_OTHER : FOUND_NOTHING});
+}
+
+static int note_finding(struct identities *all, const struct image *source, enum finding finding)
+{
+	if (finding == FOUND_ELF) {
+		table__remove(&all->barren, hash_inode(&source->info));
+		return 0;
+	}
+	if (all->barren.count >= BARREN_MAX)
+		table__release(&all->barren);
+	return table__put(&all->barren, hash_inode(&source->info),
+			  (void *)((uintptr_t)finding + 1));
+}
+
 /* Leaves ->recorded set. */
 static int settle(struct identities *all, struct identity *identity, const struct mapping *mapping)
 {
-	static const struct inspection nothing;
 	int ret;
 
 	identity->used = true;
 	if (!identity->inspection || !await(all, identity))
-		return identity->recorded ? 0 : record_as(all, identity, mapping, &nothing);
-	ret = record_as(all, identity, mapping, identity->inspection);
+		return identity->recorded ? 0 : record_unread(all, identity, mapping);
+	ret = record_as(all, identity, mapping, identity->inspection)
+		      ?: note_finding(all, identity->source, identity->inspection->finding);
 	workers__drop(all->workers, &identity->inspection->job);
 	identity->inspection = NULL;
 	return ret;
@@ -211,7 +254,7 @@ static int settle_for(struct identities *all, struct identity *identity, uint32_
 	int ret = settle(all, identity, mapping);
 
 	/* The last process to map it had gone. This one may still be there. */
-	if (ret || identity->reached || identity->inspection || identity->tried_pid == pid ||
+	if (ret || identity->final || identity->inspection || identity->tried_pid == pid ||
 	    !(mapping->prot & PROT_EXEC))
 		return ret;
 	ret = inspect(all, identity, pid, mapping);
@@ -339,5 +382,6 @@ void identities__release(struct identities *all)
 	table__release(&all->scanned);
 	table__release(&all->views);
 	table__release(&all->named);
+	table__release(&all->barren);
 	free(all->overdue.items);
 }

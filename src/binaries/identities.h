@@ -19,10 +19,11 @@ struct identities {
 		scanned; /* the same, where the source gave no times: good for that scan alone */
 	struct table views; /* of processes, by pid, for that scan too */
 	struct table named; /* names that the build-id table has an id for */
+	struct table barren; /* the last enum finding, plus 1, of inodes that held no ELF file */
 	struct identity *last;
 	size_t swept;
 	ARRAY(struct identity *) overdue;
-	struct patience local, remote;
+	struct patience local, remote, doubtful;
 	uint64_t identified, unreachable;
 };
 

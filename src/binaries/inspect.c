@@ -27,8 +27,10 @@ static bool examine(const struct candidate *candidate, void *context)
 	close(fd);
 	if (shared_numbers && !info->file.ctime)
 		self->view = candidate->target->view;
+	if (!same && !shared_numbers && verify__is_rewritten(&info->file, &candidate->status))
+		self->finding = FOUND_REWRITTEN;
 	if (!same)
-		return false;
+		return self->finding == FOUND_REWRITTEN;
 	self->finding = ret ? FOUND_OTHER : FOUND_ELF;
 	self->here = !self->build_id.size && info->kind == IMAGE_FILE &&
 		     verify__is_here(info->name, &candidate->status);

@@ -5,7 +5,8 @@
 #include "binaries/workers.h"
 
 enum finding {
-	FOUND_NOTHING, /* it is out of reach, or has changed */
+	FOUND_NOTHING, /* it is out of reach; another process may yet lead to it */
+	FOUND_REWRITTEN, /* what was mapped is no longer anywhere */
 	FOUND_ELF,
 	FOUND_OTHER,
 };

@@ -139,6 +139,12 @@ static bool lost_name(const struct candidate *candidate, const char *name, const
 			     memcmp(text + size - strlen(name), name, strlen(name)) != 0));
 }
 
+bool verify__is_rewritten(const struct file_id *file, const struct stat *status)
+{
+	return file->ctime && ((uint64_t)status->st_size != file->size ||
+			       stamp_of(status->st_mtim) != file->mtime);
+}
+
 bool verify__unchanged(const struct reach *reach, const struct sighting *sighting,
 		       const struct candidate *candidate, int fd)
 {
@@ -149,7 +155,7 @@ bool verify__unchanged(const struct reach *reach, const struct sighting *sightin
 		return false;
 	if (!file->ctime)
 		return unchanged_since_scan(reach, sighting, candidate, &now, fd);
-	if ((uint64_t)now.st_size != file->size || stamp_of(now.st_mtim) != file->mtime)
+	if (verify__is_rewritten(file, &now))
 		return false;
 	if (stamp_of(now.st_ctim) == file->ctime)
 		return true;

@@ -14,6 +14,9 @@ int verify__open(const struct sighting *sighting, const struct candidate *candid
 bool verify__unchanged(const struct reach *reach, const struct sighting *sighting,
 		       const struct candidate *candidate, int fd);
 
+/* Whether the size or the mtime has changed since the mapping, if its source gave them. */
+bool verify__is_rewritten(const struct file_id *file, const struct stat *status);
+
 /* Whether the file's name leads to @status's inode in our own root. */
 bool verify__is_here(const char *name, const struct stat *status);
 
