@@ -1,4 +1,5 @@
 """Every reader gets the exact count for each function from recordings whose events are known."""
+import shutil
 from collections import Counter
 
 import pytest
@@ -81,6 +82,18 @@ def test_samples_between_a_loss_and_its_repair_have_no_name(reader, script, prog
     # samply skips every mapping that is not executable, and goes on using the one before.
     stale = "main" if reader.name == "samply" else None
     assert tops(reader, script) == {"busy_alpha": 40, stale: 2, "caller": 9}
+
+
+def test_another_build_at_the_recorded_path_lends_no_names(reader, script, tmp_path):
+    # Not where the parent has a library: samply would show that through the mapping that it drops.
+    replaced = Binary("libbusy.so", BASE + 0x100000)
+    replaced.path = shutil.copy(Binary("libbusy-beta.so").path, str(tmp_path / "replaced.so"))
+    script.load(500, replaced)
+    script.sample(500, replaced.inside("library_alpha"), count=2)
+    script.hit(replaced.path, replaced.build_id)
+    # hotspot falls back on the path without checking its build-id.
+    found = "library_beta" if reader.name == "hotspot" else None
+    assert tops(reader, script) == {"busy_alpha": 40, found: 2}
 
 
 def test_a_file_whose_writer_died_has_all_that_was_flushed(reader, script, program):

@@ -37,8 +37,8 @@ def judge(target: Target, against: str, ours: List[float], theirs: List[float]) 
     if target.kind == NONE:
         values, value, met = ours, max(ours), not max(ours)
     else:
-        values = [a - b if target.kind == WITHIN else b / a if target.kind == FASTER else a / b
-                  for a, b in zip(ours, theirs)]
+        pairs = zip(theirs, ours) if target.kind == FASTER else zip(ours, theirs)
+        values = [a - b if target.kind == WITHIN else a / max(b, 1e-9) for a, b in pairs]
         value = median(values)
         met = value >= target.value if target.kind == FASTER else value <= target.value
     return Result(target.label, target.figure, against, median(ours), median(theirs), target.kind,
