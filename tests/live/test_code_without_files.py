@@ -9,8 +9,8 @@ import pytest
 from support import perf
 from support.harness import (BUILD, Recording, need_program, read_line, run, spawn, synthtrace,
                              workload)
-from support.profile import (assert_ran, assert_unknown, child_of, finish, in_container,
-                             listed_builds, names, private_tmp, start)
+from support.profile import (assert_ran, assert_unknown, child_of, finish, hide_kcore,
+                             in_container, listed_builds, names, private_tmp, start)
 
 pytestmark = pytest.mark.pidns
 
@@ -160,7 +160,8 @@ def test_a_32_bit_program_resolves_with_its_callers():
 
 
 def test_kernel_and_bpf_frames_have_names(home):
-    synthtrace("-o", "perf.data", "-F", 5000, "--", workload("filtered"))
+    hide_kcore()
+    synthtrace("-o", "perf.data", "--", workload("filtered"))
     kernel = [frame for sample in perf.samples("perf.data") for frame in sample.frames
               if frame.address >> 63]
     named = [frame.symbol for frame in kernel if frame.symbol != "[unknown]"]

@@ -7,7 +7,7 @@ import pytest
 
 from support import perf
 from support.harness import SYNTHTRACE, Recording, run, synthtrace, workload
-from support.profile import assert_ran, finish, start
+from support.profile import assert_ran, finish, hide_kcore, start
 
 pytestmark = pytest.mark.pidns
 
@@ -72,6 +72,7 @@ def test_a_tracer_in_a_time_namespace_keeps_its_events_on_one_clock(shift):
     inside = ["unshare", "-fT", "--monotonic", shift, "--boottime", shift]
     if run(*inside, "true", status=None).returncode:
         pytest.skip("this kernel has no time namespaces")
+    hide_kcore()
     began = time.monotonic_ns()
     said = run(*inside, SYNTHTRACE, "-o", "perf.data", "--", "sh", "-c",
                '"$1" say 100; "$2" say 100; "$3"', "sh", workload("busy"),

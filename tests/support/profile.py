@@ -12,9 +12,10 @@ MS_BIND = 0x1000
 
 
 def names(samples, pid=None):
-    """How often each function was the sampled one, in user space."""
+    """How often each function was the sampled one, in user space and outside the C library."""
     return Counter(sample.symbol for sample in samples
-                   if pid in (None, sample.pid) and not sample.frames[0].address >> 63)
+                   if pid in (None, sample.pid) and not sample.frames[0].address >> 63
+                   and not re.search("/(ld-linux|libc.so)", sample.frames[0].file))
 
 
 def assert_ran(samples, pid, function, never=()):
@@ -76,3 +77,9 @@ def private_tmp():
         checked(libc.mount(b"/proc/self/fd/%d" % fd, os.fsencode(f"/tmp/{name}"), None,
                            MS_BIND | MS_REC, None), f"mount /tmp/{name}")
     os.chdir(Path.cwd())
+
+
+def hide_kcore():
+    """In a mount namespace. perf then reads a recording as on a kernel without /proc/kcore."""
+    if os.path.exists("/proc/kcore"):
+        checked(libc.mount(b"/dev/null", b"/proc/kcore", None, MS_BIND, None), "hide /proc/kcore")

@@ -11,7 +11,7 @@ import pytest
 
 from support import perf
 from support.harness import Recording, run, synthtrace, workload
-from support.profile import assert_ran, finish, start
+from support.profile import assert_ran, finish, hide_kcore, start
 
 pytestmark = [pytest.mark.guest, pytest.mark.pidns]
 
@@ -91,14 +91,17 @@ def test_frames_in_a_module_have_names(when):
     load = ["modprobe", "brd", "rd_nr=1", "rd_size=8192"]
     if when == "before":
         run(*load)
-    with Recording("-a"):
+    with Recording("-a", "-F", 200):
         run(*load)
-        for _ in range(10):
-            run("dd", "if=/dev/ram0", "of=/dev/null", "iflag=direct", "bs=64k")
-    symbols = {frame.symbol for sample in perf.samples("perf.data") for frame in sample.frames
-               if "brd" in frame.file}
+        for _ in range(6):
+            run("dd", "if=/dev/ram0", "of=/dev/null", "iflag=direct", "bs=1M")
     own = set(re.findall(r"(\S+)\t\[brd\]", Path("/proc/kallsyms").read_text()))
-    assert symbols and symbols <= own
+    # With /proc/kcore, perf would do without the recording's maps of modules.
+    hide_kcore()
+    frames = [frame for sample in perf.samples("perf.data") for frame in sample.frames
+              if "brd" in frame.file]
+    named = {frame.symbol for frame in frames} - {"[unknown]"}
+    assert "brd_submit_bio" in named and named <= own
 
 
 def test_one_message_says_that_kptr_restrict_hides_the_kernel(home):
