@@ -152,6 +152,24 @@ def test_samples_from_an_uncertain_span_resolve_to_nothing_in_perf():
     assert not {sample.symbol for sample in samples} & {"library_alpha", "library_beta"}
 
 
+def test_a_process_whose_fork_was_lost_does_not_get_the_code_of_its_pids_last_owner():
+    """perf keeps a process's maps after its EXIT, until a FORK wipes them."""
+    flood = oracle.swarm(OVERFLOW)
+    process = oracle.ready_life("reuse-pid", *oracle.libraries())
+    with Recording(*SMALL, "-a", "-F", 199, "--call-graph", "none") as recording:
+        tell(process)
+        first = read_run(process)
+        wait_until(lambda: any(record.text.startswith(f"({first.tid}:") and record.kind == "EXIT"
+                               for record in perf.records(recording.path)), "the first's EXIT")
+        freeze(recording)
+        oracle.release(flood)
+        second = oracle.run_next_owner(process)
+        thaw(recording)
+    samples = perf.samples(recording.path)
+    assert perf.top_symbol(oracle.samples_in(samples, first)) == "library_alpha"
+    assert "library_alpha" not in {sample.symbol for sample in oracle.samples_in(samples, second)}
+
+
 def test_a_parent_is_mended_after_the_loss_of_what_its_vfork_child_did():
     flood = oracle.swarm(OVERFLOW)
     process = oracle.ready_life("borrow-space")

@@ -182,10 +182,7 @@ def test_a_pid_that_is_used_again_inherits_nothing():
     with Recording("-a", "-d") as recording:
         tell(process)
         first = read_run(process)
-        expect(process, "ready")
-        tell(process)
-        second = read_run(process)
-        process.wait()
+        second = oracle.run_next_owner(process)
     assert (first.tid, first.address) == (second.tid, second.address)
     assert_ran(recording.path, (first, "library_alpha"), (second, "library_beta"))
     replay(recording.path, "-d")

@@ -49,6 +49,17 @@ def read_run(process):
     return Run(int(tid), int(address, 16), int(start), int(end))
 
 
+def run_next_owner(process):
+    """Takes the life reuse-pid from the end of one child to the end of the next."""
+    expect(process, "gone")
+    tell(process)
+    expect(process, "ready")
+    tell(process)
+    span = read_run(process)
+    process.communicate()
+    return span
+
+
 def swarm(count, *command):
     """A process that runs `count` short ones each time that it is given to release()."""
     return ready_life("mayflies", count, *(command or ["/bin/true"]))

@@ -410,7 +410,7 @@ static pid_t fork_same_pid(void)
 	return (pid_t)syscall(SYS_clone3, &request, sizeof(request));
 }
 
-/* FIRST SECOND: children with one pid. The first runs a library and waits; the next, the other. */
+/* FIRST SECOND: two children with one pid, of which each runs one of the libraries. */
 static void reuse_pid(void)
 {
 	for (int i = 0; i < 2; i++) {
@@ -425,6 +425,7 @@ static void reuse_pid(void)
 			_exit(0);
 		}
 		reap(child);
+		await("gone");
 	}
 }
 
