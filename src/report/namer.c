@@ -1,6 +1,5 @@
 #include "report/namer.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,7 +8,8 @@
 #include "symbols/unwinder.h"
 
 #define CACHED_ADDRESSES (1U << 16)
-#define CACHED_FRAMES (1U << 15)
+#define CACHED_FRAMES (1U << 14)
+#define HUGE_PAGE (2UL << 20)
 
 /* With a frame's number: the kernel enters here on an interrupt or a fault. */
 #define INTERRUPT_ENTRY FRAMES_MAX
@@ -54,10 +54,14 @@ struct chain {
 struct namer *namer__new(const struct reader *reader, struct symbolizer *symbolizer,
 			 struct dictionary *dictionary, const struct profile_request *request)
 {
-	struct namer *namer = calloc(1, sizeof(*namer));
+	const size_t size = ROUND_UP(sizeof(struct namer), HUGE_PAGE);
+	struct namer *namer = aligned_alloc(HUGE_PAGE, size);
 
 	if (!namer)
 		return NULL;
+	/* The caches are hit at random, so with small pages every lookup would miss the TLB too. */
+	madvise(namer, size, MADV_HUGEPAGE);
+	memset(namer, 0, sizeof(*namer));
 	namer->reader = reader;
 	namer->model = reader__model(reader);
 	namer->symbolizer = symbolizer;

@@ -69,7 +69,7 @@ const char *symbol__name(struct symbol *symbol)
 	char *name, *other = NULL;
 
 	if (raw[0] != '_' || (raw[1] != 'Z' && raw[1] != 'R'))
-		return raw;
+		return *raw ? raw : "[unnamed]";
 	name = atomic_load(&symbol->demangled);
 	if (name)
 		return name;

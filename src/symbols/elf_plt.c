@@ -13,6 +13,8 @@
 #define DYNAMIC_ENTRIES_MAX 65536
 #define RELOCATION_TABLES_MAX 32
 
+static const char *const sections[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
+
 struct stub {
 	uint64_t start, end;
 	uint64_t slot;
@@ -100,7 +102,6 @@ static int find_arm64_stubs(struct plt *plt, const uint8_t *code, size_t size, u
 
 static int find_stubs(struct plt *plt)
 {
-	static const char *const sections[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
 	int machine = plt->file->header.e_machine, ret = 0;
 	GElf_Shdr header;
 
@@ -198,6 +199,20 @@ static int name_stubs(struct plt *plt, const GElf_Shdr *section)
 		buffer__append(names, "@plt", sizeof("@plt"));
 	}
 	return ret;
+}
+
+struct span elf_symbols__plt_span(const struct elf_file *file)
+{
+	struct span span = {UINT64_MAX, 0};
+	GElf_Shdr header;
+
+	for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
+		if (!elf_file__section(file, sections[i], &header))
+			continue;
+		span.start = MIN(span.start, header.sh_addr);
+		span.end = MAX(span.end, header.sh_addr + header.sh_size);
+	}
+	return span;
 }
 
 int elf_symbols__read_plt(const struct elf_file *file, const struct symtab *functions,

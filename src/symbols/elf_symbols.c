@@ -6,16 +6,11 @@
 
 #include "base/macros.h"
 
-/* Where a section of code lies. An ->end of 0 marks any other section. */
-struct span {
-	uint64_t start, end;
-};
-
 struct reading {
 	const struct elf_file *file;
 	struct symtab *symtab;
 	struct anchor *anchor;
-	struct span *sections;
+	struct span *sections; /* where those with code lie; the others are empty */
 	size_t section_count;
 	bool complete;
 	struct symtab labels; /* symbols without a size; each ends with its section at most */

@@ -18,6 +18,9 @@ struct anchor {
 int elf_symbols__read(const struct build_files *files, struct symtab *symtab, struct anchor *anchor,
 		      bool *complete);
 
+/* Around all the stubs. */
+struct span elf_symbols__plt_span(const struct elf_file *file);
+
 /* Adds a NAME@plt for each stub. @functions is indexed, and names the indirect ones. */
 int elf_symbols__read_plt(const struct elf_file *file, const struct symtab *functions,
 			  struct symtab *stubs);

@@ -53,7 +53,7 @@ static int read_segments(struct program *program, const struct elf_file *file)
 	return 0;
 }
 
-static int read_files(struct program *program, const struct build_files *files)
+static int read_symbols(struct program *program, struct build_files *files)
 {
 	const struct elf_file *file = files->main.elf ? &files->main : &files->debug;
 	int ret;
@@ -67,42 +67,61 @@ static int read_files(struct program *program, const struct build_files *files)
 	ret = read_segments(program, file);
 	if (!ret)
 		ret = elf_symbols__read(files, &program->symtab, NULL, &program->complete);
-	if (!ret)
-		ret = symtab__index(&program->symtab, OVERLAP_NESTS);
-	if (!ret)
-		ret = elf_symbols__read_plt(&files->main, &program->symtab, &program->stubs);
-	return ret ? ret : symtab__index(&program->stubs, OVERLAP_NESTS);
+	program->plt = elf_symbols__plt_span(&files->main);
+	return ret ? ret : symtab__index(&program->symtab, OVERLAP_NESTS);
+}
+
+static int read_stubs(struct program *program, struct build_files *files)
+{
+	return elf_symbols__read_plt(&files->main, &program->symtab, &program->stubs)
+		       ?: symtab__index(&program->stubs, OVERLAP_NESTS);
+}
+
+static int read_frames(struct program *program, struct build_files *files)
+{
+	program->frames = call_frames__new(files);
+	return program->frames ? 0 : -ENOMEM;
+}
+
+/* No file stays open, since there may be thousands: each part finds them again. */
+static int load(struct program *program, const struct symbolizer_config *config, struct once *once,
+		int (*read_part)(struct program *program, struct build_files *files))
+{
+	struct build_files files;
+	int ret;
+
+	if (!once__begin(once))
+		return once->result;
+	ret = build_files__find(&files, config, &program->image->info);
+	if (!ret && (once == &program->loading || files.changed_at == program->changed_at))
+		ret = read_part(program, &files);
+	build_files__close(&files);
+	once__finish(once, ret);
+	return ret;
 }
 
 int program__load(struct program *program, const struct symbolizer_config *config)
 {
-	struct build_files files;
-	int ret;
-
-	if (!once__begin(&program->loading))
-		return program->loading.result;
-	ret = build_files__find(&files, config, &program->image->info);
-	if (!ret)
-		ret = read_files(program, &files);
-	build_files__close(&files);
-	once__finish(&program->loading, ret);
-	return ret;
+	return load(program, config, &program->loading, read_symbols);
 }
 
 int program__load_frames(struct program *program, const struct symbolizer_config *config)
 {
-	struct build_files files;
+	return load(program, config, &program->loading_frames, read_frames);
+}
+
+int program__find_stub(struct program *program, const struct symbolizer_config *config,
+		       uint64_t address, struct symbol **stub)
+{
+	bool conflict;
 	int ret;
 
-	if (!once__begin(&program->loading_frames))
-		return program->loading_frames.result;
-	ret = build_files__find(&files, config, &program->image->info);
-	if (!ret && files.changed_at == program->changed_at) {
-		program->frames = call_frames__new(&files);
-		ret = program->frames ? 0 : -ENOMEM;
-	}
-	build_files__close(&files);
-	once__finish(&program->loading_frames, ret);
+	*stub = NULL;
+	if (address < program->plt.start || address >= program->plt.end)
+		return 0;
+	ret = load(program, config, &program->loading_stubs, read_stubs);
+	if (!ret)
+		*stub = symtab__find(&program->stubs, address, &conflict);
 	return ret;
 }
 

@@ -22,7 +22,11 @@ struct program {
 	bool wide; /* 64-bit */
 	bool debug_only; /* the binary is gone, and the offsets of ->segments mean nothing */
 	ARRAY(struct segment) segments; /* those with code */
-	struct symtab symtab, stubs;
+	struct symtab symtab;
+	struct span plt;
+
+	struct once loading_stubs;
+	struct symtab stubs;
 
 	struct once loading_frames;
 	struct call_frames *frames;
@@ -35,6 +39,10 @@ void program__free(struct program *program);
 /* Any number of threads may call these. @config has its defaults filled in. 0 or -ENOMEM. */
 int program__load(struct program *program, const struct symbolizer_config *config);
 int program__load_frames(struct program *program, const struct symbolizer_config *config);
+
+/* The PLT stub at an address of the loaded program's own, or NULL. As the two above. */
+int program__find_stub(struct program *program, const struct symbolizer_config *config,
+		       uint64_t address, struct symbol **stub);
 
 /* Turns *@address, in @mapping at @time, into the loaded program's own, or says why it cannot. */
 enum unknown_reason program__translate(const struct program *program,

@@ -190,8 +190,10 @@ static int resolve_in_program(struct symbolizer *symbolizer, struct program *pro
 	place->unknown = program__translate(program, config, time, mapping, &address);
 	if (place->unknown)
 		return 0;
-	symbol = symtab__find(&program->stubs, address, &conflict)
-			 ?: symtab__find(&program->symtab, address, &conflict);
+	ret = program__find_stub(program, config, address, &symbol);
+	if (ret)
+		return ret;
+	symbol = symbol ?: symtab__find(&program->symtab, address, &conflict);
 	place__set(place, symbol, address,
 		   program->complete ? UNKNOWN_NO_SYMBOL : UNKNOWN_STRIPPED);
 	return 0;

@@ -14,6 +14,10 @@ enum symbol_binding {
 	SYMBOL_GLOBAL,
 };
 
+struct span {
+	uint64_t start, end;
+};
+
 struct symbol {
 	uint64_t start, end;
 	union {
@@ -62,8 +66,6 @@ void symtab__release(struct symtab *symtab);
 static inline void place__set(struct place *place, struct symbol *symbol, uint64_t address,
 			      enum unknown_reason otherwise)
 {
-	if (symbol && !*symbol->raw_name)
-		symbol = NULL;
 	place->symbol = symbol;
 	place->offset = symbol ? address - symbol->start : 0;
 	place->unknown = symbol ? UNKNOWN_NONE : otherwise;

@@ -123,6 +123,7 @@ static void describe_arm64_signal(struct frame_rules *rules)
 	const int32_t saved_at = 312;
 
 	rules->found = rules->signal = true;
+	rules->count = 0;
 	rules->return_register = ARM64_PC;
 	rules->frame_address =
 		(struct frame_rule){RULE_REGISTER, .base = arm64_machine.stack_pointer};
@@ -132,24 +133,28 @@ static void describe_arm64_signal(struct frame_rules *rules)
 }
 
 /* Knows two kinds of code that linkers and kernels leave undescribed. */
-static void read_rules(const struct machine *machine, const struct program *program,
-		       uint64_t address, struct frame_rules *rules)
+static int read_rules(const struct unwinder *unwinder, struct program *program, uint64_t address,
+		      struct frame_rules *rules)
 {
+	const struct machine *machine = unwinder->machine;
 	const uint64_t x86_jump_within = 5;
-	const struct symbol *symbol;
+	struct symbol *symbol;
 	bool conflict;
+	int ret;
 
 	call_frames__find(program->frames, address, rules);
 	if (machine == &arm64_machine && program->image->info.kind == IMAGE_SPECIAL) {
 		symbol = symtab__find(&program->symtab, address, &conflict);
-		if (symbol && !strcmp(symbol->raw_name, "__kernel_rt_sigreturn")) {
-			rules->count = 0;
+		if (symbol && !strcmp(symbol->raw_name, "__kernel_rt_sigreturn"))
 			describe_arm64_signal(rules);
-		}
 	}
-	symbol = rules->found ? NULL : symtab__find(&program->stubs, address, &conflict);
+	if (rules->found)
+		return 0;
+	ret = program__find_stub(program, symbolizer__config(unwinder->symbolizer), address,
+				 &symbol);
 	if (symbol && (machine->link_register || address - symbol->start <= x86_jump_within))
 		describe_stub(machine, rules);
+	return ret;
 }
 
 /* *@rules is NULL if nothing can be said, and not ->found if the code has no such information. */
@@ -177,10 +182,10 @@ static int find_rules(struct unwinder *unwinder, const struct mapping *mapping, 
 		cached->program = program;
 		cached->address = address;
 		cached->machine = unwinder->machine;
-		read_rules(unwinder->machine, program, address, &cached->rules);
+		ret = read_rules(unwinder, program, address, &cached->rules);
 	}
 	*rules = &cached->rules;
-	return 0;
+	return ret;
 }
 
 /* *@is_address says that @value is where the register was saved. */

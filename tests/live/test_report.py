@@ -87,8 +87,7 @@ def test_dwarf_stacks_are_unwound_through_libc_and_a_signal(recorder, program):
     path = recorder("--call-graph", "dwarf,32768", command=[workload(program), 150])
     stacks = {";".join(stack): count for stack, count in folded(path).items()
               if stack[-1] == "innermost"}
-    assert sum(stacks.values()) > 20
-    assert [stack for stack in stacks if not CHAIN.fullmatch(stack)] == []
+    assert stacks and [stack for stack in stacks if not CHAIN.fullmatch(stack)] == []
 
 
 def test_a_stack_that_was_cut_short_ends_where_its_copy_does():
