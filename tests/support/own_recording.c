@@ -81,8 +81,8 @@ int own_recording__make(unsigned int samples)
 	if (!sink || build_id__read(self, &image.build_id) || !(code.image = image__new(&image)))
 		abort();
 	for (uint32_t pid = 1; pid <= PROCESSES; pid++) {
-		put(sink,
-		    (struct event){EVENT_COMM, 0, pid, pid, .comm = {pid % 2 ? "odd" : "even"}});
+		put(sink, (struct event){EVENT_COMM, 0, pid, pid,
+					 .comm = {.name = pid % 2 ? "odd" : "even"}});
 		put(sink, (struct event){EVENT_MAP, 0, pid, pid, .map = code});
 	}
 	for (unsigned int i = 0; i < samples; i++)

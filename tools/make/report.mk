@@ -21,3 +21,6 @@ $(SYMBOLS_SEEDS):
 bench-report: packages-heavy-bench
 	+@$(SUBMAKE) -s all
 	@SYNTHTRACE_BUILD=$(abspath $(BUILD)) $(PYTHON) -m tools.bench.report $(BENCH_FLAGS)
+
+$(BUILD)/tests/fault/report_test: TEST_LDFLAGS += \
+	$(FAIL_ALLOCATIONS) -Wl,--wrap=reallocarray,--wrap=aligned_alloc
