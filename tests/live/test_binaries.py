@@ -3,6 +3,7 @@ import contextlib
 import os
 import shutil
 import signal
+import struct
 import sys
 from pathlib import Path
 
@@ -221,6 +222,16 @@ def test_paths_come_through_byte_for_byte(source, home):
     assert resolved == {pid for _, pid in running}
 
 
+@pytest.mark.parametrize("size", [8, 16, 32])
+def test_an_id_of_another_length_than_twenty_bytes_finds_its_copy(size):
+    Path("note").write_bytes(struct.pack("=3I4s", 4, size, 3, b"GNU") + bytes(range(1, size + 1)))
+    run("objcopy", "-R", ".note.gnu.build-id", install("busy", "app"))
+    run("objcopy", "--add-section", ".note.gnu.build-id=note", "app")
+    synthtrace("-o", "perf.data", "--", "./app", 100)
+    os.unlink("app")
+    assert_ran(perf.samples("perf.data"), None, "busy_alpha")
+
+
 def test_a_program_run_from_a_memfd_keeps_its_symbols():
     fd = os.memfd_create("app", 0)
     os.write(fd, workload("busy").read_bytes())
@@ -310,7 +321,7 @@ def test_without_root_ones_own_deleted_program_is_kept():
 
 
 @pytest.mark.host_only
-@pytest.mark.parametrize("hangs", [False, True])
+@pytest.mark.parametrize("hangs", ["never", "when read", "when copied"])
 def test_a_file_server_that_hangs_holds_up_neither_other_files_nor_the_exit(hangs, home):
     if not os.path.exists("/dev/fuse"):
         pytest.skip("this kernel has no FUSE")
@@ -318,7 +329,15 @@ def test_a_file_server_that_hangs_holds_up_neither_other_files_nor_the_exit(hang
     server = fuse.Mount(Path("served").absolute(), workload("busy").read_bytes())
     try:
         served = spawn("sh", "-c", "read go; exec served/app 150 say wait")
-        server.hang_on = lambda pid, opcode: hangs and pid not in (0, served.pid)
+        opens = []
+
+        def hang_on(pid, opcode):
+            if pid in (0, served.pid):
+                return False
+            opens.append(opcode == fuse.OPEN)
+            return hangs == "when read" or (hangs == "when copied" and sum(opens) > 1)
+
+        server.hang_on = hang_on
         with Recording("-a", output="-") as recording, open("perf.data", "wb") as output:
             reader = spawn("cat", stdin=recording.process.stdout, stdout=output)
             tell(served)
@@ -326,13 +345,14 @@ def test_a_file_server_that_hangs_holds_up_neither_other_files_nor_the_exit(hang
             local = pid_of(workload("busy-beta"), "say", 150)
             wait_until(cached(home, "busy-beta").exists, "the local file to be copied")
         reader.wait()
-        assert bool(server.ignored) == hangs
+        assert bool(server.ignored) == (hangs != "never")
+        assert ("not answering" in recording.stderr) == (hangs == "when copied")
         finish(served)
     finally:
         run("umount", "-fl", "served")
     samples = perf.samples("perf.data")
     assert_ran(samples, local, "busy_beta")
-    assert_ran(samples, served.pid, "[unknown]" if hangs else "busy_alpha")
+    assert_ran(samples, served.pid, "busy_alpha" if hangs == "never" else "[unknown]")
 
 
 @pytest.mark.host_only
