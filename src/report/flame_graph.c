@@ -28,7 +28,7 @@
 #define EMBED(name, path)                                                          \
 	__asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n" \
 		".popsection");                                                    \
-	extern const char name[] __attribute__((visibility("hidden")))
+	extern const char(name)[] __attribute__((visibility("hidden")))
 
 EMBED(flame_graph_style, "src/report/flame_graph.css");
 EMBED(flame_graph_script, "src/report/flame_graph.js");

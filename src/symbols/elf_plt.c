@@ -149,7 +149,7 @@ static void find_target(const struct plt *plt, struct elf_table *symbols,
 		   gelf_getshdr(elf_getscn(plt->file->elf, symbols->section.sh_link), &names)) {
 		size = elf_file__read(plt->file, &names, symbol.st_name, name, STUB_NAME_MAX);
 	}
-	if (!memchr(name, '\0', size))
+	if (!size || !memchr(name, '\0', size))
 		*name = '\0';
 }
 

@@ -55,7 +55,8 @@ def text_of(page, name):
 def test_boxes_are_as_wide_as_their_samples(page):
     boxes = page.evaluate(BOXES)
     assert boxes["all"]["width"] > 0.95 * page.evaluate("innerWidth")
-    assert {name: round(box["width"] / boxes["all"]["width"], 2) for name, box in boxes.items()} == {
+    whole = boxes["all"]["width"]
+    assert {name: round(box["width"] / whole, 2) for name, box in boxes.items()} == {
         "all": 1, "server": 0.9, "main": 0.9, "caller": 0.6, "busy_alpha": 0.6, HOSTILE: 0.1,
         "first_thread": 0.1}
 

@@ -12,13 +12,13 @@ from xml.etree import ElementTree
 import pytest
 
 from support import perfdata
-from support.harness import SYNTHTRACE, need_program, run, synthtrace
+from support.harness import SYNTHTRACE, need_program, run
 from support.reading import public_sample, save
 from support.report import FORMATS, UNKNOWN, folded, profile, report
 from support.script import SECOND, Binary, Script
 
-HOSTILE = [b"<a>&;b", b"a\"b'c\\", b"new\nline\r", b"\x1b[2J\x9b\x07", b"\xff\xfe\xc3", b"]]></script>",
-           "\u202e\uffff\u2028é".encode(), b"%s%n 12"]
+HOSTILE = [b"<a>&;b", b"a\"b'c\\", b"new\nline\r", b"\x1b[2J\x9b\x07", b"\xff\xfe\xc3",
+           b"]]></script>", "\u202e\uffff\u2028é".encode(), b"%s%n 12"]
 PUBLIC = {"branch-4.14": 13, "callgraph-3.8": 1768, "group_desc-4.14": 13, "i686-3.4": 703,
           "lost_samples-4.4": 191, "piped.header_features_aligned-6.12": 9,
           "piped.target-3.4": 1414, "remmap-3.2": 198, "singleprocess-3.8": 13}
@@ -221,7 +221,7 @@ def test_a_bad_argument_is_quoted_in_one_line(known, options):
 
 def test_a_failure_leaves_the_old_output(known):
     Path("old.svg").write_text("old")
-    assert "absent.data" in synthtrace("report", "-i", "absent.data", "-o", "old.svg", status=1).stderr
+    assert "absent.data" in report("absent.data", "-o", "old.svg", status=1).stderr
     assert "--all-cgroups" in report(Script().write("file", "empty"), "-s", "cgroup", "-o",
                                      "old.svg", status=1).stderr
     assert Path("old.svg").read_text() == "old"

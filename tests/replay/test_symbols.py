@@ -202,8 +202,8 @@ def test_the_vdso_is_named_if_it_is_this_kernels():
         r"(\w+)-(\w+) .*\[vdso]", Path("/proc/self/maps").read_text()).groups())
     with open("/proc/self/mem", "rb", buffering=0) as memory:
         Path("vdso").write_bytes(os.pread(memory.fileno(), end - start, start))
-    address = BASE + int(re.search(r"(\w+) T __\w+_clock_getres", run("nm", "-D", "vdso").stdout)[1],
-                         16)
+    symbols = run("nm", "-D", "vdso").stdout
+    address = BASE + int(re.search(r"(\w+) T __\w+_clock_getres", symbols)[1], 16)
     own = re.search(r"Build ID: (\w+)", run("readelf", "-n", "vdso").stdout)[1]
     for build_id, expected in (own, "_clock_getres+0x0"), (OTHER_ID, "other-kernel"):
         script = Script()
@@ -304,7 +304,8 @@ def test_bpf_programs_are_named_by_time():
         script.sample(PID, kernel=[MODULE + 8], count=count)
         script.ksymbol(MODULE, 64, name, removed=True)
         script.sample(PID, kernel=[MODULE + 8], count=4)
-    assert leaves(script.write("file")) == {"bpf_prog_first": 1, "bpf_prog_second": 2, "unmapped": 8}
+    assert leaves(script.write("file")) == {
+        "bpf_prog_first": 1, "bpf_prog_second": 2, "unmapped": 8}
 
 
 def test_samples_after_a_loss_are_uncertain_until_the_repair():
