@@ -16,18 +16,22 @@ static __always_inline void describe_task(struct task_message *message, enum mes
 	bpf_core_read(message->comm, sizeof(message->comm), &task->comm);
 }
 
-/* Also where nothing is traced of it: the id's last owner may have been. */
-static __always_inline void set_traced(__u32 id, __u8 how)
+/*
+ * Also where nothing is traced of it: the id's last owner may have been. False if pid_max has been
+ * raised and the id lies beyond the map: such a process is lost.
+ */
+static __always_inline bool set_traced(__u32 id, __u8 how)
 {
 	__u8 *byte;
 
 	if (settings.trace_all)
-		return;
+		return true;
 	byte = id_byte(&traced, id);
 	if (byte)
 		*byte = how;
 	else if (how)
 		lose_change(id, bpf_ktime_get_ns());
+	return byte || !how;
 }
 
 /* With -t, a process's leader is recorded though it is not sampled. */
@@ -50,8 +54,7 @@ int on_fork(struct bpf_raw_tracepoint_args *ctx)
 		wanted = in_traced_cgroup(child);
 	else
 		wanted = settings.trace_all || (traced_as(ppid) & TRACED_PROCESS);
-	set_traced(tid, wanted && pid == tid ? TRACED_PROCESS : 0);
-	if (!wanted)
+	if (!set_traced(tid, wanted && pid == tid ? TRACED_PROCESS : 0) || !wanted)
 		return 0;
 
 	describe_task(&message, MESSAGE_FORK, child, pid, tid);
@@ -141,7 +144,8 @@ int on_join(struct bpf_raw_tracepoint_args *ctx)
 
 	if (!pid || traced_as(pid) || !is_unified(cgroup) || !cgroup_is_traced((__u64)cgroup))
 		return 0;
-	set_traced(pid, TRACED_PROCESS);
+	if (!set_traced(pid, TRACED_PROCESS))
+		return 0;
 	/* Its space may have the address of one that was traced. */
 	__sync_fetch_and_add(&shared.epoch, 1);
 	start_message(&message, MESSAGE_JOIN, pid, pid);

@@ -250,6 +250,7 @@ static int adopt(struct repair *repair, const struct scanned_process *found, str
 	repair->denied += found->maps_denied;
 	if (!found->start_ticks && found->maps_denied)
 		return 0;
+	member__recognise(member, marks);
 	if (!member || member->marks.start_ticks != marks.start_ticks) {
 		ret = roster__add(roster, found->pid, parent, found->comm, marks, &member);
 		/* The old owner's threads and maps are gone, and with them what was heard. */

@@ -21,6 +21,14 @@ bool roster__has_thread(const struct roster *roster, const struct member *member
 	return thread && pid_of(thread) == member->pid;
 }
 
+void member__recognise(struct member *member, struct birthmarks marks)
+{
+	if (!member || !member->stranger)
+		return;
+	member->stranger = false;
+	member->marks = marks;
+}
+
 bool member__shares(const struct member *member, const struct member *other)
 {
 	const struct member *at = member;

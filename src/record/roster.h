@@ -15,6 +15,7 @@ struct birthmarks {
 struct member {
 	uint32_t pid, ppid;
 	struct birthmarks marks;
+	bool stranger; /* it is known only from its samples, and has no marks yet */
 	bool leader_gone; /* its EXIT is held back until the last thread's */
 	bool sharers_unknown; /* it was found by a scan, which does not tell who shares its space */
 	uint64_t unlocked_at; /* that of the newest snapshot */
@@ -51,6 +52,9 @@ bool roster__has_thread(const struct roster *roster, const struct member *member
 int roster__add_thread(struct roster *roster, struct member *member, uint32_t tid, uint32_t ptid,
 		       const char *comm);
 int roster__end_thread(struct roster *roster, struct member *member, uint32_t tid);
+
+/* Takes a stranger for the process with these marks. @member may be NULL, or no stranger. */
+void member__recognise(struct member *member, struct birthmarks marks);
 
 void member__share(struct member *member, struct member *other);
 bool member__shares(const struct member *member, const struct member *other);

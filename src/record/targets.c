@@ -115,23 +115,24 @@ static int scan_pids(struct targets *targets, pid_list *pids, bool census, struc
 	return ret;
 }
 
-static int trace_each(struct targets *targets, const pid_list *pids, size_t from)
+/* Traces a process and adds it to @pids. One beyond the pid_max of the start stays lost. */
+static int take_in(struct targets *targets, uint32_t pid, pid_list *pids)
 {
-	int ret = 0;
+	int ret = capture__trace(targets->capture, pid, TRACE_PROCESS);
 
-	for (size_t i = from; i < pids->count && !ret; i++)
-		ret = capture__trace(targets->capture, pids->items[i], TRACE_PROCESS);
-	return ret;
+	return ret == -ERANGE ? 0 : ret ?: array__push(pids, pid);
 }
 
 static int add_cgroup(struct targets *targets, pid_list *pids)
 {
-	size_t first = pids->count;
+	pid_list members = {0};
+	int ret =
+		targets->cgroup_fd >= 0 ? cgroups__list_processes(targets->cgroup_fd, &members) : 0;
 
-	if (targets->cgroup_fd < 0)
-		return 0;
-	return cgroups__list_processes(targets->cgroup_fd, pids)
-		       ?: trace_each(targets, pids, first);
+	for (size_t i = 0; i < members.count && !ret; i++)
+		ret = take_in(targets, members.items[i], pids);
+	free(members.items);
+	return ret;
 }
 
 int targets__seed(struct targets *targets, struct capture *capture,
@@ -142,9 +143,10 @@ int targets__seed(struct targets *targets, struct capture *capture,
 
 	targets->capture = capture;
 	targets->request = *request;
-	ret = trace_each(targets, &targets->processes, 0) ?: add_cgroup(targets, &pids);
+	ret = add_cgroup(targets, &pids);
 	for (size_t i = 0; i < targets->processes.count && !ret; i++)
-		ret = array__push(&pids, targets->processes.items[i]);
+		ret = capture__trace(capture, targets->processes.items[i], TRACE_PROCESS)
+			      ?: array__push(&pids, targets->processes.items[i]);
 	for (size_t i = 0; i < targets->threads.count && !ret; i++) {
 		const struct target_thread *thread = &targets->threads.items[i];
 
@@ -211,8 +213,8 @@ static int add_descendants(struct targets *targets, pid_list *pids, struct error
 					capture__next_traced(targets->capture, process->pid - 1) ==
 						process->pid))
 				continue;
-			ret = capture__trace(targets->capture, process->pid, TRACE_PROCESS)
-				      ?: array__push(pids, process->pid) ?: add_children(process, &generation);
+			ret = take_in(targets, process->pid, pids)
+				      ?: add_children(process, &generation);
 		}
 		sort_distinct(&generation);
 		scan__release(&found);

@@ -4,6 +4,8 @@
 #include "bpf/messages.h"
 #include "procfs/sharing.h"
 
+#define STRANGER_NAME "[unknown]"
+
 void tracker__init(struct tracker *tracker, struct emitter *emitter, const struct mapping *gate)
 {
 	*tracker = (struct tracker){
@@ -53,6 +55,7 @@ static int find_or_add(struct tracker *tracker, const struct change *change, str
 	uint32_t ppid = change->type == CHANGE_FORK ? 0 : task->ppid;
 
 	*member = roster__find(&tracker->roster, change->pid);
+	member__recognise(*member, marks_of(task));
 	if (*member && (*member)->marks.start_ticks >= task->start_ticks) {
 		if ((*member)->marks.start_ticks > task->start_ticks)
 			*member = NULL;
@@ -232,17 +235,45 @@ static int change_range(struct tracker *tracker, const struct change *change)
 	return ret;
 }
 
+/*
+ * A task whose fork was lost. perf keeps the maps of the id's last owner until a FORK wipes them,
+ * so one must come before the first sample. Who it is, a later change or the repair will tell.
+ */
+static int meet_stranger(struct tracker *tracker, uint32_t pid, uint32_t tid)
+{
+	struct roster *roster = &tracker->roster;
+	struct member *member = roster__find(roster, pid);
+	int ret = 0;
+
+	if (!member) {
+		ret = roster__add(roster, pid, (struct task_event){.no_maps = true}, STRANGER_NAME,
+				  (struct birthmarks){0}, &member);
+		if (ret)
+			return ret;
+		member->stranger = true;
+	}
+	if (tid != pid)
+		ret = roster__add_thread(roster, member, tid, 0, STRANGER_NAME);
+	return ret ?: repair__request(&tracker->repair, pid);
+}
+
 static int sample(struct tracker *tracker, const struct change *change)
 {
 	const struct member *member = roster__find(&tracker->roster, change->pid);
+	bool known = member && roster__has_thread(&tracker->roster, member, change->tid);
+	struct sample_event event = change->sample.event;
 	int ret = 0;
 
-	if (!change->sample.exiting && !table__get(&tracker->repair.doubts, change->pid) &&
-	    (!member || !roster__has_thread(&tracker->roster, member, change->tid)))
-		ret = repair__request(&tracker->repair, change->pid);
+	/* After its EXIT, no reader can be relied on to look in the right maps. */
+	if (!known && change->sample.exiting) {
+		event.user_depth = event.stack_size = event.regs_abi = 0;
+		event.regs = NULL;
+	} else if (!known) {
+		ret = meet_stranger(tracker, change->pid, change->tid);
+	}
 	return ret
 		       ?: emitter__sample(tracker->roster.editor.emitter, change->pid, change->tid,
-					  &change->sample.event);
+					  &event);
 }
 
 static int lose(struct tracker *tracker, const struct change *change)

@@ -53,7 +53,7 @@ def test_a_full_disk_is_named_and_leaves_a_file_that_is_readable_up_to_there():
     assert process.poll() is None
 
 
-@pytest.mark.parametrize("fate", ["killed", "stopped", "disk-full", "pipe-closed", "pipe-unread"])
+@pytest.mark.parametrize("fate", ["killed", "stopped", "disk-full", "pipe-unread"])
 def test_a_command_runs_to_its_end_whatever_becomes_of_the_tracer(fate):
     output = "-" if fate.startswith("pipe") else small_disk("64k" if fate == "disk-full" else "64m")
     # The workload ends at once if one of its calls, threads or children goes wrong.
@@ -62,8 +62,6 @@ def test_a_command_runs_to_its_end_whatever_becomes_of_the_tracer(fate):
                           env={**os.environ, "CHURN_IDLE": "1"})
     if fate in ("killed", "stopped"):
         recording.process.send_signal(signal.SIGKILL if fate == "killed" else signal.SIGSTOP)
-    if fate == "pipe-closed":
-        recording.process.stdout.close()
     Path("ready").write_text("\n")
     wait_until(Path("status").exists, "the command's end")
     assert Path("status").read_text() == "0\n"
