@@ -144,7 +144,8 @@ int main(void)
 			for (size_t j = 0; j < ARRAY_SIZE(variants); j++)
 				ms[j][round] = time_scan(&crowds[i], &variants[j]);
 		}
-		printf("%s: median ms (least to most), and speed against the first\n", crowds[i].name);
+		printf("%s: median ms (least to most), and speed against the first\n",
+		       crowds[i].name);
 		for (size_t j = 0; j < ARRAY_SIZE(variants); j++) {
 			qsort(ms[j], ROUNDS, sizeof(double), compare_times);
 			printf("  %-16s %6.1f (%.1f to %.1f)  %.2fx\n", variants[j].name,

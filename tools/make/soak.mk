@@ -1,4 +1,5 @@
-# The oracle (tests/oracle), and `make soak`, which runs it for long on seeds that no run has had:
+# The oracle (tests/oracle), and `make soak`, which runs it for long on new seeds, and then
+# watches the heap over 100,000 processes:
 #
 #	make soak [SEEDS=100] [FIRST_SEED=N] [SOAK_FLAGS='--hooks portable']
 
@@ -26,9 +27,10 @@ SEEDS ?= 100
 FIRST_SEED ?= $(shell date +%s)
 
 .PHONY: soak
-soak: all $(CHURNS) $(ORACLE)/replay
+soak: all workloads
 	SYNTHTRACE=$(BUILD)/synthtrace WORKLOADS=$(ORACLE) CHURN='$(CHURNS)' \
 		tests/oracle/soak.sh $(FIRST_SEED) $(SEEDS) $(SOAK_FLAGS)
+	@$(RUN_TESTS) -m pytest --heavy tests/fault/test_survival.py -k heap
 
 # A second build of the lives, at fixed addresses, for the first to exec.
 workloads: $(ORACLE)/lives-fixed
