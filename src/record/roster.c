@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define ID_LIMIT (4U << 20) /* the most that pid_max can be */
+
 static const struct thread *find_thread(const struct roster *roster, uint32_t tid)
 {
 	return model__thread(roster->editor.emitter->model, tid, MODEL_NOW);
@@ -62,12 +64,29 @@ static void unshare_space(struct member *member)
 	member->sharers_unknown = false;
 }
 
+static size_t byte_of(uint32_t id)
+{
+	return id % ID_LIMIT / 8;
+}
+
+bool roster__had_id(const struct roster *roster, uint32_t id)
+{
+	return byte_of(id) < roster->used_ids.size &&
+	       (roster->used_ids.data[byte_of(id)] >> id % 8 & 1);
+}
+
 /* Ids are reused. If the last owner of this one is still here, its end was missed. */
-static int free_id(struct roster *roster, uint32_t id)
+static int claim_id(struct roster *roster, uint32_t id)
 {
 	const struct thread *thread = find_thread(roster, id);
 	struct member *owner = roster__find(roster, thread ? pid_of(thread) : id);
+	struct buffer *used = &roster->used_ids;
 
+	if (byte_of(id) >= used->size)
+		buffer__zeros(used, byte_of(id) + 1 - used->size);
+	if (used->failed)
+		return -ENOMEM;
+	used->data[byte_of(id)] |= 1 << id % 8;
 	if (!owner)
 		return 0;
 	return owner->pid == id ? roster__end(roster, owner)
@@ -88,7 +107,7 @@ int roster__add(struct roster *roster, uint32_t pid, struct task_event parent, c
 		struct birthmarks marks, struct member **added)
 {
 	struct member *member;
-	int ret = free_id(roster, pid);
+	int ret = claim_id(roster, pid);
 
 	if (ret)
 		return ret;
@@ -112,7 +131,7 @@ int roster__add_thread(struct roster *roster, struct member *member, uint32_t ti
 
 	if (roster__has_thread(roster, member, tid))
 		return name_thread(roster, member->pid, tid, comm, true);
-	return free_id(roster, tid)
+	return claim_id(roster, tid)
 		       ?: emitter__fork(roster->editor.emitter, member->pid, tid, parent)
 			  ?: name_thread(roster, member->pid, tid, comm, ptid != 0);
 }
@@ -165,5 +184,6 @@ void roster__release(struct roster *roster)
 	table__for_each(&roster->members, member)
 		free(member);
 	table__release(&roster->members);
+	buffer__release(&roster->used_ids);
 	space_editor__release(&roster->editor);
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/buffer.h"
 #include "record/space.h"
 
 /* What tells one owner of a pid from the next, and one of its programs from the next. */
@@ -26,6 +27,7 @@ struct member {
 struct roster {
 	struct space_editor editor;
 	struct table members; /* by pid */
+	struct buffer used_ids; /* a bit for each id that has been announced */
 	uint64_t added;
 };
 
@@ -46,6 +48,7 @@ int roster__end(struct roster *roster, struct member *member);
 int roster__exec(struct roster *roster, struct member *member, const char *comm,
 		 struct birthmarks marks);
 
+bool roster__had_id(const struct roster *roster, uint32_t id);
 bool roster__has_thread(const struct roster *roster, const struct member *member, uint32_t tid);
 
 /* Announces the thread if it is new, and its name if that is. */

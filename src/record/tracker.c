@@ -237,7 +237,8 @@ static int change_range(struct tracker *tracker, const struct change *change)
 
 /*
  * A task whose fork was lost. perf keeps the maps of the id's last owner until a FORK wipes them,
- * so one must come before the first sample. Who it is, a later change or the repair will tell.
+ * so where there was one, a FORK must come before the first sample. Otherwise that waits for a
+ * later change or the repair, which know the parent.
  */
 static int meet_stranger(struct tracker *tracker, uint32_t pid, uint32_t tid)
 {
@@ -245,6 +246,10 @@ static int meet_stranger(struct tracker *tracker, uint32_t pid, uint32_t tid)
 	struct member *member = roster__find(roster, pid);
 	int ret = 0;
 
+	if (!roster__had_id(roster, tid) && (member || !roster__had_id(roster, pid)))
+		return table__get(&tracker->repair.doubts, pid)
+			       ? 0
+			       : repair__request(&tracker->repair, pid);
 	if (!member) {
 		ret = roster__add(roster, pid, (struct task_event){.no_maps = true}, STRANGER_NAME,
 				  (struct birthmarks){0}, &member);

@@ -3,32 +3,10 @@
 #include <unistd.h>
 
 #include "perfdata/convert.h"
+#include "support/failing.h"
 #include "support/long_recording.h"
 #include "support/unit.h"
 
-static long calls_left = -1;
-
-static bool fails_now(void)
-{
-	return calls_left >= 0 && !calls_left--;
-}
-
-#define WRAP(type, name, failure, code, parameters, arguments) \
-	type __real_##name parameters;                         \
-	type __wrap_##name parameters;                         \
-	type __wrap_##name parameters                          \
-	{                                                      \
-		if (!fails_now())                              \
-			return __real_##name arguments;        \
-		errno = code;                                  \
-		return failure;                                \
-	}
-
-WRAP(void *, malloc, NULL, ENOMEM, (size_t size), (size))
-WRAP(void *, calloc, NULL, ENOMEM, (size_t count, size_t size), (count, size))
-WRAP(void *, realloc, NULL, ENOMEM, (void *old, size_t size), (old, size))
-WRAP(char *, strdup, NULL, ENOMEM, (const char *text), (text))
-WRAP(char *, strndup, NULL, ENOMEM, (const char *text, size_t size), (text, size))
 WRAP(ssize_t, pread, -1, EIO, (int fd, void *into, size_t size, off_t at), (fd, into, size, at))
 
 static int apply_to_present(void *model, const struct event *event)

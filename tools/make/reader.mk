@@ -9,8 +9,7 @@ $(BUILD)/seeds/reader_fuzz: tests/support/perfdata.py $(wildcard tests/fixtures/
 	$(PYTHON) $< $@
 	for fixture in $(filter %.data,$^); do cp $$fixture $@/$$(echo $$fixture | tr / -); done
 
-$(BUILD)/tests/fault/reader_test: TEST_LDFLAGS += \
-	$(foreach name,malloc calloc realloc strdup strndup pread,-Wl,--wrap=$(name))
+$(BUILD)/tests/fault/reader_test: TEST_LDFLAGS += $(FAIL_ALLOCATIONS) -Wl,--wrap=pread
 
 $(BUILD)/tools/bench/lookup: $(BUILD)/tools/bench/lookup.o $(LIBRARY)
 	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
