@@ -2,7 +2,6 @@
 What the hooks add to a page fault on each guest's kernel. Before Linux 6.6 faults take the mmap
 lock, and so fire its tracepoint. Emulated time is unlike real time, so this counts instructions.
 """
-import statistics
 import sys
 import tempfile
 from pathlib import Path
@@ -15,19 +14,15 @@ FAULTS = BUILD / "tools/bench/page_faults"
 HOOKS = ["auto", "portable"]
 SCRIPT = f"""
 set -e
-for round in 1 2 3; do
-    {FAULTS} >>/out/untraced
-    for hooks in {" ".join(HOOKS)}; do
-        {TRACER} -a -F 0 --hooks $hooks -o /tmp/perf.data -- {FAULTS} >>/out/$hooks 2>/tmp/said ||
-            {{ cat /tmp/said; exit 1; }}
-    done
+{FAULTS} >/out/untraced
+for hooks in {" ".join(HOOKS)}; do
+    {TRACER} -q -N -a -F 0 --hooks $hooks -o /tmp/perf.data -- {FAULTS} >/out/$hooks
 done
 """
 
 
-def medians(path: Path) -> list[float]:
-    rows = [map(float, line.split()) for line in path.read_text().splitlines()]
-    return [statistics.median(column) for column in zip(*rows)]
+def costs(path: Path) -> list[float]:
+    return [float(word) for word in path.read_text().split()]
 
 
 def main(kernels: list[str]) -> int:
@@ -37,10 +32,10 @@ def main(kernels: list[str]) -> int:
         with tempfile.TemporaryDirectory() as out:
             if qemu.run(kernel, SCRIPT, [TRACER, FAULTS], Path(out), qemu.COUNTING_CPU):
                 return 1
-            untraced = medians(Path(out, "untraced"))
+            untraced = costs(Path(out, "untraced"))
             for side in ["untraced", *HOOKS]:
                 cells = [f"{cost:.0f} ({cost / base:.3f} x)"
-                         for cost, base in zip(medians(Path(out, side)), untraced)]
+                         for cost, base in zip(costs(Path(out, side)), untraced)]
                 print(f"{kernel:8}{side:10}{cells[0]:>24}{cells[1]:>24}", flush=True)
     return 0
 

@@ -5,24 +5,30 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/macros.h"
 
 #define PAGES 256
 #define ROUNDS 100
 
+/* The best round is one in which nothing else ran. */
 static double time_faults(volatile char *memory, size_t page, int write)
 {
-	uint64_t start = clock__now();
+	uint64_t best = UINT64_MAX;
 
 	for (int round = 0; round < ROUNDS; round++) {
+		uint64_t start = clock__now(), spent;
+
 		for (size_t at = 0; at < PAGES * page; at += page) {
 			if (write)
 				memory[at] = 1;
 			else
 				(void)memory[at];
 		}
+		spent = clock__now() - start;
+		best = MIN(best, spent);
 		madvise((void *)memory, PAGES * page, MADV_DONTNEED);
 	}
-	return (double)(clock__now() - start) / (PAGES * ROUNDS);
+	return (double)best / PAGES;
 }
 
 int main(void)
