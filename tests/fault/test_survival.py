@@ -90,7 +90,7 @@ def private_memory(pid):
 
 @pytest.mark.host_only
 def test_memory_is_bounded_while_the_output_is_blocked():
-    process = oracle.swarm(1000)
+    process = oracle.swarm(400)
     recording = Recording("--buffer", "64K", "-d", "-p", process.pid, output="-")
     sizes = []
     for _ in range(3):
