@@ -62,20 +62,29 @@ static int doubt_one(struct repair *repair, uint32_t pid, uint64_t until)
 	return space__cover(&repair->roster->editor, pid, WHOLE_SPACE);
 }
 
+/* What was lost may be an exec, so they no longer count as sharing until that is seen anew. */
+static int doubt_sharers(struct repair *repair, struct member *member, uint64_t until)
+{
+	int ret = 0;
+
+	for (struct member *next = member; next && !ret; member = next) {
+		next = member->sharer != member ? member->sharer : NULL;
+		member__unshare(member);
+		ret = doubt_one(repair, member->pid, until);
+	}
+	return ret;
+}
+
 int repair__lose(struct repair *repair, uint32_t pid, uint64_t until)
 {
-	const struct member *member = roster__find(repair->roster, pid);
-	int ret = doubt_one(repair, pid, until);
+	struct member *member = roster__find(repair->roster, pid);
 
-	for (const struct member *other = member ? member->sharer : NULL; other != member && !ret;
-	     other = other->sharer)
-		ret = doubt_one(repair, other->pid, until);
-	return ret;
+	return member ? doubt_sharers(repair, member, until) : doubt_one(repair, pid, until);
 }
 
 int repair__lose_all(struct repair *repair, uint64_t until)
 {
-	const struct member *member;
+	struct member *member;
 	struct doubt *doubt;
 	int ret = 0;
 
@@ -84,7 +93,7 @@ int repair__lose_all(struct repair *repair, uint64_t until)
 	table__for_each(&repair->doubts, doubt)
 		discard_reading(doubt);
 	table__for_each(&repair->roster->members, member)
-		ret = ret ?: doubt_one(repair, member->pid, until);
+		ret = ret ?: doubt_sharers(repair, member, until);
 	return ret;
 }
 
@@ -99,11 +108,31 @@ int repair__request(struct repair *repair, uint32_t pid)
 	return 0;
 }
 
-bool repair__is_blind(const struct repair *repair, uint32_t pid)
+static uint64_t blind_until(const struct repair *repair, uint32_t pid)
 {
 	const struct doubt *doubt = table__get(&repair->doubts, pid);
 
-	return now(repair) < MAX(repair->blind_until, doubt ? doubt->until : 0);
+	return MAX(repair->blind_until, doubt ? doubt->until : 0);
+}
+
+bool repair__is_blind(const struct repair *repair, uint32_t pid)
+{
+	return now(repair) < blind_until(repair, pid);
+}
+
+int repair__share(struct repair *repair, struct member *member, struct member *other)
+{
+	uint64_t until = MAX(blind_until(repair, member->pid), blind_until(repair, other->pid));
+
+	if (member__shares(member, other))
+		return 0;
+	member__share(member, other);
+	if (now(repair) < until)
+		return doubt_sharers(repair, member, until);
+	/* A reading of either that is under way has not heard of the other's changes. */
+	if (!table__get(&repair->doubts, member->pid) && !table__get(&repair->doubts, other->pid))
+		return 0;
+	return repair__request(repair, member->pid) ?: repair__request(repair, other->pid);
 }
 
 static struct doubt *being_read(const struct repair *repair, uint32_t pid)
@@ -271,10 +300,16 @@ static int adopt(struct repair *repair, const struct scanned_process *found, str
 	return ret ?: adopt_threads(roster, member, found, heard);
 }
 
-/* After all are adopted, as a parent may come after its child. */
-static void link_sharers(struct roster *roster, const struct scan *scan)
+/*
+ * After all are adopted, as a parent may come after its child. In a repair, neither has heard of
+ * the other's changes during the reading, so both need another.
+ */
+static int link_sharers(struct repair *repair, const struct scan *scan, bool is_seed)
 {
-	for (size_t i = 0; i < scan->processes.count; i++) {
+	struct roster *roster = repair->roster;
+	int ret = 0;
+
+	for (size_t i = 0; i < scan->processes.count && !ret; i++) {
 		const struct scanned_process *found = &scan->processes.items[i];
 		struct member *child, *parent;
 
@@ -283,11 +318,16 @@ static void link_sharers(struct roster *roster, const struct scan *scan)
 		child = roster__find(roster, found->pid);
 		parent = roster__find(roster, found->ppid);
 		/* Unless either has gone on to an exec since. */
-		if (child && parent && child->marks.start_ticks == found->start_ticks &&
-		    child->marks.start_stack == found->start_stack && child->sharers_unknown &&
-		    parent->marks.start_stack == found->start_stack)
-			member__share(child, parent);
+		if (!child || !parent || child->marks.start_ticks != found->start_ticks ||
+		    child->marks.start_stack != found->start_stack || !child->sharers_unknown ||
+		    parent->marks.start_stack != found->start_stack ||
+		    member__shares(child, parent))
+			continue;
+		if (!is_seed)
+			ret = doubt_one(repair, child->pid, 0) ?: doubt_one(repair, parent->pid, 0);
+		ret = ret ?: repair__share(repair, child, parent);
 	}
+	return ret;
 }
 
 int repair__adopt(struct repair *repair, const struct scan *scan)
@@ -297,8 +337,7 @@ int repair__adopt(struct repair *repair, const struct scan *scan)
 
 	for (size_t i = 0; i < scan->processes.count && !ret; i++)
 		ret = adopt(repair, &scan->processes.items[i], &nothing);
-	link_sharers(repair->roster, scan);
-	return ret;
+	return ret ?: link_sharers(repair, scan, true);
 }
 
 /*
@@ -368,8 +407,8 @@ int repair__catch_up(struct repair *repair, uint64_t time)
 		if (doubt && doubt->was_read)
 			sweep.ret = settle(repair, found, doubt);
 	}
-	link_sharers(repair->roster, &repair->scan);
 	table__sweep(&repair->doubts, end_if_gone, &sweep);
+	sweep.ret = sweep.ret ?: link_sharers(repair, &repair->scan, false);
 	if (!repair->doubts.count)
 		table__release(&repair->doubts);
 	scan__release(&repair->scan);

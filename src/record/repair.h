@@ -32,6 +32,9 @@ int repair__request(struct repair *repair, uint32_t pid);
 /* Whether a later change to @pid may have been lost, so that this one cannot be relied on. */
 bool repair__is_blind(const struct repair *repair, uint32_t pid);
 
+/* The two have one space, and from now on each gets the other's changes. */
+int repair__share(struct repair *repair, struct member *member, struct member *other);
+
 /* A hook has just told of this, which is newer than any reading that is under way. */
 int repair__heard_range(struct repair *repair, uint32_t pid, struct span span);
 int repair__heard_thread(struct repair *repair, uint32_t pid, uint32_t tid);

@@ -53,7 +53,7 @@ void member__share(struct member *member, struct member *other)
 	other->sharer = next;
 }
 
-static void unshare_space(struct member *member)
+void member__unshare(struct member *member)
 {
 	struct member *before = member;
 
@@ -61,7 +61,6 @@ static void unshare_space(struct member *member)
 		before = before->sharer;
 	before->sharer = member->sharer;
 	member->sharer = member;
-	member->sharers_unknown = false;
 }
 
 static size_t byte_of(uint32_t id)
@@ -160,7 +159,7 @@ int roster__end(struct roster *roster, struct member *member)
 			  ?: emitter__exit(roster->editor.emitter, member->pid, member->pid,
 					   member->ppid);
 
-	unshare_space(member);
+	member__unshare(member);
 	free(table__remove(&roster->members, member->pid));
 	return ret;
 }
@@ -171,7 +170,8 @@ int roster__exec(struct roster *roster, struct member *member, const char *comm,
 	/* A thread that execs takes the leader's place and id, and its own id ends. */
 	member->leader_gone = false;
 	member->marks = marks;
-	unshare_space(member);
+	member->sharers_unknown = false;
+	member__unshare(member);
 	return end_other_threads(roster, member)
 		       ?: space__clear(&roster->editor, member->pid)
 			  ?: emitter__comm(roster->editor.emitter, member->pid, member->pid, comm, true);

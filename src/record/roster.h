@@ -60,6 +60,7 @@ int roster__end_thread(struct roster *roster, struct member *member, uint32_t ti
 void member__recognise(struct member *member, struct birthmarks marks);
 
 void member__share(struct member *member, struct member *other);
+void member__unshare(struct member *member);
 bool member__shares(const struct member *member, const struct member *other);
 
 void roster__release(struct roster *roster);

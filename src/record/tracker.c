@@ -100,7 +100,7 @@ static int fork_process(struct tracker *tracker, const struct change *change)
 	if (known) {
 		/* A scan saw it first, perhaps after an exec that is still to be heard of. */
 		if (parent && task->shares_space && member->marks.start_ticks == task->start_ticks)
-			member__share(member, parent);
+			return repair__share(&tracker->repair, member, parent);
 		return 0;
 	}
 	if (parent && task->ptid && task->ptid != change->pid)
@@ -114,11 +114,8 @@ static int fork_process(struct tracker *tracker, const struct change *change)
 
 	/* No snapshot follows, so it knows what its parent knows. */
 	parent = roster__find(&tracker->roster, task->ppid);
-	if (parent)
-		member__share(member, parent);
-	if (parent && !table__get(&tracker->repair.doubts, parent->pid))
-		return 0;
-	return repair__request(&tracker->repair, change->pid);
+	return parent ? repair__share(&tracker->repair, member, parent)
+		      : repair__request(&tracker->repair, change->pid);
 }
 
 static int exec(struct tracker *tracker, const struct change *change)
@@ -166,16 +163,18 @@ static int exit_thread(struct tracker *tracker, const struct change *change)
 }
 
 /* Only processes with one ancestor's stack can share a space, and the kernel says if they do. */
-static void find_sharers(struct tracker *tracker, struct member *member)
+static int find_sharers(struct tracker *tracker, struct member *member)
 {
 	struct member *other;
+	int ret = 0;
 
 	member->sharers_unknown = false;
 	table__for_each(&tracker->roster.members, other) {
 		if (other != member && other->marks.start_stack == member->marks.start_stack &&
 		    procfs__share_space(member->pid, other->pid))
-			member__share(member, other);
+			ret = ret ?: repair__share(&tracker->repair, member, other);
 	}
+	return ret;
 }
 
 static int apply_range(struct tracker *tracker, const struct change *change, struct member *member)
@@ -193,8 +192,6 @@ static int apply_range(struct tracker *tracker, const struct change *change, str
 	member->unlocked_at = MAX(member->unlocked_at, range->unlocked_at);
 	if (range->unread || overtaken)
 		return space__cover(editor, pid, snapshot.span) ?: repair__request(repair, pid);
-	if (repair__is_blind(repair, pid))
-		return repair__lose(repair, pid, repair->blind_until);
 	return space__apply(editor, pid, tid, &snapshot)
 		       ?: repair__heard_range(repair, pid, snapshot.span);
 }
@@ -222,9 +219,13 @@ static int change_range(struct tracker *tracker, const struct change *change)
 	if (!member || ret)
 		return ret;
 	if (owner)
-		member__share(member, owner);
-	if (change->range.maybe_shared && member->sharers_unknown)
-		find_sharers(tracker, member);
+		ret = repair__share(&tracker->repair, member, owner);
+	if (!ret && change->range.maybe_shared && member->sharers_unknown)
+		ret = find_sharers(tracker, member);
+	if (ret || repair__is_blind(&tracker->repair, member->pid))
+		return ret
+			       ?: repair__lose(&tracker->repair, member->pid,
+					       tracker->repair.blind_until);
 	at = member;
 	do {
 		ret = apply_range(tracker, change, at);

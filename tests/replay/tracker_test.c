@@ -210,6 +210,27 @@ static void a_repair_mends_a_missed_exec_a_reused_pid_and_an_exit(void **state)
 	expect(staged, 35, "exit:0 ");
 }
 
+static void a_child_whose_exec_was_lost_no_longer_changes_its_parents_maps(void **state)
+{
+	const uint32_t child = PID + 1;
+	struct staged *staged = *state;
+
+	seed(staged, "aa", 0);
+	staged__task(&staged->batch,
+		     (struct task_message){{MESSAGE_FORK, FORK_SHARES_SPACE, 0, child, child, 5},
+					   PID,
+					   PID,
+					   .born = 5});
+	staged__range(&staged->batch, child, 6, 0, "b");
+	expect(staged, 7, "fork:0 fork:1 ");
+	expect_pages(staged, PID, "ba");
+	staged__loss(&staged->batch, child, 10, 20);
+	staged__range(&staged->batch, child, 25, 0, "c");
+	expect(staged, 30, "");
+	expect_pages(staged, PID, "??");
+	expect_pages(staged, child, "c?");
+}
+
 static void unlocked_range(struct staged *staged, uint64_t time, const char *files)
 {
 	struct buffer *stream = &staged->batch.streams[STREAM_CHANGES];
@@ -316,6 +337,7 @@ int main(void)
 		STAGED_TEST(a_repair_mends_missed_threads),
 		STAGED_TEST(a_repair_mends_a_missed_exec_a_reused_pid_and_an_exit),
 		STAGED_TEST(a_snapshot_that_a_newer_one_overtook_names_nothing),
+		STAGED_TEST(a_child_whose_exec_was_lost_no_longer_changes_its_parents_maps),
 		STAGED_TEST(under_random_loss_a_page_is_right_or_not_named),
 	};
 
