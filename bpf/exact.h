@@ -105,9 +105,14 @@ static __always_inline bool is_write_release(struct bpf_raw_tracepoint_args *ctx
 	return write;
 }
 
+static __always_inline const struct call_regs *current_regs(struct task_struct *task)
+{
+	return (void *)bpf_task_pt_regs(task);
+}
+
 static __always_inline void read_current_call(struct call *call, struct task_struct *task)
 {
-	const struct call_regs *regs = (void *)bpf_task_pt_regs(task);
+	const struct call_regs *regs = current_regs(task);
 	bool compat = task->COMPAT_FIELD & COMPAT_BIT;
 
 	call->kind = kind_of_call((int)regs->CALL_NUMBER, compat);
@@ -126,6 +131,9 @@ int on_unlock(struct bpf_raw_tracepoint_args *ctx)
 
 	if ((__u64)mm != ctx->args[0])
 		return came_by_jump(ctx) ? snapshot_new_space(ctx->args[1]) : 0;
+	/* Before Linux 6.6 page faults come here too. They are in no system call. */
+	if (!writer && !stacks_matter() && (int)current_regs(task)->CALL_NUMBER < 0)
+		return 0;
 	read_current_call(&call, task);
 	if (call.kind == CALL_EXEC || only_adds_data(&call, task->personality))
 		return 0;
