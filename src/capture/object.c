@@ -46,8 +46,8 @@ static int open_object(struct loading *loading, const char *btf_path)
 	skeleton = loading->skel->skeleton;
 	if (loading->hooks == HOOKS_KERNEL_ITERATOR)
 		skeleton->data = (void *)last_resort_bpf__elf_bytes(&skeleton->data_sz);
-	return bpf_object__open_skeleton(skeleton, &options)
-		       ?: loading->configure(loading->skel, loading->context);
+	ret = bpf_object__open_skeleton(skeleton, &options);
+	return ret ?: loading->configure(loading->skel, loading->context);
 }
 
 /*

@@ -90,9 +90,9 @@ int order__feed(struct order *order, const struct batch *batch, change_fn delive
 
 	for (int i = 0; i < STREAMS && !ret; i++) {
 		order->streams[i].next = order->streams[i].queue.count = 0;
-		ret = buffer__status(&batch->streams[i])
-			      ?: enqueue(order, i, &order->streams[i].held)
-				 ?: enqueue(order, i, &batch->streams[i]);
+		ret = buffer__status(&batch->streams[i]);
+		ret = ret ?: enqueue(order, i, &order->streams[i].held);
+		ret = ret ?: enqueue(order, i, &batch->streams[i]);
 	}
 	while (!ret && (item = take_oldest(order, batch->horizon)))
 		ret = deliver_one(order, item, deliver, context);

@@ -119,9 +119,12 @@ static int close_sink(struct destination *d)
 
 int destination__switch(struct destination *d)
 {
-	return close_sink(d)
-		       ?: open_sink(d, output_file__rotate(d->file, d->config->switch_keep,
-							   d->emitter->err));
+	int ret;
+
+	ret = close_sink(d);
+	if (ret)
+		return ret;
+	return open_sink(d, output_file__rotate(d->file, d->config->switch_keep, d->emitter->err));
 }
 
 int destination__finish(struct destination *d)

@@ -79,10 +79,12 @@ static int note_stack_hits(struct emitter *emitter, uint32_t pid, const struct s
 
 	ret = note_hits(emitter, pid, sample->regs,
 			(size_t)__builtin_popcountll(sample->regs_mask));
-	if (sample->regs_abi != PERF_SAMPLE_REGS_ABI_32)
-		return ret
-			       ?: note_hits(emitter, pid, sample->stack,
-					    sample->stack_size / sizeof(uint64_t));
+	if (sample->regs_abi != PERF_SAMPLE_REGS_ABI_32) {
+		if (ret)
+			return ret;
+		return note_hits(emitter, pid, sample->stack,
+				 sample->stack_size / sizeof(uint64_t));
+	}
 	for (size_t i = 0; i < sample->stack_size / sizeof(*halves) && !ret; i++)
 		ret = note_hits(emitter, pid, &(uint64_t){halves[i]}, 1);
 	return ret;
@@ -119,8 +121,8 @@ int emitter__sample(struct emitter *emitter, uint32_t pid, uint32_t tid,
 	int ret;
 
 	event.sample.user_depth = plausible_depth(emitter, pid, sample);
-	ret = note_hits(emitter, KERNEL_PID, sample->kernel_frames, sample->kernel_depth)
-		      ?: note_hits(emitter, pid, sample->user_frames, event.sample.user_depth);
+	ret = note_hits(emitter, KERNEL_PID, sample->kernel_frames, sample->kernel_depth);
+	ret = ret ?: note_hits(emitter, pid, sample->user_frames, event.sample.user_depth);
 	if (!ret && !(sample->in_kernel ? sample->kernel_depth : sample->user_depth))
 		ret = note_hits(emitter, sample->in_kernel ? KERNEL_PID : pid, &sample->ip, 1);
 	if (!ret && sample->regs)

@@ -65,9 +65,10 @@ static void gather_stats(struct recording *r)
 static int attach(struct recording *r)
 {
 	struct capture_config config = r->config->capture;
-	int ret = targets__find(&r->targets, &r->config->targets, (uint32_t)r->command->pid, r->err)
-			  ?: destination__prepare(&r->destination);
+	int ret;
 
+	ret = targets__find(&r->targets, &r->config->targets, (uint32_t)r->command->pid, r->err);
+	ret = ret ?: destination__prepare(&r->destination);
 	if (ret)
 		return ret;
 	/* First, so that it hears of our own programs without the privilege to list them. */
@@ -119,11 +120,14 @@ static int seed(struct recording *r)
 			      ? UINT64_MAX
 			      : clock__now() + config->duration_ns;
 	/* An old file is touched only once the command is known to run. */
-	ret = ret ?: command__start(r->command, output_file__is_stdout(r->destination.file), r->err)
-		     ?: destination__open(&r->destination);
+	if (!ret)
+		ret = command__start(r->command, output_file__is_stdout(r->destination.file),
+				     r->err);
+	ret = ret ?: destination__open(&r->destination);
 	r->stats->started = !ret;
-	ret = ret ?: kernel_code__seed(&r->kernel, samples ? config->notifier : NULL)
-		     ?: tracker__seed(&r->tracker, &scan) ?: destination__begin(&r->destination);
+	ret = ret ?: kernel_code__seed(&r->kernel, samples ? config->notifier : NULL);
+	ret = ret ?: tracker__seed(&r->tracker, &scan);
+	ret = ret ?: destination__begin(&r->destination);
 	if (!ret)
 		report_ready(config->ready_fd);
 	scan__release(&scan);
@@ -139,9 +143,10 @@ static int seed(struct recording *r)
 static int on_change(void *context, const struct change *change)
 {
 	struct recording *r = context;
-	int ret = kernel_code__catch_up(&r->kernel, change->time)
-			  ?: targets__follow(&r->targets, change);
+	int ret;
 
+	ret = kernel_code__catch_up(&r->kernel, change->time);
+	ret = ret ?: targets__follow(&r->targets, change);
 	if (ret)
 		return ret;
 	if (change->type == CHANGE_CGROUP)
@@ -176,9 +181,10 @@ static int read_again(struct recording *r)
 	uint64_t began = clock__now(), ended;
 	struct scan scan = {0};
 	pid_list pids = {0};
-	int ret = repair__list(repair, &pids)
-			  ?: targets__rescan(&r->targets, &pids, census, &scan, r->err);
+	int ret;
 
+	ret = repair__list(repair, &pids);
+	ret = ret ?: targets__rescan(&r->targets, &pids, census, &scan, r->err);
 	ended = clock__now();
 	r->next_repair = ended + MAX(REPAIR_PAUSE_NS, REPAIR_PAUSE_FACTOR * (ended - began));
 	ret = ret ?: repair__offer(repair, &scan, began, ended, census);
@@ -190,10 +196,13 @@ static int read_again(struct recording *r)
 /* Between two batches, so no event falls between the files. */
 static int switch_file(struct recording *r)
 {
+	int ret;
+
 	cgroup_names__forget_announced(&r->cgroups);
-	return destination__switch(&r->destination)
-		       ?: emitter__restate(&r->emitter)
-			  ?: kernel_code__restate(&r->kernel) ?: destination__begin(&r->destination);
+	ret = destination__switch(&r->destination);
+	ret = ret ?: emitter__restate(&r->emitter);
+	ret = ret ?: kernel_code__restate(&r->kernel);
+	return ret ?: destination__begin(&r->destination);
 }
 
 static int work(struct recording *r)
@@ -213,10 +222,10 @@ static int work(struct recording *r)
 	}
 	ret = repair__is_pending(repair) && !repair->ended && now >= r->next_repair ? read_again(r)
 										    : 0;
-	return ret
-		       ?: destination__is_full(&r->destination)
-			  ? switch_file(r)
-			  : destination__flush(&r->destination);
+	if (ret)
+		return ret;
+	return destination__is_full(&r->destination) ? switch_file(r)
+						     : destination__flush(&r->destination);
 }
 
 /* Waits for work, unless the recording is to end. */

@@ -119,20 +119,21 @@ int roster__add(struct roster *roster, uint32_t pid, struct task_event parent, c
 		(struct member){.pid = pid, .ppid = parent.ppid, .marks = marks, .sharer = member};
 	*added = member;
 	roster->added++;
-	return emitter__fork(roster->editor.emitter, pid, pid, parent)
-		       ?: name_thread(roster, pid, pid, comm, !parent.no_maps);
+	ret = emitter__fork(roster->editor.emitter, pid, pid, parent);
+	return ret ?: name_thread(roster, pid, pid, comm, !parent.no_maps);
 }
 
 int roster__add_thread(struct roster *roster, struct member *member, uint32_t tid, uint32_t ptid,
 		       const char *comm)
 {
 	struct task_event parent = {.ppid = member->pid, .ptid = ptid ? ptid : member->pid};
+	int ret;
 
 	if (roster__has_thread(roster, member, tid))
 		return name_thread(roster, member->pid, tid, comm, true);
-	return claim_id(roster, tid)
-		       ?: emitter__fork(roster->editor.emitter, member->pid, tid, parent)
-			  ?: name_thread(roster, member->pid, tid, comm, ptid != 0);
+	ret = claim_id(roster, tid);
+	ret = ret ?: emitter__fork(roster->editor.emitter, member->pid, tid, parent);
+	return ret ?: name_thread(roster, member->pid, tid, comm, ptid != 0);
 }
 
 int roster__end_thread(struct roster *roster, struct member *member, uint32_t tid)
@@ -155,10 +156,10 @@ static int end_other_threads(struct roster *roster, struct member *member)
 
 int roster__end(struct roster *roster, struct member *member)
 {
-	int ret = end_other_threads(roster, member)
-			  ?: emitter__exit(roster->editor.emitter, member->pid, member->pid,
-					   member->ppid);
+	int ret;
 
+	ret = end_other_threads(roster, member);
+	ret = ret ?: emitter__exit(roster->editor.emitter, member->pid, member->pid, member->ppid);
 	member__unshare(member);
 	free(table__remove(&roster->members, member->pid));
 	return ret;
@@ -167,14 +168,16 @@ int roster__end(struct roster *roster, struct member *member)
 int roster__exec(struct roster *roster, struct member *member, const char *comm,
 		 struct birthmarks marks)
 {
+	int ret;
+
 	/* A thread that execs takes the leader's place and id, and its own id ends. */
 	member->leader_gone = false;
 	member->marks = marks;
 	member->sharers_unknown = false;
 	member__unshare(member);
-	return end_other_threads(roster, member)
-		       ?: space__clear(&roster->editor, member->pid)
-			  ?: emitter__comm(roster->editor.emitter, member->pid, member->pid, comm, true);
+	ret = end_other_threads(roster, member);
+	ret = ret ?: space__clear(&roster->editor, member->pid);
+	return ret ?: emitter__comm(roster->editor.emitter, member->pid, member->pid, comm, true);
 }
 
 void roster__release(struct roster *roster)

@@ -128,8 +128,8 @@ int space__apply(struct space_editor *editor, uint32_t pid, uint32_t tid,
 		if (recorded[i].start <= snapshot->program && snapshot->program < recorded[i].end)
 			ret = map(&edit, &recorded[i]);
 	for (size_t i = 0; i < count && !ret; i++) {
-		ret = unmap(&edit, (struct span){reached, recorded[i].start})
-			      ?: map(&edit, &recorded[i]);
+		ret = unmap(&edit, (struct span){reached, recorded[i].start});
+		ret = ret ?: map(&edit, &recorded[i]);
 		reached = recorded[i].end;
 	}
 	return ret ?: unmap(&edit, (struct span){reached, snapshot->span.end});

@@ -57,9 +57,10 @@ int targets__find(struct targets *targets, const struct targets_config *config, 
 	*targets = (struct targets){.all = config->all, .cgroup_fd = -1};
 	targets->start_ticks =
 		clock__read(CLOCK_BOOTTIME) / (NS_PER_SEC / (uint64_t)sysconf(_SC_CLK_TCK));
-	for (size_t i = 0; i < config->pids.count && !ret; i++)
-		ret = find_leader(config->pids.items[i], "process", &pid, err)
-			      ?: array__push(&targets->processes, pid);
+	for (size_t i = 0; i < config->pids.count && !ret; i++) {
+		ret = find_leader(config->pids.items[i], "process", &pid, err);
+		ret = ret ?: array__push(&targets->processes, pid);
+	}
 	sort_distinct(&targets->processes);
 	for (size_t i = 0; i < config->tids.count && !ret; i++) {
 		struct target_thread thread = {.tid = config->tids.items[i]};
@@ -144,19 +145,21 @@ int targets__seed(struct targets *targets, struct capture *capture,
 	targets->capture = capture;
 	targets->request = *request;
 	ret = add_cgroup(targets, &pids);
-	for (size_t i = 0; i < targets->processes.count && !ret; i++)
-		ret = capture__trace(capture, targets->processes.items[i], TRACE_PROCESS)
-			      ?: array__push(&pids, targets->processes.items[i]);
+	for (size_t i = 0; i < targets->processes.count && !ret; i++) {
+		ret = capture__trace(capture, targets->processes.items[i], TRACE_PROCESS);
+		ret = ret ?: array__push(&pids, targets->processes.items[i]);
+	}
 	for (size_t i = 0; i < targets->threads.count && !ret; i++) {
 		const struct target_thread *thread = &targets->threads.items[i];
 
-		ret = capture__trace(capture, thread->pid, TRACE_SPACE)
-			      ?: capture__trace(capture, thread->tid, TRACE_THREAD)
-				 ?: array__push(&pids, thread->pid);
+		ret = capture__trace(capture, thread->pid, TRACE_SPACE);
+		ret = ret ?: capture__trace(capture, thread->tid, TRACE_THREAD);
+		ret = ret ?: array__push(&pids, thread->pid);
 	}
-	if (!ret && targets->command)
-		ret = capture__trace(capture, targets->command, TRACE_FROM_EXEC)
-			      ?: array__push(&pids, targets->command);
+	if (!ret && targets->command) {
+		ret = capture__trace(capture, targets->command, TRACE_FROM_EXEC);
+		ret = ret ?: array__push(&pids, targets->command);
+	}
 	ret = ret ?: scan_pids(targets, &pids, true, scan, err);
 	free(pids.items);
 	if (!ret && targets->command && scan->processes.count) {
@@ -213,8 +216,8 @@ static int add_descendants(struct targets *targets, pid_list *pids, struct error
 					capture__next_traced(targets->capture, process->pid - 1) ==
 						process->pid))
 				continue;
-			ret = take_in(targets, process->pid, pids)
-				      ?: add_children(process, &generation);
+			ret = take_in(targets, process->pid, pids);
+			ret = ret ?: add_children(process, &generation);
 		}
 		sort_distinct(&generation);
 		scan__release(&found);

@@ -53,6 +53,7 @@ static int find_or_add(struct tracker *tracker, const struct change *change, str
 {
 	const struct task_change *task = &change->task;
 	uint32_t ppid = change->type == CHANGE_FORK ? 0 : task->ppid;
+	int ret;
 
 	*member = roster__find(&tracker->roster, change->pid);
 	member__recognise(*member, marks_of(task));
@@ -61,18 +62,20 @@ static int find_or_add(struct tracker *tracker, const struct change *change, str
 			*member = NULL;
 		return 0;
 	}
-	return roster__add(&tracker->roster, change->pid, (struct task_event){ppid, ppid, true},
-			   task->comm, marks_of(task), member)
-		       ?: repair__request(&tracker->repair, change->pid);
+	ret = roster__add(&tracker->roster, change->pid, (struct task_event){ppid, ppid, true},
+			  task->comm, marks_of(task), member);
+	return ret ?: repair__request(&tracker->repair, change->pid);
 }
 
 static int meet_thread(struct tracker *tracker, struct member *member, uint32_t tid,
 		       const char *comm)
 {
+	int ret;
+
 	if (roster__has_thread(&tracker->roster, member, tid))
 		return 0;
-	return roster__add_thread(&tracker->roster, member, tid, 0, comm)
-		       ?: repair__heard_thread(&tracker->repair, member->pid, tid);
+	ret = roster__add_thread(&tracker->roster, member, tid, 0, comm);
+	return ret ?: repair__heard_thread(&tracker->repair, member->pid, tid);
 }
 
 static int fork_thread(struct tracker *tracker, const struct change *change)
@@ -85,8 +88,10 @@ static int fork_thread(struct tracker *tracker, const struct change *change)
 		return ret;
 	if (task->ptid && task->ppid == change->pid)
 		ret = meet_thread(tracker, member, task->ptid, task->comm);
-	return ret ?: roster__add_thread(&tracker->roster, member, change->tid, task->ptid, task->comm)
-		      ?: repair__heard_thread(&tracker->repair, change->pid, change->tid);
+	if (!ret)
+		ret = roster__add_thread(&tracker->roster, member, change->tid, task->ptid,
+					 task->comm);
+	return ret ?: repair__heard_thread(&tracker->repair, change->pid, change->tid);
 }
 
 static int fork_process(struct tracker *tracker, const struct change *change)
@@ -105,10 +110,11 @@ static int fork_process(struct tracker *tracker, const struct change *change)
 	}
 	if (parent && task->ptid && task->ptid != change->pid)
 		ret = meet_thread(tracker, parent, task->ptid, task->comm);
-	ret = ret ?: roster__add(&tracker->roster, change->pid,
-				 (struct task_event){task->ppid, task->ptid, !parent}, task->comm,
-				 marks_of(task), &member)
-		     ?: start_afresh(tracker, change->pid);
+	if (!ret)
+		ret = roster__add(&tracker->roster, change->pid,
+				  (struct task_event){task->ppid, task->ptid, !parent}, task->comm,
+				  marks_of(task), &member);
+	ret = ret ?: start_afresh(tracker, change->pid);
 	if (ret || !task->shares_space)
 		return ret;
 
@@ -125,8 +131,8 @@ static int exec(struct tracker *tracker, const struct change *change)
 
 	if (ret || !member)
 		return ret;
-	return roster__exec(&tracker->roster, member, change->task.comm, marks_of(&change->task))
-		       ?: start_afresh(tracker, change->pid);
+	ret = roster__exec(&tracker->roster, member, change->task.comm, marks_of(&change->task));
+	return ret ?: start_afresh(tracker, change->pid);
 }
 
 static int rename_thread(struct tracker *tracker, const struct change *change)
@@ -158,8 +164,8 @@ static int exit_thread(struct tracker *tracker, const struct change *change)
 		return roster__end(&tracker->roster, member);
 	}
 	ret = meet_thread(tracker, member, change->tid, change->task.comm);
-	return ret ?: roster__end_thread(&tracker->roster, member, change->tid)
-		      ?: repair__heard_thread(&tracker->repair, change->pid, change->tid);
+	ret = ret ?: roster__end_thread(&tracker->roster, member, change->tid);
+	return ret ?: repair__heard_thread(&tracker->repair, change->pid, change->tid);
 }
 
 /* Only processes with one ancestor's stack can share a space, and the kernel says if they do. */
@@ -188,12 +194,13 @@ static int apply_range(struct tracker *tracker, const struct change *change, str
 	uint32_t pid = member->pid;
 	uint32_t tid =
 		roster__has_thread(&tracker->roster, member, change->tid) ? change->tid : pid;
+	int ret;
 
 	member->unlocked_at = MAX(member->unlocked_at, range->unlocked_at);
 	if (range->unread || overtaken)
 		return space__cover(editor, pid, snapshot.span) ?: repair__request(repair, pid);
-	return space__apply(editor, pid, tid, &snapshot)
-		       ?: repair__heard_range(repair, pid, snapshot.span);
+	ret = space__apply(editor, pid, tid, &snapshot);
+	return ret ?: repair__heard_range(repair, pid, snapshot.span);
 }
 
 static int add_gate(struct tracker *tracker, const struct member *member)
@@ -222,10 +229,11 @@ static int change_range(struct tracker *tracker, const struct change *change)
 		ret = repair__share(&tracker->repair, member, owner);
 	if (!ret && change->range.maybe_shared && member->sharers_unknown)
 		ret = find_sharers(tracker, member);
-	if (ret || repair__is_blind(&tracker->repair, member->pid))
-		return ret
-			       ?: repair__lose(&tracker->repair, member->pid,
-					       tracker->repair.blind_until);
+	if (ret || repair__is_blind(&tracker->repair, member->pid)) {
+		if (ret)
+			return ret;
+		return repair__lose(&tracker->repair, member->pid, tracker->repair.blind_until);
+	}
 	at = member;
 	do {
 		ret = apply_range(tracker, change, at);
@@ -277,9 +285,9 @@ static int sample(struct tracker *tracker, const struct change *change)
 	} else if (!known) {
 		ret = meet_stranger(tracker, change->pid, change->tid);
 	}
-	return ret
-		       ?: emitter__sample(tracker->roster.editor.emitter, change->pid, change->tid,
-					  &event);
+	if (ret)
+		return ret;
+	return emitter__sample(tracker->roster.editor.emitter, change->pid, change->tid, &event);
 }
 
 static int lose(struct tracker *tracker, const struct change *change)

@@ -73,8 +73,10 @@ static int read_symbols(struct program *program, struct build_files *files)
 
 static int read_stubs(struct program *program, struct build_files *files)
 {
-	return elf_symbols__read_plt(&files->main, &program->symtab, &program->stubs)
-		       ?: symtab__index(&program->stubs, OVERLAP_NESTS);
+	int ret;
+
+	ret = elf_symbols__read_plt(&files->main, &program->symtab, &program->stubs);
+	return ret ?: symtab__index(&program->stubs, OVERLAP_NESTS);
 }
 
 static int read_frames(struct program *program, struct build_files *files)

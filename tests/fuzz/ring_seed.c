@@ -11,9 +11,9 @@ int main(void)
 
 	staged__everything(&batch);
 	for (int i = 0; i < STREAMS; i++) {
-		ret = ret
-			      ?: io__write_all(STDOUT_FILENO, batch.streams[i].data,
-					       batch.streams[i].size, NULL);
+		if (!ret)
+			ret = io__write_all(STDOUT_FILENO, batch.streams[i].data,
+					    batch.streams[i].size, NULL);
 		buffer__release(&batch.streams[i]);
 	}
 	return ret != 0;
