@@ -210,7 +210,8 @@ bool reach__search(struct reach *reach, const struct sighting *sighting,
 	if (search.info->kind != IMAGE_MEMORY_FILE) {
 		if (taken && search.target.view != reach->own_view)
 			enlist(&search, sighting->pid);
-		if (!taken && search.target.view != reach->own_view)
+		/* Also for a process in our own view: it may have exited during the search. */
+		if (!taken)
 			taken = try_here(&search) || try_witnesses(&search);
 	}
 	target__close(&search.target);

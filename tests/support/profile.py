@@ -20,7 +20,8 @@ def names(samples, pid=None):
 
 def assert_ran(samples, pid, function, never=()):
     found = names(samples, pid)
-    assert found and found.most_common(1)[0][0] == function, found
+    assert found and found.most_common(1)[0][0] == function, \
+        (found, Counter(sample.frames[0].file for sample in samples if pid in (None, sample.pid)))
     assert not set(never) & set(found), found
 
 

@@ -4,9 +4,12 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/inotify.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include "binaries/reach.h"
 #include "support/stage.h"
 #include "symbols/build_id.h"
 
@@ -129,6 +132,31 @@ static void a_living_process_leads_to_a_file_that_a_dead_one_did_not(void **stat
 	assert_int_equal(unlink("program"), 0);
 	assert_unreached(stage__identify(*state, NO_PROCESS, mapping));
 	assert_build(stage__identify(*state, getpid(), mapping), 1);
+}
+
+static bool end_process_and_take_a_path(const struct candidate *candidate, void *child)
+{
+	if (candidate->route == ROUTE_HELD || candidate->route == ROUTE_PATH) {
+		kill(*(pid_t *)child, SIGKILL);
+		waitpid(*(pid_t *)child, NULL, 0);
+	}
+	return candidate->route == ROUTE_OTHER_PATH;
+}
+
+static void a_process_that_exits_during_the_search_leaves_its_file_in_reach(void **state)
+{
+	static struct reach reach;
+	struct mapping mapping = write_and_map(*state, 1, AS_LIVE);
+	pid_t child = fork();
+
+	if (!child) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		pause();
+	}
+	assert_true(child > 0);
+	reach__init(&reach);
+	assert_true(reach__search(&reach, &(struct sighting){child, mapping},
+				  end_process_and_take_a_path, &child));
 }
 
 static void a_fifo_in_the_place_of_a_file_is_no_file(void **state)
@@ -285,6 +313,7 @@ int main(void)
 		STAGED(an_overwrite_that_restores_size_and_mtime_is_noticed),
 		STAGED(a_later_scan_does_not_trust_what_an_earlier_one_found),
 		STAGED(a_living_process_leads_to_a_file_that_a_dead_one_did_not),
+		STAGED(a_process_that_exits_during_the_search_leaves_its_file_in_reach),
 		STAGED(a_fifo_in_the_place_of_a_file_is_no_file),
 		STAGED(a_file_without_an_id_is_left_to_its_path_only_while_it_is_there),
 		STAGED(a_file_without_an_id_does_not_inherit_that_of_its_path),
