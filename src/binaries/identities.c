@@ -1,6 +1,7 @@
 #include "binaries/identities.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -257,6 +258,9 @@ static int settle_for(struct identities *all, struct identity *identity, uint32_
 	if (ret || identity->final || identity->inspection || identity->tried_pid == pid ||
 	    !(mapping->prot & PROT_EXEC))
 		return ret;
+	identity->tried_pid = pid;
+	if (kill((pid_t)pid, 0) && errno == ESRCH)
+		return 0;
 	ret = inspect(all, identity, pid, mapping);
 	return ret ? ret : settle(all, identity, mapping);
 }
