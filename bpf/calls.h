@@ -32,6 +32,9 @@ struct call {
 #define MAP_HUGETLB 0x40000
 #define MREMAP_FIXED 0x2
 #define MREMAP_DONTUNMAP 0x4
+#define SHM_REMAP 040000
+#define SHM_EXEC 0100000
+#define SHM_ROUNDING (4ULL * settings.page_size) /* the most that SHMLBA is */
 
 #define NONE (-2)
 

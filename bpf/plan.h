@@ -29,6 +29,11 @@ static __always_inline __u64 page_of(__u64 address)
 }
 
 /* Rounded up to a page. A call that is about to fail can have any arguments. */
+static __always_inline bool stacks_matter(void)
+{
+	return settings.data_maps || shared.growing_code;
+}
+
 static __always_inline __u64 end_of(__u64 start, __u64 size)
 {
 	if (start >= SPACE_END || size >= SPACE_END - start)
@@ -54,14 +59,20 @@ static __always_inline bool may_add_code(const struct call *call, __u32 personal
 {
 	if (call->kind == CALL_MMAP || call->kind == CALL_MPROTECT)
 		return (call->args[2] & PROT_EXEC) || (personality & READ_IMPLIES_EXEC);
-	return call->kind != CALL_MUNMAP && call->kind != CALL_OTHER && call->kind != CALL_SPLIT;
+	if (call->kind == CALL_SHMAT)
+		return (call->args[2] & (SHM_EXEC | SHM_REMAP)) ||
+		       (personality & READ_IMPLIES_EXEC);
+	return call->kind != CALL_MUNMAP && call->kind != CALL_SHMDT && call->kind != CALL_OTHER &&
+	       call->kind != CALL_SPLIT;
 }
 
 /* malloc makes these all day, and they are dismissed from the registers alone. */
 static __always_inline bool only_adds_data(const struct call *call, __u32 personality)
 {
-	return !settings.data_maps && call->kind == CALL_MMAP && !(call->args[3] & MAP_FIXED) &&
-	       !may_add_code(call, personality);
+	bool adds = call->kind == CALL_SHMAT ||
+		    (call->kind == CALL_MMAP && !(call->args[3] & MAP_FIXED));
+
+	return !settings.data_maps && adds && !may_add_code(call, personality);
 }
 
 /* Whether the range of a call that makes no code held none before it. */
@@ -70,7 +81,9 @@ static __always_inline bool left_code_alone(const struct call *call, const struc
 {
 	if (settings.data_maps || space->epoch != shared.epoch || space->exec_vm != exec_vm)
 		return false;
-	if (call->kind == CALL_BRK || call->kind == CALL_MREMAP || call->kind == CALL_SHMDT)
+	if (call->kind == CALL_SHMDT)
+		return call->args[0] >= space->loose_end;
+	if (call->kind == CALL_BRK || call->kind == CALL_MREMAP)
 		return !space->loose_end;
 	return call->args[0] >= space->loose_end ||
 	       end_of(call->args[0], reach(call->args[0], call->args[1])) <= space->loose_start;
@@ -83,7 +96,7 @@ static __always_inline bool needs_no_look(const struct call *call, struct space 
 {
 	switch (call->kind) {
 	case CALL_SPLIT:
-		return !settings.data_maps;
+		return !stacks_matter();
 	case CALL_OTHER:
 		return space->epoch == shared.epoch && space->exec_vm == exec_vm &&
 		       !space->gap_end && (!settings.data_maps || space->total_vm == total_vm);
@@ -176,7 +189,14 @@ VERIFIED_ONCE int make_plan(__u64 brk)
 			plan->end = end_of(brk < plan->old_brk ? plan->old_brk : brk, 1);
 		}
 		return 0;
+	case CALL_SHMAT:
+		/* The address may be rounded down a little, and the mapping is reported whole. */
+		if (args[1] && !(args[2] & SHM_REMAP))
+			aim(plan, args[1] & -SHM_ROUNDING, SHM_ROUNDING);
+		break;
 	case CALL_SHMDT:
+		/* Only the kernel knows how long the segment was, and other mappings can lie in it.
+		 */
 		aim(plan, args[0], SPACE_END);
 		return 0;
 	case CALL_OPAQUE:
@@ -230,16 +250,16 @@ VERIFIED_ONCE int address_snapshots(void)
 /* A neighbour that is split from [heap] or [stack], or joined to it, changes its name. */
 static __always_inline void take_in_neighbours(__u64 *start, __u64 *end)
 {
-	if (settings.data_maps) {
+	if (stacks_matter()) {
 		*start -= *start ? settings.page_size : 0;
 		*end = end_of(*end, 1);
 	}
 }
 
-/* A part is reported with its data too, as that may be what has become of some code. */
+/* A short range is reported with its data too, as that may be what has become of some code. */
 static __always_inline __u32 mode_for(__u64 start, __u64 end)
 {
-	return !start && end == SPACE_END ? whole_space_mode() : 0;
+	return end == SPACE_END ? whole_space_mode() : 0;
 }
 
 static __always_inline void note_loose_code(const struct walk *w)
@@ -261,9 +281,4 @@ static __always_inline bool follow_stack(struct walk *w, __u64 stack_vm, int (*s
 	if (!send(page_of(top), end_of(top, 1)))
 		return false;
 	return w->stack_bytes == stack_vm * settings.page_size || send(0, SPACE_END);
-}
-
-static __always_inline bool stacks_matter(void)
-{
-	return settings.data_maps || shared.growing_code;
 }

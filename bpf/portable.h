@@ -123,7 +123,7 @@ int on_return(struct bpf_raw_tracepoint_args *ctx)
 		return snapshot_new_space(result);
 	bpf_probe_read_kernel(&number, sizeof(number), &user->CALL_NUMBER);
 	call.kind = kind_of_call(number, compat);
-	if (call.kind == CALL_EXEC || (call.kind == CALL_SPLIT && !settings.data_maps))
+	if (call.kind == CALL_EXEC || (call.kind == CALL_SPLIT && !stacks_matter()))
 		call.kind = CALL_OTHER;
 	if (call.kind == CALL_OTHER && !shared.unsettled && !stacks_matter())
 		return 0;
@@ -154,5 +154,7 @@ int on_return(struct bpf_raw_tracepoint_args *ctx)
 	if (!is_error(result) && (call.kind == CALL_MMAP || call.kind == CALL_MREMAP))
 		plan->gap_end = end_of(plan->gap_start,
 				       call.kind == CALL_MMAP ? call.args[1] : call.args[2]);
+	if (!is_error(result) && call.kind == CALL_SHMAT && !(call.args[2] & SHM_REMAP))
+		plan->gap_end = end_of(plan->gap_start, 1);
 	return follow_unlocked_change();
 }

@@ -32,7 +32,7 @@ static void ask_to_stop(int number)
 
 static void handle_signals(void)
 {
-	struct sigaction stop = {.sa_handler = ask_to_stop, .sa_flags = SA_RESTART}, hangup;
+	struct sigaction stop = {.sa_handler = ask_to_stop}, hangup;
 	sigset_t wanted;
 
 	sigaction(SIGINT, &stop, NULL);

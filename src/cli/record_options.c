@@ -345,6 +345,10 @@ static int complete(struct record_options *options)
 			destination->format != FORMAT_PERF || (stdout_is_pipe() && !switches)
 				? "-"
 				: "perf.data";
+	if (options->stats_path && !strcmp(options->stats_path, destination->path) &&
+	    strncmp(destination->path, "/dev/", 5) != 0 && destination->format == FORMAT_PERF)
+		return message__usage("--stats '%s' would overwrite the recording",
+				      options->stats_path);
 	return OPTIONS_GO_ON;
 }
 
@@ -368,6 +372,8 @@ int record_options__parse(struct record_options *options, int argc, char **argv)
 							: take_option(options, option, optarg);
 	if (status != OPTIONS_GO_ON)
 		return status;
+	if (argc == 2 && !strcmp(argv[1], "help"))
+		return take_option(options, 'h', NULL);
 	/* A mistyped subcommand must not be run as a command, and as root at that. */
 	if (optind == 1 && argc > 1)
 		return message__usage(

@@ -6,6 +6,7 @@
 
 #include "base/io.h"
 #include "base/macros.h"
+#include "event/held_symbols.h"
 #include "output/line.h"
 
 #define WRITE_SIZE (64UL * 1024)
@@ -14,6 +15,7 @@ struct lines {
 	struct sink sink;
 	struct lines_config config;
 	struct buffer pending;
+	struct held_symbols symbols;
 	int fd;
 	char name[];
 };
@@ -42,22 +44,35 @@ static int write_pending(struct lines *lines, struct error *err)
 	return ret ? error__system(err, ret, "cannot write %s", lines->name) : 0;
 }
 
-static int lines_write(struct sink *sink, const struct event *event, struct error *err)
+static void append_line(void *context, const struct event *event)
 {
-	struct lines *lines = lines_of(sink);
+	struct lines *lines = context;
 	struct buffer *out = &lines->pending;
 	struct sample_place place = {0};
 	size_t before = out->size;
 
-	if (event->type == EVENT_BINARY || (event->type == EVENT_UNMAP && event->unmap.by_exec))
-		return 0;
 	if (event->type == EVENT_SAMPLE && lines->config.describe)
 		place = lines->config.describe(lines->config.context, event);
 	if (lines->config.format == LINES_JSON)
 		line__json(out, event, &place);
 	else
 		line__text(out, event, &place);
-	sink->bytes += out->size - before;
+	lines->sink.bytes += out->size - before;
+}
+
+static int lines_write(struct sink *sink, const struct event *event, struct error *err)
+{
+	struct lines *lines = lines_of(sink);
+	struct buffer *out = &lines->pending;
+
+	if (event->type == EVENT_BINARY || (event->type == EVENT_UNMAP && event->unmap.by_exec))
+		return 0;
+	if (event->type == EVENT_SAMPLE)
+		held_symbols__need(&lines->symbols, event);
+	if (event->type != EVENT_KSYMBOL)
+		append_line(lines, event);
+	else if (held_symbols__change(&lines->symbols, event))
+		out->failed = true;
 	return out->size < WRITE_SIZE && !out->failed ? 0 : write_pending(lines, err);
 }
 
@@ -80,6 +95,7 @@ static void lines_free(struct sink *sink)
 	struct lines *lines = lines_of(sink);
 
 	buffer__release(&lines->pending);
+	held_symbols__release(&lines->symbols);
 	free(lines);
 }
 
@@ -97,6 +113,7 @@ struct sink *lines__new(int fd, const char *name, const struct lines_config *con
 	}
 	lines->sink.ops = &lines_ops;
 	lines->config = *config;
+	lines->symbols = (struct held_symbols){.write = append_line, .context = lines};
 	lines->fd = fd;
 	memcpy(lines->name, name, name_size);
 	return &lines->sink;

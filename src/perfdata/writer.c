@@ -6,7 +6,7 @@
 #include "base/macros.h"
 #include "perfdata/describe.h"
 #include "perfdata/encode.h"
-#include "perfdata/held_symbols.h"
+#include "event/held_symbols.h"
 
 /*
  * When hotspot reaches a process's FORK on its way to a sample, it replaces the maps of that time

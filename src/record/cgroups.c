@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "procfs/seed.h"
 
 #define DIRECTORY (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 #define DEPTH_MAX 64
@@ -119,16 +120,19 @@ static int add_processes(void *context, int fd, const char *path)
 {
 	struct buffer text = {0};
 	int ret = io__read_file(fd, "cgroup.procs", &text);
+	bool threaded = ret == -EOPNOTSUPP;
 	pid_list *pids = context;
 	char *end;
 
+	if (threaded)
+		ret = io__read_file(fd, "cgroup.threads", &text);
 	for (const char *at = text.data; !ret; at = end) {
 		uint32_t pid = (uint32_t)strtoul(at, &end, 10);
 
 		if (end == at)
 			break;
 		/* One outside our PID namespace is listed as 0. */
-		if (pid)
+		if (pid && !(threaded && procfs__leader_of(pid, &pid)))
 			ret = array__push(pids, pid);
 	}
 	buffer__release(&text);

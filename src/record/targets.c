@@ -136,6 +136,29 @@ static int add_cgroup(struct targets *targets, pid_list *pids)
 	return ret;
 }
 
+/*
+ * A target that lives in its parent's space changes with it, so the parent's maps are traced too.
+ * Returns 1 if there is such a parent that was not scanned.
+ */
+static int add_landlords(struct targets *targets, const struct scan *scan, pid_list *pids)
+{
+	size_t before = pids->count;
+	int ret = 0;
+
+	for (size_t i = 0; i < scan->processes.count && !ret; i++) {
+		const struct scanned_process *process = &scan->processes.items[i];
+		struct target_thread parent = {process->ppid, process->ppid, .ended = true};
+
+		if (!process->in_parents_space || !parent.pid || scan__find(scan, parent.pid) ||
+		    has_thread(targets, parent.pid, 0))
+			continue;
+		ret = capture__trace(targets->capture, parent.pid, TRACE_SPACE);
+		ret = ret ?: array__push(&targets->threads, parent);
+		ret = ret ?: array__push(pids, parent.pid);
+	}
+	return ret ?: pids->count > before;
+}
+
 int targets__seed(struct targets *targets, struct capture *capture,
 		  const struct scan_request *request, struct scan *scan, struct error *err)
 {
@@ -161,6 +184,10 @@ int targets__seed(struct targets *targets, struct capture *capture,
 		ret = ret ?: array__push(&pids, targets->command);
 	}
 	ret = ret ?: scan_pids(targets, &pids, true, scan, err);
+	while (!ret && !targets->all && (ret = add_landlords(targets, scan, &pids)) > 0) {
+		scan__release(scan);
+		ret = scan_pids(targets, &pids, true, scan, err);
+	}
 	free(pids.items);
 	if (!ret && targets->command && scan->processes.count) {
 		/* Until its exec it is a copy of the tracer, whose maps are of no interest. */

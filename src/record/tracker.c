@@ -132,7 +132,10 @@ static int exec(struct tracker *tracker, const struct change *change)
 	if (ret || !member)
 		return ret;
 	ret = roster__exec(&tracker->roster, member, change->task.comm, marks_of(&change->task));
-	return ret ?: start_afresh(tracker, change->pid);
+	ret = ret ?: start_afresh(tracker, change->pid);
+	if (!ret && change->time < member->read_until)
+		ret = repair__request(&tracker->repair, change->pid);
+	return ret;
 }
 
 static int rename_thread(struct tracker *tracker, const struct change *change)

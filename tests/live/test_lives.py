@@ -104,6 +104,16 @@ def test_processes_that_shared_a_space_before_the_attach_change_together(seed):
     replay(recording.path)
 
 
+@pytest.mark.parametrize("seed", ["auto", "proc"])
+def test_a_target_that_lives_in_its_parents_space_changes_with_it(seed):
+    process = ready_life("share-space")
+    child, = [path.parent.name for path in Path("/proc").glob("[0-9]*/stat")
+              if path.read_text().split(") ")[1].split()[1] == str(process.pid)]
+    recording = Recording("-p", child, "-F", 0, "--seed", seed)
+    tell(process)
+    assert replay(recording.wait())["checkpoints"]
+
+
 def test_each_library_at_one_address_gets_its_own_samples():
     alpha, beta = oracle.libraries()
     process = ready_life("reload", alpha, beta, alpha)

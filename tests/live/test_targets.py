@@ -76,6 +76,19 @@ def test_a_cgroup_takes_all_below_it_and_nothing_beside_it(by_full_path):
     assert hot_functions(recording.path) == {"busy_alpha", "first_thread", "second_thread"}
 
 
+@pytest.mark.guest
+def test_a_threaded_cgroup_is_traced_too():
+    threaded = Path(tempfile.mkdtemp(dir="/sys/fs/cgroup")) / "threaded"
+    threaded.mkdir()
+    (threaded / "cgroup.type").write_text("threaded")
+    member = shell('exec "$0" 100')
+    (threaded.parent / "cgroup.procs").write_text(str(member.pid))
+    (threaded / "cgroup.threads").write_text(str(member.pid))
+    with Recording("-G", threaded) as recording:
+        member.communicate("\n")
+    assert hot_functions(recording.path) == {"busy_alpha"}
+
+
 def test_a_command_is_traced_from_before_its_exec():
     pid = int(synthtrace("-o", "perf.data", "--", workload("busy"), "say").stdout.split()[1])
     its = [record for record in perf.records("perf.data") if record.pid == pid and record.time]

@@ -42,6 +42,8 @@ def story():
     script.lost(3)
     script.lost(4, samples=True)
     script.ksymbol(TEXT_START + 0x2000, 16, "bpf_prog_x")
+    script.ksymbol(TEXT_START + 0x3000, 16, "bpf_prog_never_sampled")
+    script.sample(8, [], [TEXT_START + 0x2001])
     script.exit(8, tid=9)
     return script
 
@@ -64,15 +66,16 @@ def test_text_has_one_aligned_line_for_each_event(story):
     100.012000       8       8  unmap   000000006000-000000007000 r--p 00000000 /bin/make
     100.013000       0       0  lost    3 events
     100.014000       0       0  lost    4 samples
-    100.015000      -1       0  ksymbol ffffffff81002000-ffffffff81002010 added bpf_prog_x
-    100.016000       8       9  exit    thread""".split("\n")
+    100.017000      -1       0  ksymbol ffffffff81002000-ffffffff81002010 added bpf_prog_x
+    100.017000       8       8  sample  ffffffff81002001 make            [unknown]
+    100.018000       8       9  exit    thread""".split("\n")
 
 
 def test_json_has_the_documented_fields(story):
     events = events_of(story)
     assert [event.pop("time") for event in events][2:4] == [0, 100_001_000_000]
     assert [(event.pop("pid"), event.pop("tid")) for event in events][::8] == \
-        [(-1, -1), (8, 9), (8, 9)]
+        [(-1, -1), (8, 9), (8, 8)]
     sample = dict(type="sample", cpu=0, comm="make", period=10**6, kernel=False, kernel_stack=[])
     assert events[1:] == [
         dict(type="fork", ppid=1, ptid=1, inherits_maps=False),
@@ -95,6 +98,8 @@ def test_json_has_the_documented_fields(story):
         dict(type="lost", count=4, what="samples"),
         dict(type="ksymbol", start="0xffffffff81002000", end="0xffffffff81002010",
              name="bpf_prog_x", removed=False),
+        dict(sample, ip="0xffffffff81002001", path=None, kernel=True,
+             kernel_stack=["0xffffffff81002001"], user_stack=[]),
         dict(type="exit"),
     ]
 

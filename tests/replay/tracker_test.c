@@ -128,6 +128,22 @@ static void a_thread_that_the_scan_came_too_late_for_is_announced(void **state)
 	expect(*state, 20, "fork:0 fork:1 exit:1 ");
 }
 
+static void an_exec_before_the_scan_does_not_end_the_threads_that_it_found(void **state)
+{
+	struct scan scan = found(first_life, "a", PID + 1);
+	struct staged *staged = *state;
+
+	scan.processes.items->ended = 20;
+	assert_int_equal(tracker__seed(&staged->tracker, &scan), 0);
+	scan__release(&scan);
+	task(staged, MESSAGE_EXEC, 0, PID, 10);
+	task(staged, MESSAGE_FORK, FORK_SHARES_SPACE, PID + 1, 11);
+	expect(staged, 25, "fork:0 fork:1 exec:0 ");
+	assert_true(repair__is_pending(&staged->tracker.repair));
+	task(staged, MESSAGE_EXEC, 0, PID, 30);
+	expect(staged, 35, "exit:1 exec:0 ");
+}
+
 static void the_leader_exits_last_whatever_order_the_hooks_tell(void **state)
 {
 	seed(*state, "a", PID + 1);
@@ -330,6 +346,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		STAGED_TEST(a_thread_seen_by_the_scan_and_a_hook_is_announced_once),
 		STAGED_TEST(a_thread_that_the_scan_came_too_late_for_is_announced),
+		STAGED_TEST(an_exec_before_the_scan_does_not_end_the_threads_that_it_found),
 		STAGED_TEST(the_leader_exits_last_whatever_order_the_hooks_tell),
 		STAGED_TEST(the_end_of_a_pids_last_owner_does_not_end_the_one_in_the_seed),
 		STAGED_TEST(messages_are_merged_by_time_and_held_to_the_horizon),

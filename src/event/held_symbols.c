@@ -1,4 +1,4 @@
-#include "perfdata/held_symbols.h"
+#include "event/held_symbols.h"
 
 #include <errno.h>
 #include <stdlib.h>
