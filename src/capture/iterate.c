@@ -64,6 +64,7 @@ static int add_task(struct iteration *it, const struct task_message *message)
 			.ppid = task.ppid,
 			.leader_gone = exiting || thread.tid != message->head.pid,
 			.in_parents_space = message->head.flags & TASK_IN_PARENTS_SPACE,
+			.began = message->head.time + (uint64_t)it->decoder->monotonic_offset,
 			.start_ticks = task.start_ticks,
 			.start_code = task.start_code,
 			.start_stack = task.start_stack,
@@ -77,7 +78,8 @@ static int add_task(struct iteration *it, const struct task_message *message)
 		    table__put(&it->kernel_threads, process->pid, it))
 			return -ENOMEM;
 	}
-	if (thread.tid == process->pid || exiting)
+	/* A thread of a later program than the leader showed is left to the hooks. */
+	if (thread.tid == process->pid || exiting || task.start_stack != process->start_stack)
 		return 0;
 	memcpy(thread.comm, task.comm, COMM_SIZE);
 	return array__push(&process->threads, thread);
@@ -216,7 +218,7 @@ int iterate__scan(struct programs *programs, struct decoder *decoder, const stru
 {
 	struct iteration it = {
 		.programs = programs, .decoder = decoder, .request = request, .scan = scan};
-	uint64_t began = clock__now(), ended;
+	uint64_t ended;
 	int ret = list_tasks(&it);
 
 	*programs__listing(programs) = (struct listing){0};
@@ -226,10 +228,8 @@ int iterate__scan(struct programs *programs, struct decoder *decoder, const stru
 		ret = list_mappings(&it, scan->processes.items[i].pid);
 	ret = ret ?: complete(&it, gate, err);
 	ended = clock__now();
-	for (size_t i = 0; i < scan->processes.count; i++) {
-		scan->processes.items[i].began = began;
+	for (size_t i = 0; i < scan->processes.count; i++)
 		scan->processes.items[i].ended = ended;
-	}
 	table__release(&it.kernel_threads);
 	buffer__release(&it.bytes);
 	if (!ret)

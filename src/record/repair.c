@@ -295,6 +295,7 @@ static int adopt(struct repair *repair, const struct scanned_process *found, str
 		return ret;
 	member->leader_gone |= found->leader_gone;
 	member->sharers_unknown = true;
+	member->read_from = found->began;
 	member->read_until = found->ended;
 	if (!found->maps_denied)
 		ret = adopt_maps(repair, found, heard);

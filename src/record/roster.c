@@ -175,8 +175,7 @@ int roster__exec(struct roster *roster, struct member *member, const char *comm,
 	member->marks = marks;
 	member->sharers_unknown = false;
 	member__unshare(member);
-	ret = roster->editor.emitter->time < member->read_until ? 0
-								: end_other_threads(roster, member);
+	ret = end_other_threads(roster, member);
 	ret = ret ?: space__clear(&roster->editor, member->pid);
 	return ret ?: emitter__comm(roster->editor.emitter, member->pid, member->pid, comm, true);
 }

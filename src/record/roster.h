@@ -19,7 +19,7 @@ struct member {
 	bool stranger; /* it is known only from its samples, and has no marks yet */
 	bool leader_gone; /* its EXIT is held back until the last thread's */
 	bool sharers_unknown; /* it was found by a scan, which does not tell who shares its space */
-	uint64_t read_until; /* the end of the last scan that found it */
+	uint64_t read_from, read_until; /* when a scan last found it */
 	uint64_t unlocked_at; /* that of the newest snapshot */
 	struct member *sharer; /* the next in the ring of processes that share its space */
 };
@@ -45,10 +45,7 @@ int roster__add(struct roster *roster, uint32_t pid, struct task_event parent, c
 		struct birthmarks marks, struct member **added);
 int roster__end(struct roster *roster, struct member *member);
 
-/*
- * Ends the other threads and the old maps, and starts a generation. A scan that was later than the
- * exec may have found the new program's threads, so then they stay, for another scan to judge.
- */
+/* Ends the other threads and the old maps, and starts a generation. */
 int roster__exec(struct roster *roster, struct member *member, const char *comm,
 		 struct birthmarks marks);
 

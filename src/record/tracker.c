@@ -124,6 +124,15 @@ static int fork_process(struct tracker *tracker, const struct change *change)
 		      : repair__request(&tracker->repair, change->pid);
 }
 
+/* Whether the scan came after this exec. To act on it would end the new program's threads. */
+static bool seed_shows(const struct member *member, const struct change *exec)
+{
+	return exec->time < member->read_from ||
+	       (exec->time < member->read_until &&
+		member->marks.start_code == exec->task.start_code &&
+		member->marks.start_stack == exec->task.start_stack);
+}
+
 static int exec(struct tracker *tracker, const struct change *change)
 {
 	struct member *member;
@@ -131,11 +140,14 @@ static int exec(struct tracker *tracker, const struct change *change)
 
 	if (ret || !member)
 		return ret;
+	if (seed_shows(member, change)) {
+		/* Another reading clears up after what was heard of the old program. */
+		member->leader_gone = false;
+		member__unshare(member);
+		return repair__request(&tracker->repair, change->pid);
+	}
 	ret = roster__exec(&tracker->roster, member, change->task.comm, marks_of(&change->task));
-	ret = ret ?: start_afresh(tracker, change->pid);
-	if (!ret && change->time < member->read_until)
-		ret = repair__request(&tracker->repair, change->pid);
-	return ret;
+	return ret ?: start_afresh(tracker, change->pid);
 }
 
 static int rename_thread(struct tracker *tracker, const struct change *change)

@@ -107,8 +107,7 @@ def test_processes_that_shared_a_space_before_the_attach_change_together(seed):
 @pytest.mark.parametrize("seed", ["auto", "proc"])
 def test_a_target_that_lives_in_its_parents_space_changes_with_it(seed):
     process = ready_life("share-space")
-    child, = [path.parent.name for path in Path("/proc").glob("[0-9]*/stat")
-              if path.read_text().split(") ")[1].split()[1] == str(process.pid)]
+    child, = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
     recording = Recording("-p", child, "-F", 0, "--seed", seed)
     tell(process)
     assert replay(recording.wait())["checkpoints"]

@@ -67,7 +67,7 @@ def test_text_has_one_aligned_line_for_each_event(story):
     100.013000       0       0  lost    3 events
     100.014000       0       0  lost    4 samples
     100.017000      -1       0  ksymbol ffffffff81002000-ffffffff81002010 added bpf_prog_x
-    100.017000       8       8  sample  ffffffff81002001 make            [unknown]
+    100.017000       8       8  sample  ffffffff81002001 make            [kernel]
     100.018000       8       9  exit    thread""".split("\n")
 
 

@@ -138,7 +138,7 @@ static void an_exec_before_the_scan_does_not_end_the_threads_that_it_found(void 
 	scan__release(&scan);
 	task(staged, MESSAGE_EXEC, 0, PID, 10);
 	task(staged, MESSAGE_FORK, FORK_SHARES_SPACE, PID + 1, 11);
-	expect(staged, 25, "fork:0 fork:1 exec:0 ");
+	expect(staged, 25, "fork:0 fork:1 ");
 	assert_true(repair__is_pending(&staged->tracker.repair));
 	task(staged, MESSAGE_EXEC, 0, PID, 30);
 	expect(staged, 35, "exit:1 exec:0 ");
