@@ -16,6 +16,7 @@
 #include "output/path.h"
 
 #define PIPE_SIZE (1024 * 1024) /* the most that Linux gives without privilege */
+#define FIRST_BYTES 1024
 #define STAMP_STEP (10 * NS_PER_MS)
 
 struct stamp {
@@ -283,6 +284,23 @@ int output_file__stage(struct output_file *file, struct error *err)
 	}
 	ret = output_file__is_ours(file) ? create_scratch(file) : -EBADF;
 	return ret ? fail(file, ret, err) : file->fd;
+}
+
+int output_file__check_room(struct output_file *file, struct error *err)
+{
+	struct stat status;
+	bool refused = false;
+
+	if (fstat(file->fd, &status))
+		return fail(file, -errno, err);
+	if (S_ISREG(status.st_mode))
+		refused = fallocate(file->fd, FALLOC_FL_KEEP_SIZE, status.st_size, FIRST_BYTES);
+	else if (S_ISCHR(status.st_mode) && !file->is_terminal)
+		refused = write(file->fd, "", 0);
+	/* Any other error only says that it cannot be asked in this way. */
+	if (refused && (errno == ENOSPC || errno == EDQUOT || errno == EFBIG))
+		return fail(file, -errno, err);
+	return 0;
 }
 
 static int move_into_place(struct output_file *file, struct error *err)

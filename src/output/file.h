@@ -46,6 +46,12 @@ int output_file__stage(struct output_file *file, struct error *err);
 int output_file__publish(struct output_file *file, struct error *err);
 
 /*
+ * After stage: fails if the output has no room for its first bytes, without writing any. A commit
+ * may follow, and puts the staged file in its place.
+ */
+int output_file__check_room(struct output_file *file, struct error *err);
+
+/*
  * Closes the finished file, renames it to FILE.YYYYMMDDhhmmsscc and returns the descriptor of a new
  * FILE. Of the files that this object renamed, the last @keep stay; all of them if @keep is 0.
  */

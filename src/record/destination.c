@@ -70,7 +70,19 @@ static int open_sink(struct destination *d, int fd)
 
 int destination__open(struct destination *d)
 {
-	return open_sink(d, output_file__commit(d->file, d->emitter->err));
+	int fd = output_file__stage(d->file, d->emitter->err);
+
+	/* Text has no header, and the pipe form holds its own back until the first flush. */
+	if (fd >= 0)
+		fd = output_file__check_room(d->file, d->emitter->err) ?: fd;
+	return open_sink(d, fd);
+}
+
+int destination__commit(struct destination *d)
+{
+	int fd = output_file__commit(d->file, d->emitter->err);
+
+	return MIN(fd, 0);
 }
 
 int destination__begin(struct destination *d)

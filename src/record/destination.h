@@ -32,7 +32,10 @@ struct destination {
 
 /* Checks the output without touching it. The first three fields must be set. */
 int destination__prepare(struct destination *destination);
+
+/* Fails unless the output can take its header. An old file stays in place until the commit. */
 int destination__open(struct destination *destination);
+int destination__commit(struct destination *destination);
 
 /* The state that opens the file has been written. */
 int destination__begin(struct destination *destination);

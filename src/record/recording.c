@@ -119,11 +119,12 @@ static int seed(struct recording *r)
 	r->deadline = config->duration_ns == DURATION_UNLIMITED
 			      ? UINT64_MAX
 			      : clock__now() + config->duration_ns;
-	/* An old file is touched only once the command is known to run. */
+	/* The command runs only if the output has room, and an old file goes only if it runs. */
+	ret = ret ?: destination__open(&r->destination);
 	if (!ret)
 		ret = command__start(r->command, output_file__is_stdout(r->destination.file),
 				     r->err);
-	ret = ret ?: destination__open(&r->destination);
+	ret = ret ?: destination__commit(&r->destination);
 	r->stats->started = !ret;
 	ret = ret ?: kernel_code__seed(&r->kernel, samples ? config->notifier : NULL);
 	ret = ret ?: tracker__seed(&r->tracker, &scan);

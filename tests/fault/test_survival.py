@@ -1,4 +1,5 @@
 """A tracer that is killed, stuck or out of room leaves a readable file, and harms no one."""
+import errno
 import os
 import re
 import signal
@@ -8,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from support import oracle, perf
-from support.harness import Recording, read_line, run, spawn, tell, wait_until, workload
+from support.harness import (Recording, read_line, run, spawn, synthtrace, tell, wait_until,
+                             workload)
 
 pytestmark = pytest.mark.pidns
 
@@ -51,6 +53,21 @@ def test_a_full_disk_is_named_and_leaves_a_file_that_is_readable_up_to_there():
     # A sample with its call chain takes well under 200 bytes.
     assert len(samples) > 32 * 1024 / 200
     assert process.poll() is None
+
+
+@pytest.mark.parametrize("form", ["perf", "text"])
+@pytest.mark.parametrize("output", ["disk/perf.data", "/dev/full", "-"])
+def test_an_output_without_room_fails_before_the_command_runs_or_an_old_file_moves(output, form):
+    old = Path(small_disk("64k"))
+    old.write_text("earlier")
+    with open("disk/appended", "ab") as appended:
+        run("dd", "if=/dev/zero", "of=disk/filler", status=1)
+        result = synthtrace("--format", form, "-o", output, "--", "touch", "ran", stdout=appended,
+                            status=1)
+    assert result.stderr.count(os.strerror(errno.ENOSPC)) == 1
+    assert not Path("ran").exists()
+    assert old.read_text() == "earlier"
+    assert sorted(os.listdir("disk")) == ["appended", "filler", "perf.data"]
 
 
 @pytest.mark.parametrize("fate", ["killed", "stopped", "disk-full", "pipe-unread"])
