@@ -2,7 +2,7 @@
 import re
 from collections import Counter, namedtuple
 
-from support.harness import need_program, run
+from support.harness import IN_GUEST, need_program, run
 
 Frame = namedtuple("Frame", "address symbol file")
 Record = namedtuple("Record", "pid tid time kind text")
@@ -59,5 +59,9 @@ def records(path, *arguments, **options):
 
 def top_symbol(some_samples):
     """The function that most of these samples hit."""
+    if IN_GUEST:
+        # Emulation inflates interrupts and the loader's run-once code far beyond their real share.
+        some_samples = [sample for sample in some_samples if sample.frames[0].address < 1 << 63
+                        and "/ld-linux" not in sample.frames[0].file] or some_samples
     assert some_samples, "there are no samples"
     return Counter(sample.symbol for sample in some_samples).most_common(1)[0][0]

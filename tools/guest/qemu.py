@@ -16,9 +16,7 @@ MACHINES = {
     "arm64": (["qemu-system-aarch64", "-M", "virt", "-cpu", "neoverse-n1"], "ttyAMA0"),
 }
 TWO_CPUS = ["-accel", "tcg,thread=multi", "-smp", "2"]
-# With -icount the guest's clock follows its instructions, so that a profile taken there does not
-# depend on the host's load. These two take turns, at 4 ns for each instruction; the next at 1 ns.
-TWO_STEADY_CPUS = ["-accel", "tcg", "-smp", "2", "-icount", "shift=2,sleep=off"]
+# The guest's clock then counts a nanosecond for each instruction, whatever else the host does.
 COUNTING_CPU = ["-accel", "tcg", "-smp", "1", "-icount", "shift=0,sleep=off"]
 BROKEN = 125  # the guest gave no exit status
 

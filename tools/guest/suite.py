@@ -32,8 +32,8 @@ def passes(kernel: str, selection: list[str], timeout: int, log: IO[str]) -> boo
         "--tb=short", *selection])
     print(f"== the {kernel} guest", file=log)
     with tempfile.TemporaryDirectory() as out:
-        status = qemu.run(kernel, f"uname -rm; {script}", files, Path(out), qemu.TWO_STEADY_CPUS,
-                          timeout, log=log)
+        status = qemu.run(kernel, f"uname -rm; {script}", files, Path(out), timeout=timeout,
+                          log=log)
         counted = Path(out, "results")
         lines = counted.read_text().splitlines() if counted.exists() else []
     if status and not any(line.startswith("failed") for line in lines):
