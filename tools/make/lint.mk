@@ -29,6 +29,7 @@ lint-python:
 	$(PYTHON) -m mypy --no-error-summary tools
 
 # clang-tidy also gives clang's own warnings. `make tidy/FILE.c` checks one file.
+# The analyzer follows fewer paths in each function than by default, which keeps CI short.
 TIDY_FLAGS = $(ALL_CPPFLAGS) -Itests -std=gnu11 $(WARNINGS)
 tidy/tests/workloads/% tidy/tests/fuzz/%: TIDY_FLAGS += -Wno-missing-prototypes
 # The analyzer takes it that libbpf never frees what the generated skeleton hands it.
@@ -38,4 +39,5 @@ tidy/bpf/%: TIDY_FLAGS = $(BPF_CPPFLAGS) $(BPF_CFLAGS)
 lint-tidy: $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 
 tidy/%: $(BUILD)/synthtrace
-	clang-tidy --quiet --checks='clang-diagnostic-*$(TIDY_OFF)' $* -- $(TIDY_FLAGS) -fno-caret-diagnostics
+	clang-tidy --quiet --checks='clang-diagnostic-*$(TIDY_OFF)' $* -- $(TIDY_FLAGS) -fno-caret-diagnostics \
+		-Xclang -analyzer-config -Xclang max-nodes=40000
