@@ -16,8 +16,6 @@
 #define BARREN_MAX 4096
 #define WORTH_TRYING_NS (20 * NS_PER_MS)
 #define PROMPT_NS (5 * NS_PER_MS)
-#define LOCAL_PATIENCE ((struct patience){.most = 3 * NS_PER_SEC, .percent = 100})
-#define REMOTE_PATIENCE ((struct patience){.most = NS_PER_SEC, .percent = 20})
 #define DOUBTFUL_PATIENCE ((struct patience){.most = 300 * NS_PER_MS, .percent = 3})
 
 struct identity {
@@ -177,6 +175,9 @@ static int record_as(struct identities *all, struct identity *identity,
 	struct image *image = image_set__intern(all->recorded, &info);
 
 	if (!image)
+		return -ENOMEM;
+	if (result->finding == FOUND_ELF && result->here && !info.build_id.size &&
+	    bare_files__note(all->bare_files, image, &result->status))
 		return -ENOMEM;
 	image__get(image);
 	image__put(identity->recorded);

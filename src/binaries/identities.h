@@ -3,16 +3,18 @@
 #pragma once
 
 #include "base/array.h"
+#include "binaries/bare_files.h"
 #include "binaries/reach.h"
 #include "binaries/workers.h"
 
 struct identity;
 
-/* Fill in the first three, and zero the rest. */
+/* Fill in the first four, and zero the rest. */
 struct identities {
 	struct workers *workers;
 	struct reach *reach;
 	struct image_set *recorded;
+	struct bare_files *bare_files;
 
 	struct table known; /* by the hash of the image as its source gave it */
 	struct table

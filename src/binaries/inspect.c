@@ -32,6 +32,7 @@ static bool examine(const struct candidate *candidate, void *context)
 	if (!same)
 		return self->finding == FOUND_REWRITTEN;
 	self->finding = ret ? FOUND_OTHER : FOUND_ELF;
+	self->status = candidate->status;
 	self->here = !self->build_id.size && info->kind == IMAGE_FILE &&
 		     verify__is_here(info->name, &candidate->status);
 	return true;

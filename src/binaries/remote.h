@@ -1,7 +1,13 @@
 /* File systems that a server answers for, FUSE and NFS, and that hang when it does. */
 #pragma once
 
+#include "base/clock.h"
+#include "binaries/workers.h"
 #include "event/image.h"
+
+/* How long the recording waits for the files of each kind. */
+#define LOCAL_PATIENCE ((struct patience){.most = 3 * NS_PER_SEC, .percent = 100})
+#define REMOTE_PATIENCE ((struct patience){.most = NS_PER_SEC, .percent = 20})
 
 /* Does not touch the file system itself. */
 bool remote__holds(const struct file_id *file);

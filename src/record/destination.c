@@ -118,11 +118,17 @@ uint64_t destination__bytes(const struct destination *d)
 	return d->earlier_bytes + (d->emitter->sink ? d->emitter->sink->bytes : 0);
 }
 
+static int list_binary(void *emitter, struct image *image)
+{
+	return emitter__send(emitter, &(struct event){.type = EVENT_BINARY, .binary = image});
+}
+
 static int close_sink(struct destination *d)
 {
 	struct sink *sink = d->emitter->sink;
-	int ret = sink->ops->finish(sink, d->emitter->err);
+	int ret = binaries__disown_changed(d->emitter->binaries, list_binary, d->emitter);
 
+	ret = ret ?: sink->ops->finish(sink, d->emitter->err);
 	d->earlier_bytes += sink->bytes;
 	d->emitter->sink = NULL;
 	sink__free(sink);

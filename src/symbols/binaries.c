@@ -20,6 +20,7 @@ struct binaries {
 	uint32_t settled_pid;
 
 	struct identities identities;
+	struct bare_files bare_files;
 	struct moved_text moved_text;
 	struct vdsos vdsos;
 	struct copies copies;
@@ -65,7 +66,9 @@ struct binaries *binaries__new(const struct binaries_config *config, struct erro
 			.workers = workers,
 			.identities = {.workers = workers,
 				       .reach = &shared->reach,
-				       .recorded = recorded},
+				       .recorded = recorded,
+				       .bare_files = &binaries->bare_files},
+			.bare_files = {.workers = workers, .notifier = config->notifier},
 			.moved_text = {.workers = workers, .reach = &shared->reach},
 			.vdsos = {.workers = workers, .recorded = recorded},
 			.copies = {.workers = workers,
@@ -174,6 +177,8 @@ int binaries__hit(struct binaries *binaries, uint32_t pid, const struct mapping 
 		return 0;
 	if (image->info.kind == IMAGE_ANON && mapping->prot & PROT_EXEC && binaries->copies.shared)
 		return jit_maps__hit(&binaries->jit_maps, pid);
+	if (!image->info.build_id.size)
+		bare_files__hit(&binaries->bare_files, image);
 	if (!image->info.build_id.size || build_id__is_unreached(&image->info.build_id))
 		return 0;
 	ret = copies__hit(&binaries->copies, pid, mapping, vdsos__find(&binaries->vdsos, image));
@@ -184,6 +189,12 @@ int binaries__hit(struct binaries *binaries, uint32_t pid, const struct mapping 
 		binaries->settled_pid = pid;
 	}
 	return ret;
+}
+
+int binaries__disown_changed(struct binaries *binaries,
+			     int (*list)(void *context, struct image *image), void *context)
+{
+	return bare_files__disown_changed(&binaries->bare_files, list, context);
 }
 
 void binaries__forget_hits(struct binaries *binaries)
@@ -197,6 +208,7 @@ void binaries__tidy(struct binaries *binaries)
 {
 	binaries->settled = NULL;
 	identities__tidy(&binaries->identities);
+	bare_files__tidy(&binaries->bare_files);
 	moved_text__tidy(&binaries->moved_text);
 	copies__tidy(&binaries->copies);
 	jit_maps__tidy(&binaries->jit_maps);
@@ -221,6 +233,7 @@ void binaries__free(struct binaries *binaries)
 	if (!binaries)
 		return;
 	identities__release(&binaries->identities);
+	bare_files__release(&binaries->bare_files);
 	moved_text__release(&binaries->moved_text);
 	vdsos__release(&binaries->vdsos);
 	copies__release(&binaries->copies);

@@ -49,6 +49,14 @@ int binaries__identify(struct binaries *binaries, uint32_t pid, const struct map
 int binaries__hit(struct binaries *binaries, uint32_t pid, const struct mapping *mapping);
 void binaries__forget_hits(struct binaries *binaries);
 
+/*
+ * Looks again, for a bounded time, at the files without a build-id that were hit since the last
+ * call. Each one that its path no longer leads to, unchanged, is passed to @list with the id that
+ * no file has, for the build-id table. Returns 0, -ENOMEM, or the first failure of @list.
+ */
+int binaries__disown_changed(struct binaries *binaries,
+			     int (*list)(void *context, struct image *image), void *context);
+
 /* Called often: passes on warnings, and lets go of files that nothing maps any more. */
 void binaries__tidy(struct binaries *binaries);
 
