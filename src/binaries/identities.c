@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/macros.h"
+#include "binaries/denial.h"
 #include "binaries/inspect.h"
 #include "binaries/remote.h"
 #include "symbols/build_id.h"
@@ -189,6 +190,10 @@ static int record_as(struct identities *all, struct identity *identity,
 	if (result->finding < FOUND_ELF && !identity->counted && info.build_id.size) {
 		identity->counted = true;
 		all->unreachable++;
+	}
+	if (result->denials && info.build_id.size && !all->warned) {
+		all->warned = true;
+		denial__warn(all->notifier, &result->sighting, result->denials);
 	}
 	return 0;
 }

@@ -9,12 +9,13 @@
 
 struct identity;
 
-/* Fill in the first four, and zero the rest. */
+/* Fill in the first five, and zero the rest. */
 struct identities {
 	struct workers *workers;
 	struct reach *reach;
 	struct image_set *recorded;
 	struct bare_files *bare_files;
+	const struct notifier *notifier;
 
 	struct table known; /* by the hash of the image as its source gave it */
 	struct table
@@ -27,6 +28,7 @@ struct identities {
 	ARRAY(struct identity *) overdue;
 	struct patience local, remote, doubtful;
 	uint64_t identified, unreachable;
+	bool warned; /* of a file that we may not read */
 };
 
 /* These take a mapping of a file as its source reported it, and return 0 or -ENOMEM. */

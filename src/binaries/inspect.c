@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/macros.h"
+#include "binaries/denial.h"
 #include "binaries/remote.h"
 #include "binaries/verify.h"
 #include "symbols/build_id.h"
@@ -17,6 +18,7 @@ static bool examine(const struct candidate *candidate, void *context)
 	int fd = verify__open(&self->sighting, candidate, &shared_numbers);
 	int ret;
 
+	self->unreadable |= fd == -EACCES;
 	if (fd < 0)
 		return false;
 	ret = build_id__read(fd, &self->build_id);
@@ -42,7 +44,8 @@ static void inspect(void *context)
 {
 	struct inspection *self = context;
 
-	reach__search(self->reach, &self->sighting, examine, self);
+	if (!reach__search(self->reach, &self->sighting, examine, self))
+		self->denials = denial__find(&self->sighting, self->unreadable);
 }
 
 static bool run(struct job *job)

@@ -21,6 +21,8 @@ struct inspection {
 	bool here; /* it has no id, and its name leads to it in our own root */
 	struct stat status; /* of the file that was read */
 	uint64_t view; /* if not 0, a scan's numbers stand for this file in that view alone */
+	bool unreadable; /* a candidate could be found, but not opened */
+	unsigned int denials; /* of enum denial, with FOUND_NOTHING */
 };
 
 /* Ready to be submitted. NULL without memory. */

@@ -186,6 +186,13 @@ bool reach__still_mapped(const struct target *target, const struct mapping *mapp
 	return readlinkat(target->dir_fd, link_of(mapping, link), &first, 1) > 0;
 }
 
+int reach__find_mapped(const struct target *target, const struct mapping *mapping)
+{
+	char link[48];
+
+	return regular_file__find(target->dir_fd, link_of(mapping, link), NULL);
+}
+
 static bool try_process(struct search *search, const struct mapping *mapping)
 {
 	int dir_fd = search->target.dir_fd;

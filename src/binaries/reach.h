@@ -54,6 +54,9 @@ bool reach__search(struct reach *reach, const struct sighting *sighting,
 /* An O_PATH descriptor of what @name leads to in our own root, or a negative errno. */
 int reach__find_here(const char *name, struct stat *status);
 
+/* The same for the file that the process maps at just this range. */
+int reach__find_mapped(const struct target *target, const struct mapping *mapping);
+
 /* Whether the process still maps a file at just this range. Needs no privilege. */
 bool reach__still_mapped(const struct target *target, const struct mapping *mapping);
 
