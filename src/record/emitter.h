@@ -1,9 +1,9 @@
 /* The one way out for a recording's events: into the model and the sink, which so stay in step. */
 #pragma once
 
+#include "binaries/binaries.h"
 #include "event/sink.h"
 #include "model/model.h"
-#include "symbols/binaries.h"
 
 #define EVENT_TYPES (EVENT_BINARY + 1)
 

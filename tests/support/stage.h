@@ -3,8 +3,8 @@
 
 #include <limits.h>
 
+#include "binaries/binaries.h"
 #include "support/unit.h"
-#include "symbols/binaries.h"
 
 #define STAGE_FILE_SIZE (64 << 10)
 #define NO_PROCESS 0x3fffffff

@@ -1,4 +1,4 @@
-#include "symbols/binaries.h"
+#include "binaries/binaries.h"
 
 #include <errno.h>
 #include <stdlib.h>
