@@ -92,7 +92,8 @@ def test_a_file_server_that_hangs_at_the_end_does_not_hold_up_the_exit():
     Path("served").mkdir()
     server = fuse.Mount(Path("served").absolute(), bare("busy", "bare").read_bytes())
     try:
-        served = spawn("served/app", "say", "wait", 150, "say", "wait")
+        # Until a child has exec'd, Python lets no other thread run, so not the server either.
+        served = spawn("sh", "-c", "exec served/app say wait 150 say wait")
         read_line(served)
         with Recording("-p", served.pid) as recording:
             tell(served)
