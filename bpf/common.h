@@ -142,12 +142,16 @@ VERIFIED_ONCE int lose_change(__u32 pid, __u64 time)
 	return 0;
 }
 
-/* The loader polls. Only the message that takes the backlog over @wakeup pays for waking it. */
+/* A busy loader polls. Only the message that takes the backlog over @wakeup pays for waking it. */
 static __always_inline long output(void *ring, void *message, __u64 size, __u64 wakeup)
 {
 	__u64 backlog = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
 	bool wake = backlog < wakeup && backlog + size + BPF_RINGBUF_HDR_SZ >= wakeup;
 
+	if (shared.asleep) {
+		shared.asleep = false;
+		wake = true;
+	}
 	return bpf_ringbuf_output(ring, message, size,
 				  wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }

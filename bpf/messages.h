@@ -29,6 +29,8 @@ struct shared {
 
 	__u32 epoch; /* the loader raises it to void what the programs remember of each space */
 	__u32 growing_code; /* some traced process has an executable stack */
+	__u32 asleep; /* the loader has heard nothing of late, and wants waking for the next message
+		       */
 	__u32 unsettled; /* portable hooks: some space could not be read; the loader clears it */
 
 	__u64 lost_changes __attribute__((aligned(64)));

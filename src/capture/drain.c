@@ -15,7 +15,7 @@
 
 /* Soon enough to copy a binary that runs for a tenth of a second. */
 #define VISIT_MS 20
-#define IDLE_BATCH_NS (100 * NS_PER_MS)
+#define IDLE_VISIT_MS 100
 /* How long a program may take from reading the clock to reaching the ring. */
 #define IN_FLIGHT_NS (3 * NS_PER_MS)
 #define QUEUE_RINGS 4
@@ -89,26 +89,13 @@ static void enqueue(struct drain *drain, struct batch *batch)
 	eventfd_write(drain->ready_fd, 1);
 }
 
-static void recycle(struct drain *drain, struct batch *batch)
-{
-	struct batch *surplus;
-
-	for (int i = 0; i < STREAMS; i++)
-		batch->streams[i].size = 0;
-	pthread_mutex_lock(&drain->lock);
-	surplus = drain->spare;
-	drain->spare = batch;
-	pthread_mutex_unlock(&drain->lock);
-	free_batches(surplus);
-}
-
 /* False when it is time to stop. */
-static bool wait_for_turn(struct drain *drain)
+static bool wait_for_turn(struct drain *drain, bool idle)
 {
 	struct epoll_event events[STREAMS];
 	bool stopping;
 
-	epoll_wait(drain->epoll_fd, events, ARRAY_SIZE(events), VISIT_MS);
+	epoll_wait(drain->epoll_fd, events, ARRAY_SIZE(events), idle ? IDLE_VISIT_MS : VISIT_MS);
 	pthread_mutex_lock(&drain->lock);
 	while (drain->queued > drain->limit && !drain->stopping)
 		pthread_cond_wait(&drain->room, &drain->lock);
@@ -120,22 +107,17 @@ static bool wait_for_turn(struct drain *drain)
 static void *run(void *argument)
 {
 	struct drain *drain = argument;
-	uint64_t due = 0;
+	bool idle = false;
 
 	/* Only this thread, and only where that is allowed. */
 	setpriority(PRIO_PROCESS, (id_t)gettid(), THREAD_NICENESS);
-	while (wait_for_turn(drain)) {
-		uint64_t now = programs__now(drain->programs);
-		struct batch *batch = collect(drain, now - IN_FLIGHT_NS);
+	while (wait_for_turn(drain, idle)) {
+		struct batch *batch = collect(drain, programs__now(drain->programs) - IN_FLIGHT_NS);
 
 		if (!batch)
 			break;
-		if (!batch_bytes(batch) && now < due) {
-			recycle(drain, batch);
-			continue;
-		}
-		/* The newest messages wait for the next horizon, so that one is not put off. */
-		due = batch_bytes(batch) ? 0 : now + IDLE_BATCH_NS - VISIT_MS * NS_PER_MS;
+		idle = !batch_bytes(batch);
+		programs__shared(drain->programs)->asleep = idle;
 		enqueue(drain, batch);
 	}
 	eventfd_write(drain->ready_fd, 1);
@@ -219,11 +201,17 @@ struct batch *drain__next(struct drain *drain)
 
 void drain__done(struct drain *drain, struct batch *batch)
 {
+	struct batch *surplus;
+
 	pthread_mutex_lock(&drain->lock);
 	drain->queued -= sizeof(*batch) + batch_bytes(batch);
+	for (int i = 0; i < STREAMS; i++)
+		batch->streams[i].size = 0;
+	surplus = drain->spare;
+	drain->spare = batch;
 	pthread_cond_signal(&drain->room);
 	pthread_mutex_unlock(&drain->lock);
-	recycle(drain, batch);
+	free_batches(surplus);
 }
 
 int drain__status(struct drain *drain)

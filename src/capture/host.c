@@ -13,20 +13,11 @@
 #include <bpf/bpf.h>
 #include <linux/perf_event.h>
 
+#include "base/capabilities.h"
 #include "base/io.h"
 #include "base/macros.h"
 
 #define INITIAL_USER_NAMESPACE_INODE 0xeffffffdU
-
-static uint64_t effective_capabilities(void)
-{
-	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
-
-	if (syscall(SYS_capget, &header, sets))
-		return UINT64_MAX;
-	return (uint64_t)sets[1].effective << 32 | sets[0].effective;
-}
 
 static int read_setting(const char *path)
 {
@@ -151,7 +142,7 @@ static bool has_ring_buffer(void)
 void host__probe(struct host *host)
 {
 	*host = (struct host){
-		.capabilities = effective_capabilities(),
+		.capabilities = capabilities__effective(),
 		.memlock = memlock_for_bpf(),
 		.paranoid = read_setting("/proc/sys/kernel/perf_event_paranoid"),
 		.kptr_restrict = read_setting("/proc/sys/kernel/kptr_restrict"),

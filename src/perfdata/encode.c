@@ -6,8 +6,8 @@
 #include "perfdata/format.h"
 
 #define KSYMBOL_NAME_MAX 255
-#define FRAMES_MAX 2048 /* on each side of the kernel's border; leaves room for the other fields \
-			 */
+/* On each side of the kernel's border; leaves room for the other fields. */
+#define FRAMES_MAX 2048
 
 /* The end of every record but a sample. */
 struct sample_id {

@@ -14,7 +14,7 @@
 #include "record/tracker.h"
 
 #define PROGRESS_NS (250 * NS_PER_MS)
-#define WAIT_NS (100 * NS_PER_MS)
+#define WAIT_NS (250 * NS_PER_MS)
 /* Between two repairs: at least this long, and some times as long as the last one took. */
 #define REPAIR_PAUSE_NS (10 * NS_PER_MS)
 #define REPAIR_PAUSE_FACTOR 3

@@ -14,7 +14,8 @@ static void apply(struct model *model, struct event event)
 
 static void spawn(struct model *model, uint64_t time, uint32_t pid, uint32_t tid, uint32_t parent)
 {
-	apply(model, (struct event){EVENT_FORK, 0, pid, tid, time, .task = {parent, parent, false}});
+	apply(model,
+	      (struct event){EVENT_FORK, 0, pid, tid, time, .task = {parent, parent, false}});
 }
 
 static void name(struct model *model, uint64_t time, uint32_t pid, uint32_t tid, const char *text,

@@ -96,10 +96,12 @@ def test_frames_in_a_module_have_names(when):
         for _ in range(6):
             run("dd", "if=/dev/ram0", "of=/dev/null", "iflag=direct", "bs=1M")
     own = set(re.findall(r"(\S+)\t\[brd\]", Path("/proc/kallsyms").read_text()))
+    size, start = re.search(r"^brd (\d+) .* (0x\w+)", Path("/proc/modules").read_text(),
+                            re.MULTILINE).groups()
     # With /proc/kcore, perf would do without the recording's maps of modules.
     hide_kcore()
     frames = [frame for sample in perf.samples("perf.data") for frame in sample.frames
-              if "brd" in frame.file]
+              if "brd" in frame.file or 0 <= frame.address - int(start, 16) < int(size)]
     named = {frame.symbol for frame in frames} - {"[unknown]"}
     assert "brd_submit_bio" in named and named <= own
 

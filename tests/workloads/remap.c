@@ -30,8 +30,7 @@ __asm__(".pushsection hot, 1, \"ax\"\n.balign 2 << 20, 0\n.popsection");
 
 static void *copy_of(const char *start, size_t size)
 {
-	void *copy =
-		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void *copy = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	need(copy != MAP_FAILED, "mmap");
 	return memcpy(copy, start, size);
