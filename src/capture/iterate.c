@@ -5,12 +5,14 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/crew.h"
 #include "base/io.h"
 #include "base/macros.h"
 #include "procfs/seed.h"
 #include "procfs/sharing.h"
 
-#define READ_SIZE (256U << 10)
+#define READ_SIZE (64U << 10)
+#define FEW_PROCESSES 16
 
 struct iteration {
 	struct programs *programs;
@@ -19,7 +21,8 @@ struct iteration {
 	struct scan *scan;
 	struct table kernel_threads; /* by pid */
 	struct scanned_process *current;
-	struct buffer bytes;
+	struct buffer tasks, mappings; /* as the iterators wrote them */
+	bool side_by_side;
 	struct decoded_file files[LISTED_FILES];
 };
 
@@ -93,14 +96,14 @@ static int list_tasks(struct iteration *it)
 	struct table wanted = {0};
 	ssize_t count = fd;
 
-	while (fd >= 0 && (count = read_more(fd, &it->bytes)) > 0)
+	while (fd >= 0 && (count = read_more(fd, &it->tasks)) > 0)
 		;
 	io__close(&fd);
 	if (count < 0)
 		return (int)count;
-	tasks = (const void *)it->bytes.data;
-	count = (ssize_t)(it->bytes.size / sizeof(*tasks));
-	qsort(it->bytes.data, (size_t)count, sizeof(*tasks), by_process);
+	tasks = (const void *)it->tasks.data;
+	count = (ssize_t)(it->tasks.size / sizeof(*tasks));
+	qsort(it->tasks.data, (size_t)count, sizeof(*tasks), by_process);
 	for (size_t i = 0; i < request->pid_count && !ret; i++)
 		ret = table__put(&wanted, request->pids[i], it);
 	for (ssize_t i = 0; i < count && !ret; i++)
@@ -110,7 +113,7 @@ static int list_tasks(struct iteration *it)
 	return ret;
 }
 
-/* Takes one of list_mappings()' records; -EAGAIN if it is cut. */
+/* Takes one of the mapping iterator's records. */
 static int add_mapping(struct iteration *it, struct input *input)
 {
 	const struct listed_mapping *head = (const void *)input->at;
@@ -137,29 +140,59 @@ static int add_mapping(struct iteration *it, struct input *input)
 	return 0;
 }
 
-static int list_mappings(struct iteration *it, uint32_t pid)
+static int list_mappings_of(struct iteration *it, uint32_t pid)
 {
-	int fd = programs__list_mappings(it->programs, pid), ret = 0;
 	struct listing *listing = programs__listing(it->programs);
-	struct buffer *bytes = &it->bytes;
+	int fd = programs__list_mappings(it->programs, pid);
 	ssize_t count = 0;
 
-	/* Before Linux 6.1 one process cannot be asked for. It then has no maps, and goes to /proc.
-	 */
+	/* Before Linux 6.1 one process cannot be asked for. Without maps, it goes to /proc. */
 	if (fd < 0)
 		return pid ? 0 : fd;
-	bytes->size = listing->task = listing->done = 0;
-	while (!ret && !listing->done && (count = read_more(fd, bytes)) > 0) {
-		struct input input = {bytes->data, bytes->size};
-
-		while (!(ret = add_mapping(it, &input)))
-			;
-		ret = ret == -EAGAIN ? 0 : ret;
-		bytes->size = input.left;
-		memmove(bytes->data, input.at, input.left);
-	}
+	listing->task = listing->done = 0;
+	while (!listing->done && (count = read_more(fd, &it->mappings)) > 0)
+		;
 	close(fd);
-	return count < 0 ? (int)count : ret;
+	return (int)MIN(count, 0);
+}
+
+static int list_mappings(struct iteration *it)
+{
+	const struct scan_request *request = it->request;
+	int ret = 0;
+
+	*programs__listing(it->programs) = (struct listing){0};
+	if (!request->pids)
+		return list_mappings_of(it, 0);
+	for (size_t i = 0; i < request->pid_count && !ret; i++)
+		if (it->side_by_side || scan__find(it->scan, request->pids[i]))
+			ret = list_mappings_of(it, request->pids[i]);
+	return ret;
+}
+
+static int list_half(void *it, size_t half, unsigned int worker)
+{
+	return half ? list_tasks(it) : list_mappings(it);
+}
+
+static int list_both(struct iteration *it)
+{
+	struct input input;
+	struct crew *crew;
+	int ret;
+
+	/* Of many pids, most are usually gone, and the list of tasks tells which. */
+	it->side_by_side = it->request->pid_count <= FEW_PROCESSES;
+	if (it->side_by_side) {
+		crew = crew__new(MIN(it->request->workers, 2));
+		ret = crew ? crew__run(crew, 0, 2, list_half, it) : -ENOMEM;
+		crew__free(crew);
+	} else {
+		ret = list_tasks(it) ?: list_mappings(it);
+	}
+	for (input = (struct input){it->mappings.data, it->mappings.size}; input.left && !ret;)
+		ret = add_mapping(it, &input);
+	return ret;
 }
 
 /* Dead leaders, processes in mid-exec and those that could not be named. */
@@ -219,19 +252,14 @@ int iterate__scan(struct programs *programs, struct decoder *decoder, const stru
 	struct iteration it = {
 		.programs = programs, .decoder = decoder, .request = request, .scan = scan};
 	uint64_t ended;
-	int ret = list_tasks(&it);
+	int ret = list_both(&it) ?: complete(&it, gate, err);
 
-	*programs__listing(programs) = (struct listing){0};
-	if (!ret && !request->pids)
-		ret = list_mappings(&it, 0);
-	for (size_t i = 0; request->pids && i < scan->processes.count && !ret; i++)
-		ret = list_mappings(&it, scan->processes.items[i].pid);
-	ret = ret ?: complete(&it, gate, err);
 	ended = clock__now();
 	for (size_t i = 0; i < scan->processes.count; i++)
 		scan->processes.items[i].ended = ended;
 	table__release(&it.kernel_threads);
-	buffer__release(&it.bytes);
+	buffer__release(&it.tasks);
+	buffer__release(&it.mappings);
 	if (!ret)
 		return 0;
 	scan__release(scan);
