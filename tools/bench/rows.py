@@ -182,11 +182,11 @@ def loop_row(kind: str, title: str, count: int, limit: float) -> Row:
 
 
 ROWS = [
-    Row("threads", "attach to {:,} threads, six maps to a thread", attach_threads, 10000, 5,
+    Row("threads", "attach to {:,} threads, six maps to a thread", attach_threads, 10000, 7,
         attach_targets(25), "seconds", 1000),
-    Row("processes", "attach to {:,} processes", attach_processes, 5000, 7, attach_targets(4),
+    Row("processes", "attach to {:,} processes", attach_processes, 5000, 11, attach_targets(4),
         "seconds", 500),
-    Row("seed", "/proc seed of {:,} processes", seed, 5000, 7,
+    Row("seed", "/proc seed of {:,} processes", seed, 5000, 11,
         [Target("two workers", "seconds", ONE_WORKER, FASTER, 1.7)], "seconds", 500),
     loop_row("getppid", "{:,} calls of getppid", 500000, 1.05),
     loop_row("faults", "{:,} page faults", 80000, 1.05),
@@ -195,7 +195,7 @@ ROWS = [
         [Target("their time", "seconds", PERF, AT_MOST, 1.05),
          Target("their time", "seconds", UNTRACED, AT_MOST),
          Target("events lost", "lost", OURS, NONE)], "seconds", 10000, 1),
-    Row("build", "parallel build of {:,} files, sampled", build, 30, 5,
+    Row("build", "parallel build of {:,} files, sampled", build, 30, 9,
         [Target("its time", "seconds", PERF, AT_MOST, 1),
          Target("its time", "seconds", SAMPLY, AT_MOST),
          Target("its time", "seconds", UNTRACED, AT_MOST),
