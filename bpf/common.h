@@ -80,7 +80,7 @@ static __always_inline __u32 pid_of(struct task_struct *task)
 	return tid_of(BPF_CORE_READ(task, group_leader));
 }
 
-static __always_inline __u8 traced_as(__u32 id)
+VERIFIED_ONCE int traced_as(__u32 id)
 {
 	__u8 *how;
 

@@ -7,10 +7,10 @@ ifndef BPF_ARCH
 BPF_ARCH := $(if $(filter aarch64%,$(shell $(CC) -dumpmachine)),arm64,x86)
 endif
 
-# <linux/types.h> needs the build machine's <asm/types.h>. Linux 5.10 verifies v2 code best.
+# <linux/types.h> needs the build machine's <asm/types.h>.
 BPF_CPPFLAGS = -target bpf -D__TARGET_ARCH_$(BPF_ARCH) -I. \
 	-idirafter /usr/include/$(shell uname -m)-linux-gnu
-BPF_CFLAGS = -std=gnu11 -mcpu=v2 -O2 -g -fdebug-prefix-map=$(CURDIR)=. -Wall -Wextra \
+BPF_CFLAGS = -std=gnu11 -mcpu=v3 -O2 -g -fdebug-prefix-map=$(CURDIR)=. -Wall -Wextra \
 	-Wno-unused-parameter $(filter -Werror,$(CFLAGS))
 SKELETONS := $(BUILD)/bpf/synthtrace.skel.h $(BUILD)/bpf/last_resort.skel.h
 
