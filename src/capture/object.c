@@ -11,10 +11,12 @@
 #include "base/io.h"
 #include "bpf/messages.h"
 #include "capture/kernel_types.h"
+#include "capture/side_load.h"
 #include "last_resort.skel.h"
 #include "synthtrace.skel.h"
 
 struct loading {
+	const struct capture_config *config;
 	enum hooks hooks;
 	configure_fn configure;
 	void *context;
@@ -80,9 +82,6 @@ static int load_with_extract(struct loading *loading, const struct kernel_types 
 	int handler, ret;
 	char path[32];
 
-	/* libbpf before 1.3 corrupts its heap when its last handler goes, so this one stays. */
-	if (libbpf_register_prog_handler("synthtrace", BPF_PROG_TYPE_UNSPEC, 0, NULL) < 0)
-		return 1;
 	handler = libbpf_register_prog_handler("iter+", BPF_PROG_TYPE_TRACING, BPF_TRACE_ITER,
 					       &iterators);
 	if (handler < 0)
@@ -98,18 +97,47 @@ static int load_with_extract(struct loading *loading, const struct kernel_types 
 	return ret;
 }
 
-int object__load(enum hooks hooks, const char *btf_path, configure_fn configure, void *context,
-		 struct synthtrace_bpf **skel)
+static int load(struct loading *loading)
 {
-	struct loading loading = {hooks, configure, context, NULL};
+	const char *btf_path = loading->config->btf_path;
 	struct kernel_types *types = btf_path ? NULL : kernel_types__open();
 	int fd = types ? memfd_create("btf", MFD_CLOEXEC) : -1;
-	int ret = fd >= 0 ? load_with_extract(&loading, types, fd) : 1;
+	int ret = fd >= 0 ? load_with_extract(loading, types, fd) : 1;
 
 	io__close(&fd);
 	kernel_types__free(types);
 	if (ret > 0)
-		ret = open_object(&loading, btf_path) ?: synthtrace_bpf__load(loading.skel);
+		ret = open_object(loading, btf_path) ?: synthtrace_bpf__load(loading->skel);
+	return ret;
+}
+
+static int load_aside(struct bpf_program *program, struct bpf_prog_load_opts *options, long side)
+{
+	return side_load__start((struct side_load *)side, program, options);
+}
+
+int object__load(const struct capture_config *config, enum hooks hooks, configure_fn configure,
+		 void *context, struct synthtrace_bpf **skel)
+{
+	struct loading loading = {config, hooks, configure, context, NULL};
+	struct side_load side = {0};
+	LIBBPF_OPTS(libbpf_prog_handler_opts, walker, .cookie = (long)&side,
+		    .prog_prepare_load_fn = load_aside);
+	const char *section =
+		hooks == HOOKS_EXACT ? "raw_tp/mmap_lock_released" : "raw_tp/sys_exit";
+	int handler = -1, ret;
+
+	/* libbpf before 1.3 corrupts its heap when its last handler goes, so this one stays. */
+	if (libbpf_register_prog_handler("synthtrace", BPF_PROG_TYPE_UNSPEC, 0, NULL) < 0)
+		return -ENOMEM;
+	/* The program with the walk takes as long to verify as all the others. */
+	if (!config->verbose && hooks != HOOKS_KERNEL_ITERATOR)
+		handler = libbpf_register_prog_handler(section, BPF_PROG_TYPE_RAW_TRACEPOINT, 0,
+						       &walker);
+	ret = load(&loading);
+	ret = side_load__finish(&side, ret);
+	if (handler >= 0)
+		libbpf_unregister_prog_handler(handler);
 	*skel = loading.skel;
 	return ret;
 }

@@ -8,9 +8,9 @@ struct synthtrace_bpf;
 /* Sets up an object that is open and not yet loaded. 0 or a negative errno. */
 typedef int (*configure_fn)(struct synthtrace_bpf *skel, void *context);
 
-/* *@skel must be destroyed on failure too. @btf_path may be NULL. */
-int object__load(enum hooks hooks, const char *btf_path, configure_fn configure, void *context,
-		 struct synthtrace_bpf **skel);
+/* *@skel must be destroyed on failure too. */
+int object__load(const struct capture_config *config, enum hooks hooks, configure_fn configure,
+		 void *context, struct synthtrace_bpf **skel);
 
 /* Lets libbpf print to stderr, or silences it. */
 void object__set_verbose(bool verbose);

@@ -209,7 +209,7 @@ static int load(struct programs *p, const struct capture_config *config, struct 
 		return -EOPNOTSUPP;
 	p->config = config;
 	p->variant = variant;
-	ret = object__load(variant.hooks, config->btf_path, configure, p, &p->skel);
+	ret = object__load(config, variant.hooks, configure, p, &p->skel);
 	ret = ret ?: link_walker(p);
 	ret = ret ?: run_once(p->skel->progs.hello);
 	ret = ret ?: open_ring(&p->changes, p->skel->maps.changes);
@@ -273,7 +273,8 @@ int programs__attach(struct programs *p, const char *dropped_hook)
 	for (struct hook *hook = p->hooks; hook < p->hooks + p->hook_count; hook++) {
 		if (dropped_hook && !strcmp(hook->name, dropped_hook))
 			continue;
-		hook->link = bpf_program__attach(hook->program);
+		hook->link = bpf_program__attach_raw_tracepoint(
+			hook->program, strchr(bpf_program__section_name(hook->program), '/') + 1);
 		if (!hook->link)
 			return -errno;
 	}

@@ -1,8 +1,8 @@
 /*
  * What the kernel itself charges for a job, measured with BPF programs that do nothing.
  *
- *	floor walk		visits every task and mapping in this PID namespace; prints "SECONDS
- *0" floor hook COMMAND...	runs it with a program on mmap_lock_released
+ * `floor walk` visits every task and mapping in this PID namespace, and prints "SECONDS 0".
+ * `floor hook COMMAND...` runs it with a program on mmap_lock_released.
  *
  * Exits with 77 if this kernel lacks the iterators or the tracepoint.
  */
