@@ -74,9 +74,10 @@ static int add_task(struct iteration *it, const struct task_message *message)
 		};
 
 		memcpy(next.comm, task.comm, COMM_SIZE);
-		if (array__push(processes, next))
+		if (array__reserve(processes, 1) || !processes->items)
 			return -ENOMEM;
-		process = &processes->items[processes->count - 1];
+		process = &processes->items[processes->count++];
+		*process = next;
 		if ((message->head.flags & TASK_NO_SPACE) &&
 		    table__put(&it->kernel_threads, process->pid, it))
 			return -ENOMEM;

@@ -319,12 +319,18 @@ static int link_sharers(struct repair *repair, const struct scan *scan, bool is_
 			continue;
 		child = roster__find(roster, found->pid);
 		parent = roster__find(roster, found->ppid);
-		/* Unless either has gone on to an exec since. */
-		if (!child || !parent || child->marks.start_ticks != found->start_ticks ||
+		/* It has gone on to an exec or its end since, or nothing is to be done. */
+		if (!child || child->marks.start_ticks != found->start_ticks ||
 		    child->marks.start_stack != found->start_stack || !child->sharers_unknown ||
-		    parent->marks.start_stack != found->start_stack ||
-		    member__shares(child, parent))
+		    (parent && member__shares(child, parent)))
 			continue;
+		/* The parent's own repair is still to come, and until then its changes go astray.
+		 */
+		if (!parent || parent->marks.start_stack != found->start_stack) {
+			if (table__get(&repair->doubts, found->ppid))
+				ret = doubt_one(repair, child->pid, 0);
+			continue;
+		}
 		if (!is_seed)
 			ret = doubt_one(repair, child->pid, 0) ?: doubt_one(repair, parent->pid, 0);
 		ret = ret ?: repair__share(repair, child, parent);

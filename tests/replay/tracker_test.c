@@ -247,6 +247,23 @@ static void a_child_whose_exec_was_lost_no_longer_changes_its_parents_maps(void 
 	expect_pages(staged, child, "c?");
 }
 
+static void a_child_in_its_parents_space_is_in_doubt_until_the_parent_is_mended(void **state)
+{
+	struct staged *staged = *state;
+	struct scan scan = {0};
+
+	seed(staged, "a", 0);
+	staged__loss(&staged->batch, PID + 1, 5, 6);
+	expect(staged, 7, "fork:0 ");
+	assert_int_equal(staged__scanned(&scan, PID + 1, (struct birthmarks){5, 2, 2}, "b"), 0);
+	scan.processes.items->ppid = PID;
+	scan.processes.items->in_parents_space = true;
+	offer(staged, scan, 10, 20);
+	staged__loss(&staged->batch, PID, 11, 12);
+	expect(staged, 25, "fork:1 ");
+	expect_pages(staged, PID + 1, "?");
+}
+
 static void unlocked_range(struct staged *staged, uint64_t time, const char *files)
 {
 	struct buffer *stream = &staged->batch.streams[STREAM_CHANGES];
@@ -355,6 +372,7 @@ int main(void)
 		STAGED_TEST(a_repair_mends_a_missed_exec_a_reused_pid_and_an_exit),
 		STAGED_TEST(a_snapshot_that_a_newer_one_overtook_names_nothing),
 		STAGED_TEST(a_child_whose_exec_was_lost_no_longer_changes_its_parents_maps),
+		STAGED_TEST(a_child_in_its_parents_space_is_in_doubt_until_the_parent_is_mended),
 		STAGED_TEST(under_random_loss_a_page_is_right_or_not_named),
 	};
 
