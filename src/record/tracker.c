@@ -206,13 +206,15 @@ static int apply_range(struct tracker *tracker, const struct change *change, str
 	struct space_editor *editor = &tracker->roster.editor;
 	struct repair *repair = &tracker->repair;
 	bool overtaken = range->unlocked_at && range->unlocked_at < member->unlocked_at;
+	/* The changes of a sharer that is not yet known would not reach this process. */
+	bool adrift = range->owner && !roster__find(&tracker->roster, range->owner);
 	uint32_t pid = member->pid;
 	uint32_t tid =
 		roster__has_thread(&tracker->roster, member, change->tid) ? change->tid : pid;
 	int ret;
 
 	member->unlocked_at = MAX(member->unlocked_at, range->unlocked_at);
-	if (range->unread || overtaken)
+	if (range->unread || overtaken || adrift)
 		return space__cover(editor, pid, snapshot.span) ?: repair__request(repair, pid);
 	ret = space__apply(editor, pid, tid, &snapshot);
 	return ret ?: repair__heard_range(repair, pid, snapshot.span);

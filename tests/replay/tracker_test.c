@@ -264,21 +264,29 @@ static void a_child_in_its_parents_space_is_in_doubt_until_the_parent_is_mended(
 	expect_pages(staged, PID + 1, "?");
 }
 
-static void unlocked_range(struct staged *staged, uint64_t time, const char *files)
+static struct range_message *range(struct staged *staged, uint64_t time, const char *files)
 {
 	struct buffer *stream = &staged->batch.streams[STREAM_CHANGES];
 	size_t at = stream->size + sizeof(struct frame);
 
 	staged__range(&staged->batch, PID, time, 0, files);
-	((struct message *)(stream->data + at))->flags = RANGE_UNLOCKED;
+	return (void *)(stream->data + at);
+}
+
+static void a_space_that_is_shared_with_an_unknown_process_names_nothing(void **state)
+{
+	seed(*state, "a", 0);
+	range(*state, 10, "bb")->owner = PID + 1;
+	expect(*state, 20, "fork:0 ");
+	expect_pages(*state, PID, "? ");
 }
 
 static void a_snapshot_that_a_newer_one_overtook_names_nothing(void **state)
 {
 	seed(*state, "aa", 0);
-	unlocked_range(*state, 20, "cc");
+	range(*state, 20, "cc")->head.flags = RANGE_UNLOCKED;
 	expect(*state, 30, "fork:0 ");
-	unlocked_range(*state, 10, "b");
+	range(*state, 10, "b")->head.flags = RANGE_UNLOCKED;
 	expect(*state, 40, "");
 	expect_pages(*state, PID, "?c");
 }
@@ -373,6 +381,7 @@ int main(void)
 		STAGED_TEST(a_snapshot_that_a_newer_one_overtook_names_nothing),
 		STAGED_TEST(a_child_whose_exec_was_lost_no_longer_changes_its_parents_maps),
 		STAGED_TEST(a_child_in_its_parents_space_is_in_doubt_until_the_parent_is_mended),
+		STAGED_TEST(a_space_that_is_shared_with_an_unknown_process_names_nothing),
 		STAGED_TEST(under_random_loss_a_page_is_right_or_not_named),
 	};
 
