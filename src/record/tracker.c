@@ -170,8 +170,15 @@ static int exit_thread(struct tracker *tracker, const struct change *change)
 	struct member *member = roster__find(&tracker->roster, change->pid);
 	int ret;
 
-	/* Threads that exit together can report after the last of them, so none is added here. */
-	if (!member || member->marks.start_ticks > change->task.start_ticks)
+	/*
+	 * Threads that exit together can report after the last of them, so no process is added
+	 * here. But a reading that is under way may have found it, and must not bring it back.
+	 */
+	if (!member && change->task.last)
+		repair__heard_all(&tracker->repair, change->pid);
+	if (!member)
+		return repair__heard_thread(&tracker->repair, change->pid, change->tid);
+	if (member->marks.start_ticks > change->task.start_ticks)
 		return 0;
 	member->ppid = change->task.ppid;
 	if (change->task.last) {

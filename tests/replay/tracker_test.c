@@ -264,6 +264,18 @@ static void a_child_in_its_parents_space_is_in_doubt_until_the_parent_is_mended(
 	expect_pages(staged, PID + 1, "?");
 }
 
+static void a_process_that_ends_while_it_is_read_is_not_brought_back(void **state)
+{
+	struct staged *staged = *state;
+
+	staged__loss(&staged->batch, PID, 5, 6);
+	expect(staged, 7, "");
+	offer(staged, found(first_life, "a", 0), 10, 20);
+	task(staged, MESSAGE_EXIT, EXIT_LAST, PID, 15);
+	expect(staged, 25, "");
+	assert_false(repair__is_pending(&staged->tracker.repair));
+}
+
 static struct range_message *range(struct staged *staged, uint64_t time, const char *files)
 {
 	struct buffer *stream = &staged->batch.streams[STREAM_CHANGES];
@@ -382,6 +394,7 @@ int main(void)
 		STAGED_TEST(a_child_whose_exec_was_lost_no_longer_changes_its_parents_maps),
 		STAGED_TEST(a_child_in_its_parents_space_is_in_doubt_until_the_parent_is_mended),
 		STAGED_TEST(a_space_that_is_shared_with_an_unknown_process_names_nothing),
+		STAGED_TEST(a_process_that_ends_while_it_is_read_is_not_brought_back),
 		STAGED_TEST(under_random_loss_a_page_is_right_or_not_named),
 	};
 
