@@ -19,6 +19,11 @@
 
 /* Only a process whose every thread lives for microseconds comes anywhere near this. */
 #define MAX_ATTEMPTS 20000
+/*
+ * One reading of stat can pair the old program's name with the new one's addresses. So a changed
+ * name means another attempt, but only a few: a process may rename itself all the time.
+ */
+#define NAME_ATTEMPTS 8
 
 struct attempt {
 	const struct scanner *scanner;
@@ -212,7 +217,7 @@ static bool same_program(const struct task_stat *a, const struct task_stat *b)
  * after proves that all between was of one process and one program. -EAGAIN if it was not;
  * -EINPROGRESS if the kernel has not finished loading that program.
  */
-static int read_once(const struct scanner *scanner, unsigned int worker,
+static int read_once(const struct scanner *scanner, unsigned int worker, bool same_name,
 		     struct scanned_process *process)
 {
 	int fd = procfs__open(scanner->readers[worker].proc_fd, process->pid, "stat");
@@ -229,7 +234,8 @@ static int read_once(const struct scanner *scanner, unsigned int worker,
 		memcpy(process->comm, before.comm, COMM_SIZE);
 		ret = before.leader ? read_living(scanner, worker, &before, process) : -ESRCH;
 		if ((!ret || ret == -ESRCH) &&
-		    (procfs__read_stat(fd, &after) || !same_program(&before, &after)))
+		    (procfs__read_stat(fd, &after) || !same_program(&before, &after) ||
+		     (same_name && strcmp(before.comm, after.comm) != 0)))
 			ret = -EAGAIN;
 		if (!ret && !before.kernel_thread && !process->start_code)
 			ret = -EINPROGRESS;
@@ -241,14 +247,15 @@ static int read_once(const struct scanner *scanner, unsigned int worker,
 int scanner__read_process(const struct scanner *scanner, unsigned int worker, uint32_t pid,
 			  struct scanned_process *process)
 {
-	unsigned int waits = 0;
+	unsigned int waits = 0, retries = 0;
 	int ret = -EAGAIN;
 
 	for (unsigned int attempt = 0; ret == -EAGAIN && attempt < MAX_ATTEMPTS; attempt++) {
 		scanned_process__release(process);
 		process->pid = pid;
 		process->began = clock__now();
-		ret = read_once(scanner, worker, process);
+		ret = read_once(scanner, worker, retries < NAME_ATTEMPTS, process);
+		retries += ret == -EAGAIN;
 		if (ret == -EINPROGRESS && waits++ < EXEC_WAITS) {
 			usleep(EXEC_WAIT_US);
 			ret = -EAGAIN;
