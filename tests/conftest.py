@@ -43,6 +43,9 @@ def pytest_pyfunc_call(pyfuncitem):
 def pytest_runtest_logreport(report):
     if report.when == "call" or not report.passed:
         results.note(report.outcome, report.nodeid)
+    # A guest that crashes or runs out of time never gets to the summary.
+    if report.failed and harness.IN_GUEST:
+        print(f"\n{report.nodeid} failed:\n{report.longreprtext}", flush=True)
 
 
 @pytest.fixture(scope="session", autouse=True)

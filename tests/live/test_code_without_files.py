@@ -162,7 +162,7 @@ def test_a_32_bit_program_resolves_with_its_callers():
 def test_kernel_and_bpf_frames_have_names(home):
     hide_kcore()
     synthtrace("-o", "perf.data", "--", workload("filtered"))
-    kernel = [frame for sample in perf.samples("perf.data") for frame in sample.frames
+    kernel = [frame for sample in perf.samples("perf.data", kernel=True) for frame in sample.frames
               if frame.address >> 63]
     named = [frame.symbol for frame in kernel if frame.symbol != "[unknown]"]
     assert len(named) > 0.95 * len(kernel)

@@ -108,7 +108,8 @@ def test_each_program_of_a_shell_command_has_its_own_symbols(in_namespace, separ
 def test_kernel_frames_have_names_and_lead_back_to_the_program():
     synthtrace("-o", "perf.data", "--", "dd", "if=/dev/urandom", "of=/dev/null", "bs=1M",
                "count=40")
-    samples = [sample for sample in perf.samples("perf.data") if "vfs_read" in sample.symbols]
+    samples = [sample for sample in perf.samples("perf.data", kernel=True)
+               if "vfs_read" in sample.symbols]
     assert any("libc" in frame.file for sample in samples for frame in sample.frames)
     kernel_maps = [record.text.split()[-1] for record in perf.records("perf.data")
                    if record.kind == "MMAP2" and record.pid == -1]

@@ -42,16 +42,22 @@ def parse_samples(text):
     return found
 
 
+def script(path, *arguments, kernel=not IN_GUEST, **options):
+    """In a guest, the kernel's symbols take perf seconds to read, so a test must ask for them."""
+    return perf("script", "-i", path, "--ns", *["--kallsyms=/dev/null"] * (not kernel), *arguments,
+                **options).stdout
+
+
 def samples(path, *arguments, **options):
     """Every sample, as `perf script` resolves it."""
-    return parse_samples(perf("script", "-i", path, "--ns", "--no-inline", "-F",
-                              "comm,pid,tid,time,ip,sym,dso", *arguments, **options).stdout)
+    return parse_samples(script(path, "--no-inline", "-F", "comm,pid,tid,time,ip,sym,dso",
+                                *arguments, **options))
 
 
 def records(path, *arguments, **options):
     """The FORK, COMM, EXIT, MMAP, MMAP2 and LOST records, in perf's order."""
-    text = perf("script", "-i", path, "--ns", "-F", "pid,tid,time", "--show-task-events",
-                "--show-mmap-events", "--show-lost-events", *arguments, **options).stdout
+    text = script(path, "-F", "pid,tid,time", "--show-task-events", "--show-mmap-events",
+                  "--show-lost-events", *arguments, **options)
     pattern = r"^ *(-?\d+)/(-?\d+) +(\d+)\.(\d{9}): PERF_RECORD_([A-Z0-9_]+)(.*)$"
     return [Record(int(pid), int(tid), int(seconds + fraction), kind, rest)
             for pid, tid, seconds, fraction, kind, rest in re.findall(pattern, text, re.M)]

@@ -18,30 +18,19 @@ pytestmark = [pytest.mark.guest, pytest.mark.pidns]
 MAP_HUGETLB = 0x40000
 
 
-@contextlib.contextmanager
-def setting(name, value):
-    path = Path("/proc/sys", name)
-    old = path.read_text()
-    path.write_text(str(value))
-    try:
-        yield
-    finally:
-        path.write_text(old)
-
-
-def huge_pages():
+@pytest.fixture
+def huge_pages(sysctl):
     if not re.search(r"Hugepagesize: +2048 kB", Path("/proc/meminfo").read_text()):
         pytest.skip("the workloads want huge pages of 2 MiB")
-    return setting("vm/nr_hugepages", 8)
+    sysctl("vm.nr_hugepages", 8)
 
 
 @pytest.mark.parametrize("when", ["before", "after"])
-def test_text_in_hugetlb_pages_resolves_to_its_file(when):
+def test_text_in_hugetlb_pages_resolves_to_its_file(when, huge_pages):
     steps = ["huge", "say", "wait"] if when == "before" else ["say", "wait", "huge"]
-    with huge_pages():
-        program, pid = start(workload("remap"), *steps, "burn", "burn", "burn")
-        with Recording("-p", pid):
-            finish(program)
+    program, pid = start(workload("remap"), *steps, "burn", "burn", "burn")
+    with Recording("-p", pid):
+        finish(program)
     assert_ran(perf.samples("perf.data"), pid, "moved_code")
 
 
@@ -60,10 +49,10 @@ def flags_by_name():
 
 @pytest.mark.parametrize("when", ["before", "after"])
 @pytest.mark.parametrize("mounted", [False, True])
-def test_hugetlb_mappings_are_marked_and_other_files_keep_their_names(mounted, when):
+def test_hugetlb_mappings_are_marked_and_other_files_keep_their_names(mounted, when, huge_pages):
     Path("huge").mkdir()
     program = shutil.copy(workload("jit"), Path("huge-not").absolute())
-    with huge_pages(), contextlib.ExitStack() as stack:
+    with contextlib.ExitStack() as stack:
         if when == "after":
             stack.enter_context(Recording("-a", "-d"))
         if mounted:
@@ -100,15 +89,16 @@ def test_frames_in_a_module_have_names(when):
                             re.MULTILINE).groups()
     # With /proc/kcore, perf would do without the recording's maps of modules.
     hide_kcore()
-    frames = [frame for sample in perf.samples("perf.data") for frame in sample.frames
+    frames = [frame for sample in perf.samples("perf.data", kernel=True) for frame in sample.frames
               if "brd" in frame.file or 0 <= frame.address - int(start, 16) < int(size)]
     named = {frame.symbol for frame in frames} - {"[unknown]"}
     assert "brd_submit_bio" in named and named <= own
 
 
-def test_one_message_says_that_kptr_restrict_hides_the_kernel(home):
-    with setting("kernel/kptr_restrict", 2):
-        result = synthtrace("-o", "perf.data", "--", workload("busy"), 300)
+def test_one_message_says_that_kptr_restrict_hides_the_kernel(home, sysctl):
+    sysctl("kernel.kptr_restrict", 2)
+    result = synthtrace("-o", "perf.data", "--", workload("busy"), 300)
+    sysctl("kernel.kptr_restrict", 0)
     assert len([line for line in result.stderr.splitlines() if "kptr_restrict" in line]) == 1
     assert_ran(perf.samples("perf.data"), None, "busy_alpha")
     assert not list(home.glob(".debug/*/*/kallsyms"))

@@ -43,7 +43,7 @@ def qemu_command(work: Path, kernel: Path, root: Path, arch: str, processors: Se
         "-nic", "none", "-display", "none", "-no-reboot", "-serial", f"file:{work}/console",
         "-kernel", f"{kernel}/vmlinuz", "-initrd", f"{work}/initramfs", "-append",
         f"console={console} quiet panic=-1 oops=panic mitigations=off cryptomgr.notests "
-        + boot_arguments,
+        "init_on_alloc=0 audit=0 " + boot_arguments,
         "-chardev", "file,id=job,path=/dev/stdout", "-device", "virtio-serial-pci",
         "-device", "virtserialport,chardev=job"]
     for disk in (f"{root}/disk,snapshot=on", f"{kernel}/modules,readonly=on",

@@ -13,6 +13,7 @@ from tools.test import results
 from tools.test.results import BUILD, ROOT
 
 FULL_SET = ["tests/vm", "tests/live", "tests/fault"]
+LOGS = BUILD / "guests"
 SHORT_SET = ROOT / "tests/vm/short-set.txt"
 
 
@@ -52,12 +53,13 @@ def main() -> int:
     only = ["-k", args.only] if args.only else []
 
     def test(kernel: str) -> bool:
-        """The first guest's output is shown as it comes, the others' when each has ended."""
+        """The first guest's output is shown as it comes. The others' waits in LOGS."""
         selection, timeout = (short_set(kernel), 900) if args.short else (FULL_SET, 7200)
         log = sys.stdout if kernel == args.kernels[0] else logs[kernel]
         return passes(kernel, selection + only, timeout, log)
 
-    logs = {kernel: tempfile.TemporaryFile("a+", errors="replace") for kernel in args.kernels}
+    LOGS.mkdir(parents=True, exist_ok=True)
+    logs = {kernel: open(LOGS / f"{kernel}.log", "w+", errors="replace") for kernel in args.kernels}
     failed = []
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for kernel, good in zip(args.kernels, pool.map(test, args.kernels)):
