@@ -31,10 +31,10 @@ BOOT_MODULES = ["virtio_pci", "virtio_blk", "virtio_console", "ext4", "crc32c"]
 # The -dev packages make the root a sysroot for the cross build too.
 ROOT_PACKAGES = """
     bash binutils busybox-static coreutils dash diffutils findutils grep gzip kmod libc-bin
-    libcap2-bin linux-perf mawk mount procps python3-pytest python3-pytest-timeout sed tar
-    util-linux libbpf-dev libc6-dev libdw-dev libelf-dev libgcc-12-dev libiberty-dev libstdc++6
+    libcap2-bin linux-perf mawk mount procps python3-pytest python3-pytest-timeout sed systemd
+    tar util-linux libbpf-dev libc6-dev libdw-dev libelf-dev libgcc-12-dev libiberty-dev libstdc++6
     libzstd-dev zlib1g-dev libbz2-dev liblzma-dev libcmocka-dev""".split()
-ROOT_VERSION = 1  # raise it when the root's contents change, so that caches are filled again
+ROOT_VERSION = 2  # raise it when the root's contents change, so that caches are filled again
 
 
 def system_tool(name: str) -> str:

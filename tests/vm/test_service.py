@@ -1,0 +1,65 @@
+"""The example unit, as it is shipped, under a real systemd."""
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support import perf, users
+from support.harness import ROOT, SYNTHTRACE, run, spawn, wait_until, workload
+from support.profile import assert_ran, child_of
+
+pytestmark = [pytest.mark.guest, pytest.mark.pidns]
+
+STATE = Path("/var/lib/private/synthtrace")
+
+
+def boot(units):
+    """systemd as in a container, with these units alone. Returns a prefix that enters it."""
+    for target in "sysinit", "basic", "shutdown":
+        (units / f"{target}.target").write_text("[Unit]\nDefaultDependencies=no\n")
+    group = Path("/sys/fs/cgroup/booted")
+    group.mkdir()
+    (group / "cgroup.procs").write_text("0")
+    manager = spawn("unshare", "-pfmC", "--mount-proc", "sh", "-ec",
+                    "umount /sys/fs/cgroup; mount -t tmpfs none /run;"
+                    "exec /lib/systemd/systemd --unit=basic.target",
+                    env={"container": "test", "PATH": os.environ["PATH"],
+                         "SYSTEMD_UNIT_PATH": str(units), "SYSTEMD_GENERATOR_PATH": "/none"})
+    Path("/sys/fs/cgroup/cgroup.procs").write_text("0")
+    wait_until(Path(f"/proc/{manager.pid}/task/{manager.pid}/children").read_text, "systemd")
+    inside = ["nsenter", "-t", child_of(manager), "-m", "-p"]
+    wait_until(lambda: not run(*inside, "systemctl", "is-active", "basic.target",
+                               status=None).returncode, "systemd to boot")
+    return inside
+
+
+def test_the_example_service_keeps_the_symbols_of_another_users_private_program(sysctl):
+    sysctl("kernel.perf_event_paranoid", 2)
+    for folder in "/usr/local/bin", "/var/lib", "/opt":
+        os.makedirs(folder, exist_ok=True)
+        run("mount", "-t", "tmpfs", "-o", "mode=755", "none", folder)
+    shutil.copy(SYNTHTRACE, "/usr/local/bin/synthtrace")
+    program = Path(shutil.copy(workload("busy"), "/opt/app"))
+    os.chown(program, users.NOBODY, users.NOBODY)
+    program.chmod(0o700)
+    units, log = Path("units").absolute(), Path("log").absolute()
+    (units / "synthtrace.service.d").mkdir(parents=True)
+    shutil.copy(ROOT / "tools/packaging/synthtrace.service", units)
+    (units / "synthtrace.service.d/log.conf").write_text(f"[Service]\nStandardOutput=file:{log}\n")
+
+    inside = boot(units)
+    run(*inside, "systemctl", "start", "synthtrace")
+    wait_until(lambda: (STATE / "perf.data").exists() or "cannot" in log.read_text(), "the start")
+    pid = int(run(*inside, *users.as_user(), program, "say", 4000).stdout.split()[1])
+    run(*inside, "systemctl", "stop", "synthtrace")
+    program.unlink()
+
+    assert "Result=success" in run(*inside, "systemctl", "show", "synthtrace").stdout
+    assert log.read_text().startswith("synthtrace: recorded"), log.read_text()
+    recording, = STATE.glob("perf.data.*")
+    assert recording.stat().st_uid not in (0, users.NOBODY)
+    text = perf.perf("--buildid-dir", STATE / "binaries", "script", "-f", "-i", recording, "--ns",
+                     "-F", "comm,pid,tid,time,ip,sym,dso").stdout
+    assert_ran(perf.parse_samples(text), pid, "busy_alpha")
+    assert list(STATE.glob("binaries/[[]kernel.kallsyms]/*/kallsyms"))
