@@ -14,8 +14,7 @@ struct settings {
 	__u8 data_maps;
 	__u8 sample_cgroups;
 	__u8 has_task_regs; /* bpf_task_pt_regs() */
-	__u8 no_walker; /* no way to read the tree works: the loader reads /proc after each change
-			 */
+	__u8 no_walker; /* the tree cannot be read: the loader reads /proc after each change */
 	__u8 break_walker; /* for tests: stand in for a kernel whose tree has another encoding */
 };
 
@@ -29,8 +28,7 @@ struct shared {
 
 	__u32 epoch; /* the loader raises it to void what the programs remember of each space */
 	__u32 growing_code; /* some traced process has an executable stack */
-	__u32 asleep; /* the loader has heard nothing of late, and wants waking for the next message
-		       */
+	__u32 asleep; /* the loader has heard nothing of late: wake it for the next message */
 	__u32 unsettled; /* portable hooks: some space could not be read; the loader clears it */
 
 	__u64 lost_changes __attribute__((aligned(64)));
@@ -143,8 +141,7 @@ struct listed_mapping {
 
 #define LISTED_FILES 256
 
-/* The iterator's own state. The loader clears the files before a scan, the rest before each pass.
- */
+/* The iterator's own state. The loader clears the files for a scan, the rest for each pass. */
 struct listing {
 	__u64 files[LISTED_FILES];
 	__u64 task, number;

@@ -28,12 +28,12 @@ static __always_inline __u64 page_of(__u64 address)
 	return address & -(__u64)settings.page_size;
 }
 
-/* Rounded up to a page. A call that is about to fail can have any arguments. */
 static __always_inline bool stacks_matter(void)
 {
 	return settings.data_maps || shared.growing_code;
 }
 
+/* Rounded up to a page. A call that is about to fail can have any arguments. */
 static __always_inline __u64 end_of(__u64 start, __u64 size)
 {
 	if (start >= SPACE_END || size >= SPACE_END - start)
@@ -195,8 +195,7 @@ VERIFIED_ONCE int make_plan(__u64 brk)
 			aim(plan, args[1] & -SHM_ROUNDING, SHM_ROUNDING);
 		break;
 	case CALL_SHMDT:
-		/* Only the kernel knows how long the segment was, and other mappings can lie in it.
-		 */
+		/* Only the kernel knows the segment's length, and other mappings can lie in it. */
 		aim(plan, args[0], SPACE_END);
 		return 0;
 	case CALL_OPAQUE:

@@ -3,16 +3,29 @@
 
 #include <stdint.h>
 #include <time.h>
+#include <unistd.h>
 
 #define NS_PER_MS 1000000ULL
 #define NS_PER_SEC 1000000000ULL
+
+/* Of a file's time, which may lie before 1970. */
+static inline int64_t clock__stamp(struct timespec time)
+{
+	return (int64_t)((uint64_t)time.tv_sec * NS_PER_SEC + (uint64_t)time.tv_nsec);
+}
+
+/* The unit of the times in /proc/PID/stat. */
+static inline uint64_t clock__ns_per_tick(void)
+{
+	return NS_PER_SEC / (uint64_t)sysconf(_SC_CLK_TCK);
+}
 
 static inline uint64_t clock__read(clockid_t clock)
 {
 	struct timespec now;
 
 	clock_gettime(clock, &now);
-	return (uint64_t)now.tv_sec * NS_PER_SEC + (uint64_t)now.tv_nsec;
+	return (uint64_t)clock__stamp(now);
 }
 
 static inline uint64_t clock__now(void)

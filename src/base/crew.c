@@ -1,10 +1,11 @@
 #include "base/crew.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdlib.h>
+
+#include "base/background.h"
 
 #define STACK_SIZE ((size_t)256 << 10)
 
@@ -89,24 +90,14 @@ static void *serve(void *context)
 /* With the lock held. If the system refuses a thread, the work goes on with those there are. */
 static void hire(struct crew *crew, size_t wanted)
 {
-	pthread_attr_t attr;
-	sigset_t all, old;
-
-	if (wanted <= crew->idle || crew->started == crew->size || pthread_attr_init(&attr))
-		return;
-	pthread_attr_setstacksize(&attr, STACK_SIZE);
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &old);
-	for (wanted -= crew->idle; wanted && crew->started < crew->size; wanted--) {
+	for (; wanted > crew->idle && crew->started < crew->size; wanted--) {
 		struct member *member = &crew->members[crew->started];
 
-		if (pthread_create(&member->thread, &attr, serve, member))
+		if (background__start(&member->thread, STACK_SIZE, serve, member))
 			crew->size = crew->started;
 		else
 			crew->started++;
 	}
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
-	pthread_attr_destroy(&attr);
 }
 
 int crew__run(struct crew *crew, unsigned int worker, size_t count, crew_fn fn, void *context)

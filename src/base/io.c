@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 int io__write_all(int fd, const void *bytes, size_t size, size_t *written)
@@ -55,6 +56,27 @@ int io__read_file(int dir_fd, const char *path, struct buffer *into)
 	close(fd);
 	buffer__string(into);
 	return ret ? ret : buffer__status(into);
+}
+
+long io__read_number(const char *path)
+{
+	struct buffer text = {0};
+	long value = io__read_file(AT_FDCWD, path, &text) ? 0 : strtol(text.data, NULL, 10);
+
+	buffer__release(&text);
+	return value;
+}
+
+DIR *io__open_directory(int dir_fd, const char *path)
+{
+	int fd = openat(dir_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+	int code = errno;
+
+	if (!directory)
+		io__close(&fd);
+	errno = code;
+	return directory;
 }
 
 void io__close(int *fd)

@@ -1,12 +1,13 @@
-/* Whole reads and writes on descriptors. All return 0 or a negative errno. */
+/* Whole reads and writes, and other small chores with files. An int is 0 or a negative errno. */
 #pragma once
 
+#include <dirent.h>
 #include <stddef.h>
+#include <sys/stat.h>
 
 #include "base/buffer.h"
 
-/* Waits out EINTR and EAGAIN. @written, unless NULL, gets the bytes that went out, also on error.
- */
+/* Waits out EINTR and EAGAIN. @written, unless NULL, gets the bytes written, also on error. */
 int io__write_all(int fd, const void *bytes, size_t size, size_t *written);
 
 /* Appends all that is left to read. */
@@ -14,6 +15,17 @@ int io__read_all(int fd, struct buffer *into);
 
 /* Replaces the buffer's contents by the file's, with a NUL after them. */
 int io__read_file(int dir_fd, const char *path, struct buffer *into);
+
+/* The number that a file starts with, as in /proc/sys; 0 if it cannot be read. */
+long io__read_number(const char *path);
+
+/* NULL, with errno set, on failure. */
+DIR *io__open_directory(int dir_fd, const char *path);
+
+static inline bool io__same_inode(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
 
 /* Closes *@fd unless it is negative, and sets it to -1. */
 void io__close(int *fd);

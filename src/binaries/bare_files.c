@@ -3,11 +3,12 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/escape.h"
 #include "base/io.h"
 #include "base/macros.h"
+#include "binaries/reach.h"
 #include "binaries/remote.h"
-#include "binaries/verify.h"
 #include "symbols/build_id.h"
 
 #define SWEEP_AT_LEAST 1024
@@ -35,7 +36,7 @@ struct bare_file {
 static struct version version_of(const struct stat *status)
 {
 	return (struct version){status->st_dev, status->st_ino, (uint64_t)status->st_size,
-				stamp_of(status->st_mtim), stamp_of(status->st_ctim)};
+				clock__stamp(status->st_mtim), clock__stamp(status->st_ctim)};
 }
 
 /* The ctime counts, since cp -p can leave all the rest as it was. */

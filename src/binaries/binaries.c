@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/strings.h"
 #include "binaries/cache.h"
 #include "binaries/copies.h"
 #include "binaries/identities.h"
@@ -99,7 +100,7 @@ static bool is_generated_code(const struct mapping *mapping)
 	if (!(mapping->prot & PROT_EXEC))
 		return false;
 	if (info->kind == IMAGE_MEMORY_FILE)
-		return mapping->flags & MAP_SHARED || strncmp(info->name, "/memfd:", 7) != 0;
+		return mapping->flags & MAP_SHARED || !starts_with(info->name, "/memfd:");
 	return info->kind == IMAGE_FILE && info->name[1] == 'd' && !strcmp(info->name, "/dev/zero");
 }
 

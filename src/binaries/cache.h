@@ -24,7 +24,6 @@ struct cache_entry {
 /* Whether the cache has a whole copy of that build, which then counts as just used. */
 bool cache__use(const struct cache *cache, const struct cache_entry *entry, struct stat *status);
 
-/* Has @fill write the copy to an empty file, and keeps it if that succeeds. -E2BIG: over the cap.
- */
+/* Has @fill write the copy to an empty file, and keeps it on success. -E2BIG: over the cap. */
 int cache__store(const struct cache *cache, const struct cache_entry *entry,
 		 int (*fill)(int fd, void *context), void *context);

@@ -79,8 +79,7 @@ static void warn(struct copies *copies, struct copy *copy)
 	const struct image *image = copy->sighting.mapping.image;
 	struct buffer name = {0};
 
-	/* Nearly no user may read the kernel's addresses; the summary counts files that had gone.
-	 */
+	/* Few users may read the kernel's addresses; the summary counts files that had gone. */
 	if (copy->outcome == COPY_GONE || copies->warned & 1U << copy->outcome ||
 	    (copy->outcome == COPY_PRIVATE && image->info.kind == IMAGE_KERNEL))
 		return;

@@ -6,12 +6,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/io.h"
 #include "base/macros.h"
+#include "base/strings.h"
 #include "binaries/cache.h"
 #include "binaries/elf_file.h"
 #include "binaries/remote.h"
-#include "binaries/verify.h"
 
 #define BIG_SIZE (32 << 20)
 #define STEP_SIZE (4 << 20)
@@ -62,8 +63,8 @@ static int fill_from_file(int fd, void *context)
 	}
 	/* A write during the copy could leave one build's id on another's code. */
 	if (fstat(attempt->source_fd, &after) || after.st_size != before.st_size ||
-	    stamp_of(after.st_mtim) != stamp_of(before.st_mtim) ||
-	    (stamp_of(after.st_ctim) != stamp_of(before.st_ctim) &&
+	    clock__stamp(after.st_mtim) != clock__stamp(before.st_mtim) ||
+	    (clock__stamp(after.st_ctim) != clock__stamp(before.st_ctim) &&
 	     after.st_nlink == before.st_nlink) ||
 	    !elf_file__is_build(fd, &attempt->entry.id))
 		return SOURCE_CHANGED;
@@ -232,11 +233,6 @@ static bool find_cache(struct copy *copy, struct cache *cache)
 	return !copy->code;
 }
 
-static bool ends_with(const char *text, const char *end)
-{
-	return strlen(text) >= strlen(end) && !strcmp(text + strlen(text) - strlen(end), end);
-}
-
 static bool run(struct job *job)
 {
 	struct copy *copy = CONTAINER_OF(job, struct copy, job);
@@ -249,8 +245,7 @@ static bool run(struct job *job)
 	if (copy->memory.size) {
 		attempt.entry = (struct cache_entry){CACHE_NAME_VDSO, info->build_id, CACHE_VDSO};
 		owner__call(&copy->shared->owner, keep_vdso, &attempt);
-	} else if (of_kernel &&
-		   !strncmp(info->name, CACHE_NAME_KERNEL, strlen(CACHE_NAME_KERNEL))) {
+	} else if (of_kernel && starts_with(info->name, CACHE_NAME_KERNEL)) {
 		attempt.entry =
 			(struct cache_entry){CACHE_NAME_KERNEL, info->build_id, CACHE_KALLSYMS};
 		owner__call(&copy->shared->owner, keep_kallsyms, &attempt);

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/macros.h"
+#include "base/strings.h"
 #include "binaries/denial.h"
 #include "binaries/inspect.h"
 #include "binaries/remote.h"
@@ -135,7 +136,7 @@ static bool is_jit_dump(const char *name)
 {
 	const char *base = strrchr(name, '/');
 
-	return base && !strncmp(base, "/jit-", 5) &&
+	return base && starts_with(base, "/jit-") &&
 	       !strcmp(base + 5 + strspn(base + 5, "0123456789"), ".dump");
 }
 

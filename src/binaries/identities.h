@@ -1,5 +1,4 @@
-/* Which build each mapped file is. A file is read once, by a worker, and then known by its stamps.
- */
+/* Which build each mapped file is. A worker reads it once; then it is known by its stamps. */
 #pragma once
 
 #include "base/array.h"
@@ -18,8 +17,7 @@ struct identities {
 	const struct notifier *notifier;
 
 	struct table known; /* by the hash of the image as its source gave it */
-	struct table
-		scanned; /* the same, where the source gave no times: good for that scan alone */
+	struct table scanned; /* the same, if the source gave no times: for that scan alone */
 	struct table views; /* of processes, by pid, for that scan too */
 	struct table named; /* names that the build-id table has an id for */
 	struct table barren; /* the last enum finding, plus 1, of inodes that held no ELF file */

@@ -81,11 +81,11 @@ static int open_copy(struct follower *self)
 
 	snprintf(path, sizeof(path), "/tmp/perf-%u.map", self->pid);
 	if (!lstat(path, &there)) {
-		if (same_inode(&there, &self->source.status))
+		if (io__same_inode(&there, &self->source.status))
 			return -1;
-		if (grew && same_inode(&there, &self->copy)) {
+		if (grew && io__same_inode(&there, &self->copy)) {
 			fd = open(path, flags);
-			if (fd >= 0 && (fstat(fd, &there) || !same_inode(&there, &self->copy) ||
+			if (fd >= 0 && (fstat(fd, &there) || !io__same_inode(&there, &self->copy) ||
 					there.st_uid != self->copy.st_uid))
 				io__close(&fd);
 			return fd;

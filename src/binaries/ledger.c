@@ -13,10 +13,11 @@
 #include <unistd.h>
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "base/io.h"
 #include "base/macros.h"
 #include "base/parse.h"
-#include "binaries/verify.h"
+#include "base/strings.h"
 #include "symbols/cache_layout.h"
 
 #define HEX_SIZE (2 * BUILD_ID_MAX + 1)
@@ -81,7 +82,8 @@ static char *find_copy(const struct ledger *ledger, const char *hex, struct buff
 	if (*at++ != ' ' || *at == '/' ||
 	    fstatat(ledger->cache_fd, at, status, AT_SYMLINK_NOFOLLOW))
 		return NULL;
-	return status->st_ino == inode && (uint64_t)stamp_of(status->st_mtim) == mtime ? at : NULL;
+	return status->st_ino == inode && (uint64_t)clock__stamp(status->st_mtim) == mtime ? at
+											   : NULL;
 }
 
 static void remove_empty_parents(int cache_fd, char *path)
@@ -141,8 +143,7 @@ static bool read_entry(const struct ledger *ledger, const char *name, struct buf
 
 	if (fstatat(ledger->dir_fd, name, &own, AT_SYMLINK_NOFOLLOW))
 		return false;
-	if (!strncmp(name, LEDGER_TEMPORARY, strlen(LEDGER_TEMPORARY)) &&
-	    own.st_mtime < time(NULL) - ABANDONED_SECS)
+	if (starts_with(name, LEDGER_TEMPORARY) && own.st_mtime < time(NULL) - ABANDONED_SECS)
 		unlinkat(ledger->dir_fd, name, 0);
 	if (name[digits] || digits < 2 || digits >= HEX_SIZE || !S_ISREG(own.st_mode))
 		return false;
@@ -151,7 +152,7 @@ static bool read_entry(const struct ledger *ledger, const char *name, struct buf
 			unlinkat(ledger->dir_fd, name, 0);
 		return false;
 	}
-	*entry = (struct entry){.used = stamp_of(own.st_mtim), .size = (uint64_t)copy.st_size};
+	*entry = (struct entry){.used = clock__stamp(own.st_mtim), .size = (uint64_t)copy.st_size};
 	memcpy(entry->hex, name, digits);
 	return true;
 }
@@ -168,18 +169,14 @@ int ledger__trim(struct ledger *ledger, uint64_t limit)
 	struct buffer text = {0};
 	struct entry entry;
 	uint64_t total = 0;
-	int ret = 0, fd;
+	int ret = 0;
 	DIR *listing;
 
 	if (ledger->total <= limit)
 		return 0;
-	fd = openat(ledger->dir_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	listing = fd < 0 ? NULL : fdopendir(fd);
-	if (!listing) {
-		ret = -errno;
-		io__close(&fd);
-		return ret;
-	}
+	listing = io__open_directory(ledger->dir_fd, ".");
+	if (!listing)
+		return -errno;
 	while (!ret && (item = readdir(listing))) {
 		if (read_entry(ledger, item->d_name, &text, &entry)) {
 			total += entry.size;
@@ -229,7 +226,7 @@ int ledger__add(struct ledger *ledger, const struct build_id *id, const char *pa
 	if (fd < 0)
 		return -errno;
 	if (dprintf(fd, "%" PRIu64 " %" PRIu64 " %s", (uint64_t)status->st_ino,
-		    (uint64_t)stamp_of(status->st_mtim), path) < 0)
+		    (uint64_t)clock__stamp(status->st_mtim), path) < 0)
 		ret = -errno;
 	close(fd);
 	ledger__touch(ledger->dir_fd, id);

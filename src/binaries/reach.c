@@ -65,17 +65,14 @@ static bool try_link(struct search *search, int dir_fd, const char *link, enum r
 
 static bool try_links_in(struct search *search, const char *directory)
 {
-	int fd = openat(search->target.dir_fd, directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	DIR *links = fd < 0 ? NULL : fdopendir(fd);
+	DIR *links = io__open_directory(search->target.dir_fd, directory);
 	const struct dirent *entry;
 	bool taken = false;
 
-	if (!links) {
-		io__close(&fd);
+	if (!links)
 		return false;
-	}
 	for (size_t i = 0; !taken && i < LINKS_MAX && (entry = readdir(links)); i++)
-		taken = try_link(search, fd, entry->d_name, ROUTE_HELD, true);
+		taken = try_link(search, dirfd(links), entry->d_name, ROUTE_HELD, true);
 	closedir(links);
 	return taken;
 }

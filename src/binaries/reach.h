@@ -59,8 +59,3 @@ int reach__find_mapped(const struct target *target, const struct mapping *mappin
 
 /* Whether the process still maps a file at just this range. Needs no privilege. */
 bool reach__still_mapped(const struct target *target, const struct mapping *mapping);
-
-static inline bool same_inode(const struct stat *a, const struct stat *b)
-{
-	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}

@@ -13,6 +13,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/io.h"
 #include "procfs/text.h"
 #include "symbols/build_id.h"
@@ -74,7 +75,7 @@ bool verify__is_here(const char *name, const struct stat *status)
 {
 	struct stat here;
 	int fd = reach__find_here(name, &here);
-	bool same = fd >= 0 && same_inode(&here, status);
+	bool same = fd >= 0 && io__same_inode(&here, status);
 
 	io__close(&fd);
 	return same;
@@ -111,7 +112,7 @@ static bool unchanged_since_scan(const struct reach *reach, const struct sightin
 {
 	if (was_copied_up(sighting, candidate->target, fd))
 		return false;
-	return candidate->route <= ROUTE_HELD || stamp_of(now->st_ctim) < reach->started ||
+	return candidate->route <= ROUTE_HELD || clock__stamp(now->st_ctim) < reach->started ||
 	       reach__still_mapped(candidate->target, &sighting->mapping);
 }
 
@@ -142,7 +143,7 @@ static bool lost_name(const struct candidate *candidate, const char *name, const
 bool verify__is_rewritten(const struct file_id *file, const struct stat *status)
 {
 	return file->ctime && ((uint64_t)status->st_size != file->size ||
-			       stamp_of(status->st_mtim) != file->mtime);
+			       clock__stamp(status->st_mtim) != file->mtime);
 }
 
 bool verify__unchanged(const struct reach *reach, const struct sighting *sighting,
@@ -151,13 +152,13 @@ bool verify__unchanged(const struct reach *reach, const struct sighting *sightin
 	const struct file_id *file = &sighting->mapping.image->info.file;
 	struct stat now;
 
-	if (fstat(fd, &now) || stamp_of(now.st_mtim) != stamp_of(candidate->status.st_mtim))
+	if (fstat(fd, &now) || clock__stamp(now.st_mtim) != clock__stamp(candidate->status.st_mtim))
 		return false;
 	if (!file->ctime)
 		return unchanged_since_scan(reach, sighting, candidate, &now, fd);
 	if (verify__is_rewritten(file, &now))
 		return false;
-	if (stamp_of(now.st_ctim) == file->ctime)
+	if (clock__stamp(now.st_ctim) == file->ctime)
 		return true;
 	/*
 	 * The mtime proves nothing, since cp -p sets it. A new ctime needs another explanation than

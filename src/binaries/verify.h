@@ -19,8 +19,3 @@ bool verify__is_rewritten(const struct file_id *file, const struct stat *status)
 
 /* Whether the file's name leads to @status's inode in our own root. */
 bool verify__is_here(const char *name, const struct stat *status);
-
-static inline int64_t stamp_of(struct timespec time)
-{
-	return (int64_t)((uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec);
-}

@@ -1,9 +1,9 @@
 #include "binaries/workers.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 
+#include "base/background.h"
 #include "base/clock.h"
 #include "base/macros.h"
 
@@ -156,25 +156,18 @@ static void *work(void *argument)
 static void staff(struct workers *workers)
 {
 	struct worker *worker = &workers->threads[workers->started];
-	pthread_attr_t attributes;
-	sigset_t all, old;
 
 	if (workers->busy < workers->started) {
 		pthread_cond_signal(&workers->work);
 		return;
 	}
-	if (workers->started == THREADS_MAX || workers->closing || pthread_attr_init(&attributes))
+	if (workers->started == THREADS_MAX || workers->closing)
 		return;
-	pthread_attr_setstacksize(&attributes, STACK_SIZE);
 	worker->workers = workers;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &old);
-	if (!pthread_create(&worker->thread, &attributes, work, worker)) {
+	if (!background__start(&worker->thread, STACK_SIZE, work, worker)) {
 		workers->started++;
 		workers->users++;
 	}
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
-	pthread_attr_destroy(&attributes);
 }
 
 void workers__submit(struct workers *workers, struct job *job)

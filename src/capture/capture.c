@@ -40,14 +40,8 @@ static int scan_self(struct capture *capture, struct error *err)
 {
 	uint32_t pid = (uint32_t)getpid();
 	struct scan_request request = {.pids = &pid, .pid_count = 1, .workers = 1};
-	char link[16] = "";
-	int ret;
+	int ret = procfs__scan(&request, &capture->self, err);
 
-	if (readlink("/proc/self", link, sizeof(link) - 1) < 0 || strtoul(link, NULL, 10) != pid)
-		return error__set(
-			err, -ESRCH,
-			"/proc does not show this PID namespace; mount its own, as unshare --mount-proc does");
-	ret = procfs__scan(&request, &capture->self, err);
 	if (!ret && !capture->self.processes.count)
 		ret = error__set(err, -ESRCH, "cannot read /proc/self");
 	return ret;
@@ -65,7 +59,7 @@ static int try_variant(struct capture *capture, const struct capture_config *con
 	decoder->monotonic_offset = programs__shared(capture->programs)->monotonic_offset;
 	decoder->boottime_offset = programs__shared(capture->programs)->boottime_offset;
 	decoder->page_size = (uint64_t)sysconf(_SC_PAGESIZE);
-	decoder->ns_per_tick = NS_PER_SEC / (uint64_t)sysconf(_SC_CLK_TCK);
+	decoder->ns_per_tick = clock__ns_per_tick();
 	if (variant.hooks != HOOKS_PROC) {
 		ret = selfcheck__agrees(capture->programs, decoder,
 					&capture->self.processes.items[0]);

@@ -25,8 +25,7 @@ bool capture__has_iterators(const struct capture *capture);
 /* [vsyscall], which every 64-bit process shows and no hook reports; or NULL. */
 const struct mapping *capture__gate(const struct capture *capture);
 
-/* Adds a target. Its changes are heard from now on, so scan it afterwards. -ERANGE beyond pid_max.
- */
+/* Adds a target, which is heard from now on: scan it afterwards. -ERANGE beyond pid_max. */
 int capture__trace(struct capture *capture, uint32_t id, enum traced how);
 
 /* The first id after @after that is traced as a process, the followed children among them; or 0. */

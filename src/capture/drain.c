@@ -1,13 +1,13 @@
 #include "capture/drain.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/background.h"
 #include "base/clock.h"
 #include "base/io.h"
 #include "base/macros.h"
@@ -136,7 +136,6 @@ static int start(struct drain *drain)
 {
 	struct ring *changes = programs__ring(drain->programs, STREAM_CHANGES);
 	struct ring *samples = programs__ring(drain->programs, STREAM_SAMPLES);
-	sigset_t all, before;
 	int ret;
 
 	drain->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
@@ -149,10 +148,7 @@ static int start(struct drain *drain)
 		return ret;
 	drain->limit = QUEUE_RINGS * (changes->size + samples->size);
 	drain->losses.checked = programs__now(drain->programs);
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	ret = -pthread_create(&drain->thread, NULL, run, drain);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	ret = background__start(&drain->thread, 0, run, drain);
 	drain->running = !ret;
 	return ret;
 }

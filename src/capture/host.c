@@ -19,15 +19,6 @@
 
 #define INITIAL_USER_NAMESPACE_INODE 0xeffffffdU
 
-static int read_setting(const char *path)
-{
-	struct buffer text = {0};
-	int value = io__read_file(AT_FDCWD, path, &text) ? 0 : (int)strtol(text.data, NULL, 10);
-
-	buffer__release(&text);
-	return value;
-}
-
 static bool is_locked_down(void)
 {
 	struct buffer text = {0};
@@ -144,8 +135,8 @@ void host__probe(struct host *host)
 	*host = (struct host){
 		.capabilities = capabilities__effective(),
 		.memlock = memlock_for_bpf(),
-		.paranoid = read_setting("/proc/sys/kernel/perf_event_paranoid"),
-		.kptr_restrict = read_setting("/proc/sys/kernel/kptr_restrict"),
+		.paranoid = (int)io__read_number("/proc/sys/kernel/perf_event_paranoid"),
+		.kptr_restrict = (int)io__read_number("/proc/sys/kernel/kptr_restrict"),
 		.user_namespace = is_in_user_namespace(),
 		.lockdown = is_locked_down(),
 		.hidepid = hides_processes(),

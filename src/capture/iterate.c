@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/crew.h"
+#include "base/ids.h"
 #include "base/io.h"
 #include "base/macros.h"
 #include "procfs/seed.h"
@@ -209,7 +210,7 @@ static int complete(struct iteration *it, const struct mapping *gate, struct err
 {
 	__typeof__(it->scan->processes) *processes = &it->scan->processes;
 	struct scan_request request = *it->request;
-	ARRAY(uint32_t) pids = {0};
+	id_list pids = {0};
 	struct scan rest = {0};
 	size_t kept = 0;
 	int ret = 0;

@@ -9,8 +9,7 @@
 struct btf;
 struct kernel_types;
 
-/* NULL if the kernel has no BTF, or has kinds of types that are new to us: leave those to libbpf.
- */
+/* NULL if the kernel has no BTF, or kinds of types that are new to us: leave those to libbpf. */
 struct kernel_types *kernel_types__open(void);
 
 /* Writes to @fd a BTF file of the structures and members that @wanted names. 0 or an errno. */

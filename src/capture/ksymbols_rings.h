@@ -23,8 +23,7 @@ struct ksymbol_rings {
 /* Opens as many as privilege allows. 0 or -ENOMEM. */
 int ksymbol_rings__open(struct ksymbol_rings *rings);
 
-/* Sets ->notices to what is new, by time, and ->overflowed if some may be missing. No system call.
- */
+/* Sets ->notices to what is new, by time, and ->overflowed if some may be missing. Cheap. */
 int ksymbol_rings__drain(struct ksymbol_rings *rings);
 
 void ksymbol_rings__close(struct ksymbol_rings *rings);

@@ -50,8 +50,7 @@ void losses__collect(struct losses *losses, struct programs *programs, struct bu
 	struct loss_message span = {.head.time = first - RACE_NS};
 	bool all = false;
 
-	/* The kernel tells neither when nor whom a hook missed, and what the hooks remember is off.
-	 */
+	/* The kernel tells neither when nor whom a hook missed, and the hooks' memory is off. */
 	if (missed != losses->missed) {
 		span.head.time = first ? MIN(span.head.time, losses->checked) : losses->checked;
 		__atomic_add_fetch(&shared->epoch, 1, __ATOMIC_SEQ_CST);

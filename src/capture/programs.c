@@ -43,12 +43,9 @@ struct programs {
 
 static uint32_t read_limit(const char *path, uint32_t fallback, uint32_t most)
 {
-	struct buffer text = {0};
-	unsigned long value =
-		io__read_file(AT_FDCWD, path, &text) ? 0 : strtoul(text.data, NULL, 10);
+	long value = io__read_number(path);
 
-	buffer__release(&text);
-	return value ? (uint32_t)MIN(value, most) : fallback;
+	return value > 0 ? (uint32_t)MIN(value, most) : fallback;
 }
 
 static uint32_t ring_size(uint64_t wanted, uint64_t usual, uint64_t least)
@@ -90,8 +87,7 @@ static int size_maps(struct programs *p, const struct capture_config *config,
 		8);
 	uint64_t cpus = (uint64_t)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
 	int possible = libbpf_num_possible_cpus();
-	/* A fifth of a second of samples, if each takes a quarter of its room or its whole stack.
-	 */
+	/* A fifth of a second of samples, at 512 bytes or a whole stack each. */
 	uint64_t sample_bytes = (uint64_t)info->frequency / 5 * MAX(settings->stack_size, 512);
 	uint32_t changes = ring_size(config->ring_size, cpus * CHANGE_RING_PER_CPU, RING_SIZE_MIN);
 	uint32_t samples =
@@ -134,8 +130,7 @@ static void choose_programs(struct programs *p, const struct capture_config *con
 	bpf_program__set_autoload(skel->progs.list_tasks, variant.iterators);
 	bpf_program__set_autoload(skel->progs.list_mappings, variant.iterators);
 
-	/* In the order of attaching: whatever one hook announces, the earlier ones already follow.
-	 */
+	/* In the order of attaching: what one hook announces, the earlier ones already follow. */
 	add_hook(p, "exit", skel->progs.on_exit);
 	add_hook(p, "rename", skel->progs.on_rename);
 	if (variant.hooks == HOOKS_EXACT) {

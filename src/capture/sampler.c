@@ -89,15 +89,11 @@ static int open_counter(struct sampler *sampler, int cpu)
 
 static void explain(const struct recording_info *info, int code, struct error *err)
 {
-	struct buffer text = {0};
-	unsigned long most = 0;
+	long most = io__read_number(MAX_RATE_PATH);
 
-	if (!io__read_file(AT_FDCWD, MAX_RATE_PATH, &text))
-		most = strtoul(text.data, NULL, 10);
-	buffer__release(&text);
 	if (code == -EINVAL && most && info->frequency > most)
 		error__set(err, code,
-			   "-F '%u' is above kernel.perf_event_max_sample_rate, which is %lu",
+			   "-F '%u' is above kernel.perf_event_max_sample_rate, which is %ld",
 			   info->frequency, most);
 	else if (code == -ENOENT || code == -EOPNOTSUPP || code == -ENODEV || code == -EINVAL)
 		error__set(

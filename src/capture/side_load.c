@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/background.h"
 #include "base/macros.h"
 
 static void *run(void *argument)
@@ -34,7 +35,7 @@ int side_load__start(struct side_load *load, struct bpf_program *program,
 	memcpy(&load->options, options, MIN(options->sz, sizeof(*options)));
 	load->options.sz = MIN(options->sz, sizeof(*options));
 	load->program = program;
-	if (pthread_create(&load->thread, NULL, run, load)) {
+	if (background__start(&load->thread, 0, run, load)) {
 		load->program = NULL;
 		return 0;
 	}

@@ -50,8 +50,7 @@ static int find_place(const struct input *input, const struct moment *moment, ui
 	const struct mapping *kernel = model__lookup(model, KERNEL_PID, moment->time, address);
 	uint32_t pid = process__pid(moment->process);
 
-	/* Old perf, and one that may not see the kernel's addresses, starts the kernel's map at 0.
-	 */
+	/* perf starts the kernel's map at 0 if it is old or may not see the addresses. */
 	if (!mapping && (address >> 63 || (kernel && kernel->start))) {
 		pid = KERNEL_PID;
 		mapping = kernel;

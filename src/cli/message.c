@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/escape.h"
+#include "base/strings.h"
 
 #define CLEAR_LINE "\r\033[K"
 
@@ -56,7 +57,7 @@ int message__bad_option(int result, char *const *argv)
 	const char *word = argv[optind - 1];
 	char letter[] = {'-', (char)optopt, '\0'};
 
-	if (optopt > 0 && optopt < 256 && strncmp(word, "--", 2) != 0)
+	if (optopt > 0 && optopt < 256 && !starts_with(word, "--"))
 		word = letter;
 	if (result == ':')
 		return message__usage("option '%s' needs a value", word);

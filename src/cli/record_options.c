@@ -12,6 +12,7 @@
 #include "base/cpus.h"
 #include "base/macros.h"
 #include "base/parse.h"
+#include "base/strings.h"
 #include "base/version.h"
 #include "capture/decode.h"
 #include "capture/sampler.h"
@@ -104,28 +105,13 @@ static int reject(const char *option, const char *value, const char *wanted)
 	return message__usage("bad value '%s' for %s: expected %s", value, option, wanted);
 }
 
-/* Commas, spaces or newlines part them, so that the output of pidof and pgrep can be passed. */
-static int take_ids(pid_list *ids, const char *option, const char *list)
+static int take_ids(id_list *ids, const char *option, const char *list)
 {
-	static const char separators[] = ", \t\r\n";
-	const char *at = list + strspn(list, separators + 1);
+	int ret = ids__parse(ids, list, 1);
 
-	do {
-		size_t length = strcspn(at, separators);
-		char word[24] = "";
-		uint64_t id;
-
-		if (length < sizeof(word))
-			memcpy(word, at, length);
-		if (!parse__number(word, 1, INT32_MAX, &id))
-			return reject(option, list, "ids such as 123 or 123,456");
-		if (array__push(ids, (uint32_t)id))
-			return message__failure(&(struct error){0}, -ENOMEM);
-		at += length + strspn(at + length, separators + 1);
-		at += *at == ',';
-		at += strspn(at, separators + 1);
-	} while (*at);
-	return OPTIONS_GO_ON;
+	if (ret == -EINVAL)
+		return reject(option, list, "ids such as 123 or 123,456");
+	return ret ? message__failure(&(struct error){0}, ret) : OPTIONS_GO_ON;
 }
 
 /* @choices is like "one|two|three"; *@index is the place of @value in it. */
@@ -168,8 +154,8 @@ static int take_call_graph(struct recording_info *info, const char *value)
 		return OPTIONS_GO_ON;
 	}
 	if (strcmp(value, "dwarf") != 0 &&
-	    (strncmp(value, sized, strlen(sized)) != 0 ||
-	     !parse__size(value + strlen(sized), &size) || !size || size > STACK_SIZE_MAX))
+	    (!starts_with(value, sized) || !parse__size(value + strlen(sized), &size) || !size ||
+	     size > STACK_SIZE_MAX))
 		return reject("--call-graph", value, "fp, none, dwarf, or dwarf,BYTES up to 65528");
 	info->call_graph = CALL_GRAPH_DWARF;
 	info->stack_size = (uint32_t)ROUND_UP(size, 8);
@@ -346,7 +332,7 @@ static int complete(struct record_options *options)
 				? "-"
 				: "perf.data";
 	if (options->stats_path && !strcmp(options->stats_path, destination->path) &&
-	    strncmp(destination->path, "/dev/", 5) != 0 && destination->format == FORMAT_PERF)
+	    !starts_with(destination->path, "/dev/") && destination->format == FORMAT_PERF)
 		return message__usage("--stats '%s' would overwrite the recording",
 				      options->stats_path);
 	return OPTIONS_GO_ON;

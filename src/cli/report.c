@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/io.h"
 #include "cli/commands.h"
 #include "cli/message.h"
 #include "cli/report_options.h"
@@ -175,8 +176,7 @@ static bool is_same_file(const char *a, const char *b)
 	struct stat first, second;
 
 	return strcmp(a, "-") != 0 && !stat(a, &first) && !stat(b, &second) &&
-	       S_ISREG(first.st_mode) && first.st_dev == second.st_dev &&
-	       first.st_ino == second.st_ino;
+	       S_ISREG(first.st_mode) && io__same_inode(&first, &second);
 }
 
 static int check_output(struct report_options *options, const struct output_file *output)

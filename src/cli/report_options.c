@@ -123,21 +123,15 @@ static int parse_key(struct report_options *options, const char *text)
 			      text);
 }
 
-static int parse_ids(struct id_list *ids, int option, const char *text)
+static int parse_ids(id_list *ids, int option, const char *text)
 {
-	char *copy = strdup(text), *rest = copy;
-	int status = copy ? EXIT_SUCCESS : out_of_memory();
-	uint64_t id;
+	int ret = ids__parse(ids, text, 0);
 
-	for (char *word; !status && (word = strsep(&rest, ",\n"));) {
-		if (!parse__number(word + strspn(word, " "), 0, INT32_MAX, &id))
-			status = message__usage("-%c needs ids with commas between them, not '%s'",
-						option, text);
-		else if (array__push(ids, (uint32_t)id))
-			status = out_of_memory();
-	}
-	free(copy);
-	return status;
+	ids__sort(ids);
+	if (ret == -EINVAL)
+		return message__usage("-%c needs ids with commas between them, not '%s'", option,
+				      text);
+	return ret ? out_of_memory() : EXIT_SUCCESS;
 }
 
 static int add_name(struct profile_filter *filter, const char *name, size_t length)

@@ -13,6 +13,12 @@ struct mapping {
 	struct image *image; /* borrowed, unless the holder says otherwise */
 };
 
+/* @mapping may be NULL. */
+static inline bool mapping__holds(const struct mapping *mapping, uint64_t address)
+{
+	return mapping && address >= mapping->start && address < mapping->end;
+}
+
 /* The part of @mapping from @start to @end, which must overlap it. */
 static inline struct mapping mapping__clip(struct mapping mapping, uint64_t start, uint64_t end)
 {

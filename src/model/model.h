@@ -48,6 +48,9 @@ int model__apply(struct model *model, const struct event *event);
 const struct process *model__process(const struct model *model, uint32_t pid, uint64_t time);
 const struct thread *model__thread(const struct model *model, uint32_t tid, uint64_t time);
 
+/* The space of process @pid at @time; empty if there was no such process. */
+const struct maps *model__maps(const struct model *model, uint32_t pid, uint64_t time);
+
 /* The mapping at @address in process @pid at @time, or NULL. */
 const struct mapping *model__lookup(const struct model *model, uint32_t pid, uint64_t time,
 				    uint64_t address);

@@ -48,12 +48,17 @@ const struct thread *model__thread(const struct model *model, uint32_t tid, uint
 	return (const struct thread *)holder(&model->threads, tid, time);
 }
 
-const struct mapping *model__lookup(const struct model *model, uint32_t pid, uint64_t time,
-				    uint64_t address)
+const struct maps *model__maps(const struct model *model, uint32_t pid, uint64_t time)
 {
 	const struct process *process = model__process(model, pid, time);
 
-	return process ? maps__find(process__maps(process, time), address) : NULL;
+	return process ? process__maps(process, time) : NULL;
+}
+
+const struct mapping *model__lookup(const struct model *model, uint32_t pid, uint64_t time,
+				    uint64_t address)
+{
+	return maps__find(model__maps(model, pid, time), address);
 }
 
 const struct process *model__next_process(const struct model *model, const struct process *after)

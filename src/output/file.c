@@ -8,49 +8,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/array.h"
 #include "base/clock.h"
 #include "base/io.h"
 #include "base/macros.h"
 #include "base/parse.h"
+#include "base/strings.h"
+#include "output/file_state.h"
 #include "output/path.h"
 
 #define PIPE_SIZE (1024 * 1024) /* the most that Linux gives without privilege */
 #define FIRST_BYTES 1024
-#define STAMP_STEP (10 * NS_PER_MS)
-
-struct stamp {
-	char suffix[32];
-};
-
-struct output_file {
-	int fd;
-	int dir_fd; /* where our own file goes; -1 if the output is written where it is */
-	uid_t uid;
-	gid_t gid;
-	bool can_seek, is_terminal, is_stdout;
-	const char *base; /* the last part of ->path */
-	char scratch[48]; /* the name of a new file that is not in its place yet, or "" */
-	struct buffer sibling; /* ->path with a suffix */
-	ARRAY(struct stamp) stamps; /* of the rotated files that may be deleted, oldest first */
-	uint64_t stamped; /* the time in the last stamp */
-	char path[];
-};
-
-static int fail(const struct output_file *file, int code, struct error *err)
-{
-	return error__system(err, code, "cannot write %s", output_file__name(file));
-}
-
-/* The name in the folder of the path with @suffix, which is left in ->sibling. NULL: no memory. */
-static const char *sibling(struct output_file *file, const char *suffix)
-{
-	file->sibling.size = 0;
-	buffer__puts(&file->sibling, file->path);
-	buffer__puts(&file->sibling, suffix);
-	buffer__string(&file->sibling);
-	return file->sibling.failed ? NULL : file->sibling.data + (file->base - file->path);
-}
 
 /* Opening these paths would lose the offset and O_APPEND, and fails for a socket. */
 static int descriptor_named(const char *path)
@@ -65,15 +32,10 @@ static int descriptor_named(const char *path)
 		if (!strcmp(path, standard[i]))
 			return (int)i;
 	for (size_t i = 0; i < ARRAY_SIZE(folders); i++)
-		if (!strncmp(path, folders[i], strlen(folders[i])) &&
+		if (starts_with(path, folders[i]) &&
 		    parse__number(path + strlen(folders[i]), 0, INT_MAX, &fd))
 			return (int)fd;
 	return -1;
-}
-
-static bool same_file(const struct stat *a, const struct stat *b)
-{
-	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
 /* Takes @fd, the result of a call that sets errno, as an output that is written where it is. */
@@ -96,7 +58,7 @@ static int adopt(struct output_file *file, int fd)
 	file->is_terminal = isatty(fd);
 	/* Two writers to /dev/null do not disturb each other. */
 	file->is_stdout = (!S_ISCHR(status.st_mode) || file->is_terminal) && fd != STDOUT_FILENO &&
-			  !fstat(STDOUT_FILENO, &standard) && same_file(&status, &standard);
+			  !fstat(STDOUT_FILENO, &standard) && io__same_inode(&status, &standard);
 	return 0;
 }
 
@@ -110,7 +72,7 @@ static int open_in_place(struct output_file *file, const struct stat *expected)
 		return -EINVAL;
 	ret = adopt(file,
 		    openat(file->dir_fd, file->base, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC));
-	if (!ret && (fstat(file->fd, &status) || !same_file(&status, expected)))
+	if (!ret && (fstat(file->fd, &status) || !io__same_inode(&status, expected)))
 		return -ESTALE;
 	return ret;
 }
@@ -176,8 +138,7 @@ static int prepare_path(struct output_file *file, struct path_walk *walk)
 	if (fstatat(file->dir_fd, *file->base ? file->base : ".", &status, AT_SYMLINK_NOFOLLOW))
 		return errno == ENOENT ? probe_folder(file) : -errno;
 
-	/* A link that leads nowhere, to a plain file, or where it should not, is just an old file.
-	 */
+	/* A link that leads nowhere, to a plain file, or where it should not, is an old file. */
 	target = S_ISLNK(status.st_mode) ? path__open(file->dir_fd, file->base, walk) : -1;
 	walk->planted = false;
 	if (target >= 0) {
@@ -275,8 +236,7 @@ int output_file__stage(struct output_file *file, struct error *err)
 	int ret;
 
 	if (file->fd >= 0) {
-		/* A wider pipe rides out a reader's pauses, such as perf's while it loads symbols.
-		 */
+		/* A wider pipe rides out a reader's pauses, as while perf loads symbols. */
 		ret = fcntl(file->fd, F_GETPIPE_SZ);
 		if (ret > 0 && ret < PIPE_SIZE)
 			fcntl(file->fd, F_SETPIPE_SZ, PIPE_SIZE);
@@ -330,78 +290,6 @@ int output_file__commit(struct output_file *file, struct error *err)
 	if (ret >= 0)
 		ret = move_into_place(file, err);
 	return ret ? ret : file->fd;
-}
-
-/* perf's: local time to a hundredth of a second. Files that come faster borrow from the future. */
-static struct stamp next_stamp(struct output_file *file)
-{
-	struct stamp stamp = {""};
-	struct tm local = {0};
-	time_t seconds;
-	size_t length;
-
-	file->stamped = MAX(clock__read(CLOCK_REALTIME), file->stamped + STAMP_STEP);
-	seconds = (time_t)(file->stamped / NS_PER_SEC);
-	localtime_r(&seconds, &local);
-	length = strftime(stamp.suffix, sizeof(stamp.suffix), ".%Y%m%d%H%M%S", &local);
-	snprintf(stamp.suffix + length, sizeof(stamp.suffix) - length, "%02u",
-		 (unsigned int)(file->stamped % NS_PER_SEC / STAMP_STEP));
-	return stamp;
-}
-
-/* Makes room for one more among the last @keep. */
-static int drop_oldest(struct output_file *file, unsigned int keep)
-{
-	while (keep && file->stamps.count >= keep) {
-		const char *name = sibling(file, file->stamps.items[0].suffix);
-
-		if (!name)
-			return -ENOMEM;
-		unlinkat(file->dir_fd, name, 0);
-		memmove(file->stamps.items, file->stamps.items + 1,
-			--file->stamps.count * sizeof(*file->stamps.items));
-	}
-	return 0;
-}
-
-int output_file__rotate_last(struct output_file *file, unsigned int keep, struct error *err)
-{
-	struct stat status;
-	struct stamp stamp;
-	const char *name;
-	int ret;
-
-	if (!output_file__is_ours(file))
-		return error__set(err, -EINVAL, "cannot switch %s: it is not a plain file",
-				  output_file__name(file));
-	ret = output_file__close(file, err);
-	if (ret)
-		return ret;
-	if (drop_oldest(file, keep))
-		return fail(file, -ENOMEM, err);
-	do {
-		stamp = next_stamp(file);
-		name = sibling(file, stamp.suffix);
-	} while (name && !fstatat(file->dir_fd, name, &status, AT_SYMLINK_NOFOLLOW));
-	if (!name || (keep && array__push(&file->stamps, stamp)))
-		return fail(file, -ENOMEM, err);
-	/* Somebody who took the file away does not end a recording that runs all day. */
-	if (renameat(file->dir_fd, file->base, file->dir_fd, name) && errno != ENOENT)
-		return error__system(err, -errno, "cannot rename %s to %s", file->path,
-				     file->sibling.data);
-	return 0;
-}
-
-int output_file__rotate(struct output_file *file, unsigned int keep, struct error *err)
-{
-	int ret = output_file__rotate_last(file, keep, err);
-
-	return ret ? ret : output_file__commit(file, err);
-}
-
-const char *output_file__rotated(const struct output_file *file)
-{
-	return file->stamped ? file->sibling.data : NULL;
 }
 
 int output_file__close(struct output_file *file, struct error *err)

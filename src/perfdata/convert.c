@@ -23,11 +23,6 @@ struct converter {
 	uint64_t sample_times[2]; /* the first and the last */
 };
 
-static int64_t nanoseconds(struct timespec time)
-{
-	return (int64_t)((uint64_t)time.tv_sec * NS_PER_SEC + (uint64_t)time.tv_nsec);
-}
-
 /*
  * perf's own pipes have no build-ids. The file's is taken if it is provably the one that was
  * mapped. If it provably is not, the entry says so, since the new recording's age no longer can.
@@ -47,9 +42,9 @@ static struct build_id identify_here(const struct reader_summary *summary,
 	if (fd < 0)
 		return id;
 	if (status.st_ino == info->file.inode) {
-		if (nanoseconds(status.st_mtim) > summary->recorded_at)
+		if (clock__stamp(status.st_mtim) > summary->recorded_at)
 			id = build_id__unreached();
-		else if (nanoseconds(status.st_ctim) > summary->recorded_at ||
+		else if (clock__stamp(status.st_ctim) > summary->recorded_at ||
 			 build_id__read(fd, &id))
 			id.size = 0;
 	}
@@ -83,14 +78,12 @@ static int list_binary(struct converter *converter, const struct image *image)
 static int note_frames(struct converter *converter, uint32_t pid, uint64_t time,
 		       const uint64_t *frames, size_t depth)
 {
-	const struct process *process =
-		depth ? model__process(converter->reader->model, pid, time) : NULL;
-	const struct maps *maps = process ? process__maps(process, time) : NULL;
+	const struct maps *maps = depth ? model__maps(converter->reader->model, pid, time) : NULL;
 	const struct mapping *mapping = NULL;
 	int ret = 0;
 
 	for (size_t i = 0; i < depth && !ret; i++) {
-		if (mapping && frames[i] >= mapping->start && frames[i] < mapping->end)
+		if (mapping__holds(mapping, frames[i]))
 			continue;
 		mapping = maps__find(maps, frames[i]);
 		if (!mapping || table__get(&converter->hit, (uintptr_t)mapping->image))

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/macros.h"
+#include "base/strings.h"
 #include "perfdata/format.h"
 
 #define KSYMBOL_NAME_MAX 255
@@ -96,7 +97,7 @@ static void encode_comm(struct buffer *out, const struct event *event)
 bool perfdata__is_kernel(const struct image *image)
 {
 	return image->info.kind == IMAGE_KERNEL &&
-	       !strncmp(image->info.name, PERFDATA_NAME_KERNEL, strlen(PERFDATA_NAME_KERNEL));
+	       starts_with(image->info.name, PERFDATA_NAME_KERNEL);
 }
 
 static const char *map_name(const struct image *image)

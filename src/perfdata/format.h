@@ -61,8 +61,7 @@ enum perfdata_feature {
 	PERFDATA_FEATURE_CPUID = 9,
 	PERFDATA_FEATURE_TOTAL_MEM = 10,
 	PERFDATA_FEATURE_CMDLINE = 11,
-	/* 32 bits each: count, attr size. Then per event: attr, 32-bit id count, name, 64-bit ids.
-	 */
+	/* 32-bit count and attr size; then per event: attr, 32-bit id count, name, 64-bit ids. */
 	PERFDATA_FEATURE_EVENT_DESC = 12,
 	PERFDATA_FEATURE_CPU_TOPOLOGY = 13,
 	PERFDATA_FEATURE_NUMA_TOPOLOGY = 14,

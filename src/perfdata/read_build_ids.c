@@ -6,6 +6,7 @@
 
 #include "base/hash.h"
 #include "base/macros.h"
+#include "base/strings.h"
 
 struct named_build {
 	struct build_id id;
@@ -27,9 +28,7 @@ static uint64_t hash_name(const char *name)
 /* The kernel's map has the name of a symbol after its own. */
 static const char *listed_name(const char *name)
 {
-	return strncmp(name, PERFDATA_NAME_KERNEL, strlen(PERFDATA_NAME_KERNEL)) != 0
-		       ? name
-		       : PERFDATA_NAME_KERNEL;
+	return !starts_with(name, PERFDATA_NAME_KERNEL) ? name : PERFDATA_NAME_KERNEL;
 }
 
 static struct named_build *find(const struct build_id_table *table, const char *name)

@@ -1,5 +1,4 @@
-/* What a recording says of itself: in the file form's header, or in the pipe form's first records.
- */
+/* What a recording says of itself, in a file's header or in a pipe's first records. */
 #pragma once
 
 #include "perfdata/read_attrs.h"

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/macros.h"
+#include "base/strings.h"
 #include "perfdata/read_state.h"
 
 #define PROGRESS_STEP 65536
@@ -30,11 +31,6 @@ static const char *name_in(const void *record, size_t size, size_t fixed)
 	const char *name = (const char *)record + fixed;
 
 	return size > fixed && memchr(name, '\0', size - fixed) ? name : NULL;
-}
-
-static bool starts_with(const char *text, const char *start)
-{
-	return !strncmp(text, start, strlen(start));
 }
 
 static enum image_kind kind_of(const char *name, bool kernel)

@@ -205,8 +205,7 @@ static int open_file(struct source *source, int fd, const struct stat *status, s
 		return -errno;
 	file->base = (uint64_t)MIN(MAX(position, 0), status->st_size);
 	file->end = (uint64_t)status->st_size - file->base;
-	source->modified = (int64_t)((uint64_t)status->st_mtim.tv_sec * NS_PER_SEC +
-				     (uint64_t)status->st_mtim.tv_nsec);
+	source->modified = clock__stamp(status->st_mtim);
 	ret = extent__read(file, 0, MIN(file->end, sizeof(uint64_t)), block);
 	return ret ? ret : check_magic(source, block, err);
 }

@@ -16,8 +16,7 @@ struct reader;
 /* Zero will do. Every callback is made by the thread that opens the recording. */
 struct reader_options {
 	unsigned int threads; /* that may share the first pass */
-	/* Sees every event but the samples, in order of time. Its images last as the reader does.
-	 */
+	/* Sees every event but the samples, by time. Its images last as the reader does. */
 	event_fn observe;
 	/* Of the present stage. While a pipe is read, @total is 0 and @done counts bytes. */
 	void (*progress)(void *context, uint64_t done, uint64_t total);
@@ -39,8 +38,7 @@ struct reader_summary {
 	const struct reader_attr *attrs;
 	size_t attr_count; /* at least 1 */
 	uint64_t samples; /* sample records */
-	uint64_t lost_records,
-		lost_samples; /* the sums of the LOST and of the LOST_SAMPLES records */
+	uint64_t lost_records, lost_samples; /* the sums of LOST and of LOST_SAMPLES */
 	int64_t recorded_at; /* by when all was mapped, in nanoseconds since 1970 */
 	bool timed; /* if not, every time is a position in the file, which only gives an order */
 	bool data_maps; /* every mapping was recorded, not only code */

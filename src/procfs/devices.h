@@ -22,7 +22,6 @@ void devices__release(struct devices *devices);
 
 #define MAP_FILES_PATH_SIZE 64
 
-/* The link to the mapping's file, below /proc. Following it takes privilege; reading it does not.
- */
+/* The link to the mapping's file, below /proc. Only following it takes privilege. */
 void raw_mapping__link(const struct raw_mapping *raw, uint32_t tid,
 		       char path[static MAP_FILES_PATH_SIZE]);

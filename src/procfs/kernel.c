@@ -92,11 +92,8 @@ static const char *find_text(struct kallsyms *symbols, struct mapping *map)
 
 static void explain(const struct notifier *notifier, int code)
 {
-	struct buffer setting = {0};
-	bool always = !io__read_file(AT_FDCWD, "/proc/sys/kernel/kptr_restrict", &setting) &&
-		      setting.data[0] == '2';
+	bool always = io__read_number("/proc/sys/kernel/kptr_restrict") == 2;
 
-	buffer__release(&setting);
 	if (code)
 		notifier__warn(notifier, "kernel frames will have no names: /proc/kallsyms: %s",
 			       strerror(code));

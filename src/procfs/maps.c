@@ -87,8 +87,7 @@ static int read_text(const struct reading *reading)
 		if (ret)
 			return ret;
 	} while (size);
-	/* A space that is torn down reads as one that has ended, but it has no first line either.
-	 */
+	/* A space that is torn down reads as one that has ended, but has no first line. */
 	return pread(reading->fd, &byte, 1, 0) == 1 ? 0 : -ESRCH;
 }
 

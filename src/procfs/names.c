@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/hash.h"
+#include "base/strings.h"
 #include "procfs/task.h"
 
 #define DELETED " (deleted)"
@@ -31,11 +32,6 @@ struct subject {
 	const struct raw_mapping *raw;
 	const struct buffer *root;
 };
-
-static bool starts_with(const char *text, const char *prefix)
-{
-	return !strncmp(text, prefix, strlen(prefix));
-}
 
 static bool says_deleted(const struct buffer *name)
 {

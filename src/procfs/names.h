@@ -12,8 +12,7 @@ struct names {
 	const struct known_name *last;
 	struct devices devices;
 	struct buffer path;
-	struct buffer
-		root; /* of the process at hand, as we see it; empty unless it is in a chroot */
+	struct buffer root; /* of the process at hand, as we see it; empty outside a chroot */
 };
 
 /* Comes before each process's mappings: a file is named as the process sees it, from its root. */

@@ -67,17 +67,17 @@ static int name_slice(void *context, size_t slice, unsigned int worker)
 static int list_threads(const struct attempt *attempt)
 {
 	struct scanned_process *process = attempt->process;
-	struct id_list list = {0};
+	id_list list = {0};
 	int ret = procfs__list_threads(attempt->task_fd, attempt->threads, &list);
 
 	if (!ret)
-		ret = array__reserve(&process->threads, list.ids.count);
-	for (size_t i = 0; !ret && i < list.ids.count; i++) {
-		if (list.ids.items[i] != process->pid)
+		ret = array__reserve(&process->threads, list.count);
+	for (size_t i = 0; !ret && i < list.count; i++) {
+		if (list.items[i] != process->pid)
 			process->threads.items[process->threads.count++] =
-				(struct scanned_thread){.tid = list.ids.items[i]};
+				(struct scanned_thread){.tid = list.items[i]};
 	}
-	free(list.ids.items);
+	free(list.items);
 	return ret;
 }
 
@@ -132,29 +132,28 @@ static int read_parts(struct attempt *attempt, unsigned int worker)
 	return ret || attempt->threads < 2 ? ret : read_threads(attempt, worker);
 }
 
-static bool same_ids(const struct id_list *a, const struct id_list *b)
+static bool same_ids(const id_list *a, const id_list *b)
 {
-	return a->ids.count == b->ids.count &&
-	       (!a->ids.count ||
-		!memcmp(a->ids.items, b->ids.items, a->ids.count * sizeof(a->ids.items[0])));
+	return a->count == b->count &&
+	       (!a->count || !memcmp(a->items, b->items, a->count * sizeof(a->items[0])));
 }
 
 int procfs__living_thread(int proc_fd, uint32_t pid, uint32_t threads, uint32_t *tid,
 			  struct task_stat *stat)
 {
-	struct id_list lists[2] = {0};
+	id_list lists[2] = {0};
 	int task_fd = procfs__open(proc_fd, pid, "task");
 	int ret = MIN(task_fd, 0);
 
 	/* A thread may start another and exit at any time: none is alive once nothing changes. */
 	for (size_t round = 0; !ret; round++) {
-		struct id_list *list = &lists[round % 2];
+		id_list *list = &lists[round % 2];
 
 		ret = procfs__list_threads(task_fd, threads, list);
 		if (!ret && same_ids(&lists[0], &lists[1]))
 			ret = -ESRCH;
-		for (size_t i = 0; !ret && i < list->ids.count; i++) {
-			*tid = list->ids.items[i];
+		for (size_t i = 0; !ret && i < list->count; i++) {
+			*tid = list->items[i];
 			ret = procfs__stat(task_fd, *tid, stat);
 			if (!ret && !stat->exiting)
 				goto out;
@@ -169,8 +168,8 @@ int procfs__living_thread(int proc_fd, uint32_t pid, uint32_t threads, uint32_t 
 	}
 out:
 	io__close(&task_fd);
-	free(lists[0].ids.items);
-	free(lists[1].ids.items);
+	free(lists[0].items);
+	free(lists[1].items);
 	return ret;
 }
 

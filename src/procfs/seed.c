@@ -23,7 +23,7 @@ struct seed {
 	unsigned int workers;
 	int proc_fd;
 	uint32_t own_pid;
-	struct id_list pids;
+	id_list pids;
 	struct scanned_process *processes; /* one for each pid */
 };
 
@@ -45,32 +45,26 @@ static int check_namespace(int proc_fd, struct error *err)
 	    (!ret && procfs__parse_status(text.data, text.size, "\nNSpid:", &pid) > 1))
 		ret = error__set(
 			err, -ENOENT,
-			"/proc does not show this PID namespace: mount it with `mount -t proc proc /proc`");
+			"/proc does not show this PID namespace; mount its own, as unshare --mount-proc does");
 	else if (ret)
 		error__system(err, ret, "cannot read /proc/self/status");
 	buffer__release(&text);
 	return ret;
 }
 
-static int compare_ids(const void *a, const void *b)
-{
-	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
-}
-
 static int list_pids(struct seed *seed, const struct scan_request *request)
 {
-	struct id_list *list = &seed->pids;
+	id_list *list = &seed->pids;
 
 	if (!request->pids)
 		return procfs__list_processes(seed->proc_fd, list);
 	for (size_t i = 0; i < request->pid_count; i++) {
 		uint32_t pid = request->pids[i];
 
-		if (pid && pid <= INT_MAX && array__push(&list->ids, pid))
+		if (pid && pid <= INT_MAX && array__push(list, pid))
 			return -ENOMEM;
 	}
-	if (list->ids.count)
-		qsort(list->ids.items, list->ids.count, sizeof(uint32_t), compare_ids);
+	ids__sort(list);
 	return 0;
 }
 
@@ -86,7 +80,7 @@ static int prepare(struct seed *seed, const struct scan_request *request)
 	scanner->method.data_maps = request->data_maps;
 	scanner->crew = crew__new(1);
 	scanner->readers = calloc(workers, sizeof(*scanner->readers));
-	seed->processes = calloc(seed->pids.ids.count + 1, sizeof(*seed->processes));
+	seed->processes = calloc(seed->pids.count + 1, sizeof(*seed->processes));
 	if (!scanner->crew || !scanner->readers || !seed->processes)
 		return -ENOMEM;
 	for (; seed->workers < workers; seed->workers++)
@@ -97,7 +91,7 @@ static int prepare(struct seed *seed, const struct scan_request *request)
 static int read_other(void *context, size_t item, unsigned int worker)
 {
 	struct seed *seed = context;
-	uint32_t pid = seed->pids.ids.items[item];
+	uint32_t pid = seed->pids.items[item];
 
 	if (pid == seed->own_pid)
 		return 0;
@@ -107,13 +101,12 @@ static int read_other(void *context, size_t item, unsigned int worker)
 static int read_all(struct seed *seed)
 {
 	struct scanner *scanner = &seed->scanner;
-	const struct id_list *pids = &seed->pids;
+	const id_list *pids = &seed->pids;
 	int ret = 0;
 
-	/* Our own process is read alone, so that the workers and their stacks are not part of it.
-	 */
-	for (size_t i = 0; i < pids->ids.count; i++) {
-		if (pids->ids.items[i] == seed->own_pid)
+	/* Our own process is read first, so that the workers' stacks are not part of it. */
+	for (size_t i = 0; i < pids->count; i++) {
+		if (pids->items[i] == seed->own_pid)
 			ret = scanner__read_process(scanner, 0, seed->own_pid, &seed->processes[i]);
 	}
 	if (ret)
@@ -122,7 +115,7 @@ static int read_all(struct seed *seed)
 	scanner->crew = crew__new(seed->workers);
 	if (!scanner->crew)
 		return -ENOMEM;
-	return crew__run(scanner->crew, 0, pids->ids.count, read_other, seed);
+	return crew__run(scanner->crew, 0, pids->count, read_other, seed);
 }
 
 /* Hands over what was read, and frees the rest. */
@@ -134,12 +127,12 @@ static void finish(struct seed *seed, struct scan *scan)
 	free(seed->scanner.readers);
 
 	scan->processes.items = seed->processes;
-	scan->processes.room = seed->processes ? seed->pids.ids.count : 0;
+	scan->processes.room = seed->processes ? seed->pids.count : 0;
 	for (size_t i = 0; i < scan->processes.room; i++) {
 		if (seed->processes[i].pid)
 			scan->processes.items[scan->processes.count++] = seed->processes[i];
 	}
-	free(seed->pids.ids.items);
+	free(seed->pids.items);
 	close(seed->proc_fd);
 }
 

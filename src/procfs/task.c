@@ -73,7 +73,7 @@ int procfs__stat(int dir_fd, uint32_t id, struct task_stat *stat)
  * One getdents call of @size bytes. Appends the entries that are ids, and returns the directory's
  * position after them, or 0 at its end.
  */
-static int64_t list_some(int fd, size_t size, struct id_list *list)
+static int64_t list_some(int fd, size_t size, id_list *list)
 {
 	char *entries = malloc(size);
 	int64_t position = 0;
@@ -90,7 +90,7 @@ static int64_t list_some(int fd, size_t size, struct id_list *list)
 
 		position = entry->d_off;
 		if (parse__number(entry->d_name, 1, INT_MAX, &id) &&
-		    array__push(&list->ids, (uint32_t)id))
+		    array__push(list, (uint32_t)id))
 			position = -ENOMEM;
 		at += entry->d_reclen;
 	}
@@ -98,7 +98,7 @@ static int64_t list_some(int fd, size_t size, struct id_list *list)
 	return position;
 }
 
-int procfs__list_processes(int proc_fd, struct id_list *list)
+int procfs__list_processes(int proc_fd, id_list *list)
 {
 	int64_t position;
 
@@ -113,14 +113,14 @@ int procfs__list_processes(int proc_fd, struct id_list *list)
  * A walk that gave fewer threads than there were is whole if it stopped at the end of the kernel's
  * list: not on a thread that died under it, listed or not, and not for a signal.
  */
-static bool reached_the_end(int task_fd, const struct id_list *list, int64_t position)
+static bool reached_the_end(int task_fd, const id_list *list, int64_t position)
 {
 	_Alignas(struct dirent64) char entry[DIRENT_SIZE];
 	struct task_stat last = {0};
 
-	return list->ids.count && (size_t)position == DOTS + list->ids.count &&
-	       !procfs__stat(task_fd, list->ids.items[list->ids.count - 1], &last) &&
-	       last.threads && !getdents64(task_fd, entry, sizeof(entry));
+	return list->count && (size_t)position == DOTS + list->count &&
+	       !procfs__stat(task_fd, list->items[list->count - 1], &last) && last.threads &&
+	       !getdents64(task_fd, entry, sizeof(entry));
 }
 
 /*
@@ -129,18 +129,18 @@ static bool reached_the_end(int task_fd, const struct id_list *list, int64_t pos
  * trusted. New threads join at the end: a walk that gives as many threads as there were before it
  * has passed all of those that are left.
  */
-int procfs__list_threads(int task_fd, uint32_t threads, struct id_list *list)
+int procfs__list_threads(int task_fd, uint32_t threads, id_list *list)
 {
 	for (;;) {
 		size_t size = ((size_t)threads + DOTS + 64) * DIRENT_SIZE;
 		struct stat directory;
 		int64_t position;
 
-		list->ids.count = 0;
+		list->count = 0;
 		position = list_some(task_fd, size, list);
 		if (position < 0)
 			return (int)position;
-		if (list->ids.count >= threads || reached_the_end(task_fd, list, position))
+		if (list->count >= threads || reached_the_end(task_fd, list, position))
 			return 0;
 		if (fstat(task_fd, &directory) || lseek(task_fd, 0, SEEK_SET))
 			return procfs__errno();

@@ -4,13 +4,9 @@
  */
 #pragma once
 
-#include "base/array.h"
 #include "base/buffer.h"
+#include "base/ids.h"
 #include "procfs/text.h"
-
-struct id_list {
-	ARRAY(uint32_t) ids;
-};
 
 /* The last system call's failure, in the terms above. */
 int procfs__errno(void);
@@ -26,10 +22,10 @@ int procfs__read_stat(int fd, struct task_stat *stat);
 int procfs__stat(int dir_fd, uint32_t id, struct task_stat *stat);
 
 /* Appends every process, in ascending order. */
-int procfs__list_processes(int proc_fd, struct id_list *list);
+int procfs__list_processes(int proc_fd, id_list *list);
 
 /*
  * Replaces @list by the threads in a task directory, oldest first, the leader among them. None is
  * missed that lives from when the process was seen to have @threads until the call returns.
  */
-int procfs__list_threads(int task_fd, uint32_t threads, struct id_list *list);
+int procfs__list_threads(int task_fd, uint32_t threads, id_list *list);

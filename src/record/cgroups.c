@@ -20,8 +20,7 @@
 
 struct cgroup_name {
 	bool announced;
-	bool stale; /* it was missing at the last look; samples from it may still have been queued
-		     */
+	bool stale; /* missing at the last look; samples from it may still be queued */
 	bool seen;
 	char path[];
 };
@@ -84,15 +83,14 @@ int cgroups__open(const char *name, uint64_t *id, struct error *err)
 static int walk(int parent, const char *name, struct buffer *path, int depth, visit_fn visit,
 		void *context)
 {
-	int fd = depth <= DEPTH_MAX ? openat(parent, name, DIRECTORY) : -1, ret;
-	DIR *directory = fd >= 0 ? fdopendir(fd) : NULL;
+	DIR *directory = depth <= DEPTH_MAX ? io__open_directory(parent, name) : NULL;
 	size_t size = path->size;
 	struct dirent *entry;
+	int fd, ret;
 
-	if (!directory) {
-		io__close(&fd);
+	if (!directory)
 		return 0;
-	}
+	fd = dirfd(directory);
 	buffer__string(path);
 	ret = buffer__status(path) ?: visit(context, fd, size ? path->data : "/");
 	while (!ret && (entry = readdir(directory))) {
@@ -121,7 +119,7 @@ static int add_processes(void *context, int fd, const char *path)
 	struct buffer text = {0};
 	int ret = io__read_file(fd, "cgroup.procs", &text);
 	bool threaded = ret == -EOPNOTSUPP;
-	pid_list *pids = context;
+	id_list *pids = context;
 	char *end;
 
 	if (threaded)
@@ -139,7 +137,7 @@ static int add_processes(void *context, int fd, const char *path)
 	return ret == -ENOMEM ? ret : 0;
 }
 
-int cgroups__list_processes(int fd, pid_list *pids)
+int cgroups__list_processes(int fd, id_list *pids)
 {
 	return walk_all(fd, add_processes, pids);
 }

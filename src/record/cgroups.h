@@ -7,7 +7,7 @@
 int cgroups__open(const char *name, uint64_t *id, struct error *err);
 
 /* Appends the processes in the cgroup and below it; one may appear more than once. */
-int cgroups__list_processes(int fd, pid_list *pids);
+int cgroups__list_processes(int fd, id_list *pids);
 
 /* Names by id. Zero is empty. */
 struct cgroup_names {

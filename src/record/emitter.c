@@ -12,8 +12,7 @@ int emitter__send(struct emitter *emitter, struct event *event)
 	event->time = emitter->time;
 	event->cpu = emitter->cpu;
 	emitter->counts[event->type]++;
-	/* A sink may ask the model about the event's task, so that must exist when it is written.
-	 */
+	/* A sink may ask the model about the event's task, so that must exist meanwhile. */
 	if (event->type == EVENT_EXIT)
 		return write_event(emitter, event) ?: model__apply(emitter->model, event);
 	return model__apply(emitter->model, event) ?: write_event(emitter, event);
@@ -48,86 +47,94 @@ int emitter__map(struct emitter *emitter, uint32_t pid, uint32_t tid, const stru
 	return emitter__send(emitter, &event);
 }
 
-static int note_hits(struct emitter *emitter, uint32_t pid, const uint64_t *frames, size_t depth)
-{
-	const struct process *process =
-		depth ? model__process(emitter->model, pid, MODEL_NOW) : NULL;
-	const struct maps *maps = process ? process__maps(process, MODEL_NOW) : NULL;
-	const struct mapping *mapping = NULL;
-	int ret = 0;
+/* One half of a sample, while the binaries that it hit are noted. */
+struct hits {
+	struct emitter *emitter;
+	uint32_t pid;
+	const struct maps *maps;
+	const struct mapping *last; /* where the last address lay, or NULL */
+	int ret;
+};
 
-	for (size_t i = 0; i < depth && !ret; i++) {
-		if (mapping && frames[i] >= mapping->start && frames[i] < mapping->end)
-			continue;
-		mapping = maps__find(maps, frames[i]);
-		if (mapping && (mapping->prot & PROT_EXEC))
-			ret = binaries__hit(emitter->binaries, pid, mapping);
-		if (ret > 0)
-			ret = emitter__send(emitter, &(struct event){.type = EVENT_BINARY,
-								     .pid = pid,
-								     .tid = pid,
-								     .binary = mapping->image});
+static struct hits start_hits(struct emitter *emitter, uint32_t pid)
+{
+	return (struct hits){emitter, pid, .maps = model__maps(emitter->model, pid, MODEL_NOW)};
+}
+
+/* Returns whether code may be at @address. */
+static bool note_hit(struct hits *hits, uint64_t address)
+{
+	const struct mapping *mapping = hits->last;
+
+	if (!mapping__holds(mapping, address)) {
+		mapping = hits->last = maps__find(hits->maps, address);
+		if (mapping && (mapping->prot & PROT_EXEC) && !hits->ret)
+			hits->ret = binaries__hit(hits->emitter->binaries, hits->pid, mapping);
+		if (mapping && hits->ret > 0)
+			hits->ret = emitter__send(hits->emitter,
+						  &(struct event){.type = EVENT_BINARY,
+								  .pid = hits->pid,
+								  .tid = hits->pid,
+								  .binary = mapping->image});
 	}
-	return ret;
+	return mapping &&
+	       ((mapping->prot & PROT_EXEC) || mapping->image->info.kind == IMAGE_UNCERTAIN);
+}
+
+static int note_kernel_hits(struct emitter *emitter, const struct sample_event *sample)
+{
+	struct hits hits = start_hits(emitter, KERNEL_PID);
+
+	for (uint32_t i = 0; i < sample->kernel_depth; i++)
+		note_hit(&hits, sample->kernel_frames[i]);
+	if (!sample->kernel_depth)
+		note_hit(&hits, sample->ip);
+	return hits.ret;
 }
 
 /* Return addresses are among a stack's words, but only an unwinder could say which. */
-static int note_stack_hits(struct emitter *emitter, uint32_t pid, const struct sample_event *sample)
+static void note_stack_hits(struct hits *hits, const struct sample_event *sample)
 {
 	const uint32_t *halves = sample->stack;
-	int ret;
+	const uint64_t *words = sample->stack;
 
-	ret = note_hits(emitter, pid, sample->regs,
-			(size_t)__builtin_popcountll(sample->regs_mask));
-	if (sample->regs_abi != PERF_SAMPLE_REGS_ABI_32) {
-		if (ret)
-			return ret;
-		return note_hits(emitter, pid, sample->stack,
-				 sample->stack_size / sizeof(uint64_t));
-	}
-	for (size_t i = 0; i < sample->stack_size / sizeof(*halves) && !ret; i++)
-		ret = note_hits(emitter, pid, &(uint64_t){halves[i]}, 1);
-	return ret;
+	for (int i = 0; i < __builtin_popcountll(sample->regs_mask); i++)
+		note_hit(hits, sample->regs[i]);
+	if (sample->regs_abi == PERF_SAMPLE_REGS_ABI_32)
+		for (size_t i = 0; i < sample->stack_size / sizeof(*halves); i++)
+			note_hit(hits, halves[i]);
+	else
+		for (size_t i = 0; i < sample->stack_size / sizeof(*words); i++)
+			note_hit(hits, words[i]);
 }
 
 /*
  * In code without frame pointers, the kernel follows whatever the register holds, and can take any
- * eight bytes for a caller: a piece of an argument or of the environment, say. Cut the chain there.
+ * eight bytes for a caller: a piece of an argument or of the environment, say. Cuts the chain
+ * there.
  */
-static uint32_t plausible_depth(const struct emitter *emitter, uint32_t pid,
-				const struct sample_event *sample)
+static int note_user_hits(struct emitter *emitter, uint32_t pid, struct sample_event *sample)
 {
-	const struct process *process = model__process(emitter->model, pid, MODEL_NOW);
-	const struct maps *maps = process ? process__maps(process, MODEL_NOW) : NULL;
-	const struct mapping *mapping = NULL;
+	struct hits hits = start_hits(emitter, pid);
 
-	for (uint32_t depth = 1; depth < sample->user_depth; depth++) {
-		/* A call may be a mapping's last instruction. */
-		uint64_t call = sample->user_frames[depth] - 1;
-
-		if (!mapping || call < mapping->start || call >= mapping->end)
-			mapping = maps__find(maps, call);
-		if (!mapping ||
-		    !((mapping->prot & PROT_EXEC) || mapping->image->info.kind == IMAGE_UNCERTAIN))
-			return depth;
-	}
-	return sample->user_depth;
+	if (sample->user_depth || !sample->in_kernel)
+		note_hit(&hits, sample->user_depth ? sample->user_frames[0] : sample->ip);
+	/* A call may be a mapping's last instruction. */
+	for (uint32_t i = 1; i < sample->user_depth; i++)
+		if (!note_hit(&hits, sample->user_frames[i] - 1))
+			sample->user_depth = i;
+	if (sample->regs)
+		note_stack_hits(&hits, sample);
+	return hits.ret;
 }
 
 int emitter__sample(struct emitter *emitter, uint32_t pid, uint32_t tid,
 		    const struct sample_event *sample)
 {
 	struct event event = {.type = EVENT_SAMPLE, .pid = pid, .tid = tid, .sample = *sample};
-	int ret;
+	int ret = sample->in_kernel ? note_kernel_hits(emitter, sample) : 0;
 
-	event.sample.user_depth = plausible_depth(emitter, pid, sample);
-	ret = note_hits(emitter, KERNEL_PID, sample->kernel_frames, sample->kernel_depth);
-	ret = ret ?: note_hits(emitter, pid, sample->user_frames, event.sample.user_depth);
-	if (!ret && !(sample->in_kernel ? sample->kernel_depth : sample->user_depth))
-		ret = note_hits(emitter, sample->in_kernel ? KERNEL_PID : pid, &sample->ip, 1);
-	if (!ret && sample->regs)
-		ret = note_stack_hits(emitter, pid, sample);
-	return ret ?: emitter__send(emitter, &event);
+	return ret ?: note_user_hits(emitter, pid, &event.sample) ?: emitter__send(emitter, &event);
 }
 
 static int restate_maps(struct emitter *emitter, const struct process *process)

@@ -9,8 +9,8 @@
 struct kernel_code {
 	struct emitter *emitter;
 	struct ksymbols *source; /* owned; may be NULL */
-	ARRAY(struct event)
-	waiting; /* heard, but newer than the stream; each owns what it points to */
+	/* Heard, but newer than the stream. Each owns what it points to. */
+	ARRAY(struct event) waiting;
 	size_t next;
 	struct table loaded; /* copies of the EVENT_KSYMBOL that hold, by address */
 };

@@ -181,7 +181,7 @@ static int read_again(struct recording *r)
 	bool census = repair->needs_census;
 	uint64_t began = clock__now(), ended;
 	struct scan scan = {0};
-	pid_list pids = {0};
+	id_list pids = {0};
 	int ret;
 
 	ret = repair__list(repair, &pids);

@@ -4,15 +4,13 @@
 #include <stdlib.h>
 
 #include "base/macros.h"
+#include "record/adoption.h"
 
 struct doubt {
 	uint32_t pid;
 	uint64_t until;
 	bool was_read; /* the reading in hand settles it */
-
-	/* What the hooks have told since that reading began. */
-	ARRAY(struct span) spans;
-	struct table threads;
+	struct heard heard;
 };
 
 static uint64_t now(const struct repair *repair)
@@ -23,9 +21,7 @@ static uint64_t now(const struct repair *repair)
 static void discard_reading(struct doubt *doubt)
 {
 	doubt->was_read = false;
-	free(doubt->spans.items);
-	table__release(&doubt->threads);
-	*doubt = (struct doubt){.pid = doubt->pid, .until = doubt->until};
+	heard__release(&doubt->heard);
 }
 
 static void free_doubt(struct doubt *doubt)
@@ -146,14 +142,14 @@ int repair__heard_range(struct repair *repair, uint32_t pid, struct span span)
 {
 	struct doubt *doubt = being_read(repair, pid);
 
-	return doubt ? array__push(&doubt->spans, span) : 0;
+	return doubt ? array__push(&doubt->heard.spans, span) : 0;
 }
 
 int repair__heard_thread(struct repair *repair, uint32_t pid, uint32_t tid)
 {
 	struct doubt *doubt = being_read(repair, pid);
 
-	return doubt ? table__put(&doubt->threads, tid, doubt) : 0;
+	return doubt ? table__put(&doubt->heard.threads, tid, doubt) : 0;
 }
 
 void repair__heard_all(struct repair *repair, uint32_t pid)
@@ -167,7 +163,7 @@ bool repair__is_pending(const struct repair *repair)
 	return repair->doubts.count || repair->needs_census;
 }
 
-int repair__list(const struct repair *repair, pid_list *pids)
+int repair__list(const struct repair *repair, id_list *pids)
 {
 	const struct doubt *doubt;
 
@@ -199,107 +195,10 @@ int repair__offer(struct repair *repair, struct scan *scan, uint64_t began, uint
 	return 0;
 }
 
-static int by_start(const void *a, const void *b)
+static int adopt(struct repair *repair, const struct scanned_process *found, struct heard *heard)
 {
-	return COMPARE(((const struct span *)a)->start, ((const struct span *)b)->start);
-}
-
-/* Everywhere but in the spans that the hooks have told of since. */
-static int adopt_maps(struct repair *repair, const struct scanned_process *found,
-		      struct doubt *heard)
-{
-	const struct mapping *maps = found->maps.items;
-	size_t first = 0, last;
-	uint64_t reached = 0;
-	int ret = 0;
-
-	if (heard->spans.count)
-		qsort(heard->spans.items, heard->spans.count, sizeof(struct span), by_start);
-	for (size_t i = 0; i <= heard->spans.count && !ret; i++) {
-		struct span skipped = i < heard->spans.count
-					      ? heard->spans.items[i]
-					      : (struct span){UINT64_MAX, UINT64_MAX};
-		struct snapshot snapshot = {{reached, skipped.start}, .program = found->start_code};
-
-		while (first < found->maps.count && maps[first].end <= reached)
-			first++;
-		for (last = first; last < found->maps.count && maps[last].start < skipped.start;)
-			last++;
-		snapshot.maps = last > first ? &maps[first] : NULL;
-		snapshot.count = last - first;
-		if (reached < skipped.start)
-			ret = space__apply(&repair->roster->editor, found->pid, found->pid,
-					   &snapshot);
-		reached = MAX(reached, skipped.end);
-	}
-	return ret;
-}
-
-static int is_tid(const void *tid, const void *thread)
-{
-	return COMPARE(*(const uint32_t *)tid, ((const struct scanned_thread *)thread)->tid);
-}
-
-static int adopt_threads(struct roster *roster, struct member *member,
-			 const struct scanned_process *found, const struct doubt *heard)
-{
-	const struct process *process =
-		model__process(roster->editor.emitter->model, found->pid, MODEL_NOW);
-	const struct thread *next =
-		process__next_thread(process, process__next_thread(process, NULL));
-	int ret = 0;
-
-	while (next && !ret) {
-		uint32_t tid = thread__tid(next);
-
-		next = process__next_thread(process, next);
-		if (!table__get(&heard->threads, tid) &&
-		    !(found->threads.count &&
-		      bsearch(&tid, found->threads.items, found->threads.count,
-			      sizeof(struct scanned_thread), is_tid)))
-			ret = roster__end_thread(roster, member, tid);
-	}
-	for (size_t i = 0; i < found->threads.count && !ret; i++) {
-		const struct scanned_thread *thread = &found->threads.items[i];
-
-		if (!table__get(&heard->threads, thread->tid))
-			ret = roster__add_thread(roster, member, thread->tid, 0, thread->comm);
-	}
-	return ret;
-}
-
-static int adopt(struct repair *repair, const struct scanned_process *found, struct doubt *heard)
-{
-	struct birthmarks marks = {found->start_ticks, found->start_code, found->start_stack};
-	struct task_event parent = {found->ppid, found->ppid, .no_maps = true};
-	struct roster *roster = repair->roster;
-	struct member *member = roster__find(roster, found->pid);
-	int ret = 0;
-
 	repair->denied += found->maps_denied;
-	if (!found->start_ticks && found->maps_denied)
-		return 0;
-	member__recognise(member, marks);
-	if (!member || member->marks.start_ticks != marks.start_ticks) {
-		ret = roster__add(roster, found->pid, parent, found->comm, marks, &member);
-		/* The old owner's threads and maps are gone, and with them what was heard. */
-		discard_reading(heard);
-	} else if (!found->maps_denied && (member->marks.start_code != marks.start_code ||
-					   member->marks.start_stack != marks.start_stack)) {
-		ret = roster__exec(roster, member, found->comm, marks);
-		discard_reading(heard);
-	} else if (!table__get(&heard->threads, found->pid)) {
-		ret = roster__add_thread(roster, member, found->pid, 0, found->comm);
-	}
-	if (ret)
-		return ret;
-	member->leader_gone |= found->leader_gone;
-	member->sharers_unknown = true;
-	member->read_from = found->began;
-	member->read_until = found->ended;
-	if (!found->maps_denied)
-		ret = adopt_maps(repair, found, heard);
-	return ret ?: adopt_threads(roster, member, found, heard);
+	return adoption__apply(repair->roster, found, heard);
 }
 
 /*
@@ -324,8 +223,7 @@ static int link_sharers(struct repair *repair, const struct scan *scan, bool is_
 		    child->marks.start_stack != found->start_stack || !child->sharers_unknown ||
 		    (parent && member__shares(child, parent)))
 			continue;
-		/* The parent's own repair is still to come, and until then its changes go astray.
-		 */
+		/* Until the parent's own repair comes, its changes go astray. */
 		if (!parent || parent->marks.start_stack != found->start_stack) {
 			if (table__get(&repair->doubts, found->ppid))
 				ret = doubt_one(repair, child->pid, 0);
@@ -340,7 +238,7 @@ static int link_sharers(struct repair *repair, const struct scan *scan, bool is_
 
 int repair__adopt(struct repair *repair, const struct scan *scan)
 {
-	struct doubt nothing = {0};
+	struct heard nothing = {0};
 	int ret = 0;
 
 	for (size_t i = 0; i < scan->processes.count && !ret; i++)
@@ -353,7 +251,7 @@ int repair__adopt(struct repair *repair, const struct scan *scan)
  * alone is not enough. Nor is one that caught the process in the middle of an exec.
  */
 static bool must_read_again(const struct repair *repair, const struct scanned_process *found,
-			    const struct doubt *heard)
+			    const struct heard *heard)
 {
 	const struct member *member = roster__find(repair->roster, found->pid);
 	bool same = member && member->marks.start_ticks == found->start_ticks &&
@@ -365,11 +263,11 @@ static bool must_read_again(const struct repair *repair, const struct scanned_pr
 
 static int settle(struct repair *repair, const struct scanned_process *found, struct doubt *doubt)
 {
-	bool again = must_read_again(repair, found, doubt);
+	bool again = must_read_again(repair, found, &doubt->heard);
 	int ret = 0;
 
 	if (found->start_code || !found->maps.count || found->maps_denied)
-		ret = adopt(repair, found, doubt);
+		ret = adopt(repair, found, &doubt->heard);
 	else
 		again = true;
 	discard_reading(doubt);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/ids.h"
 #include "event/scan.h"
 #include "record/roster.h"
 
@@ -14,8 +15,7 @@ struct repair {
 	uint64_t blind_until; /* up to this time, a change to any process may have been lost */
 	bool needs_census; /* there may be processes of which nothing was heard at all */
 
-	/* The reading that waits for the stream to catch up with it. ->ended is 0 if there is none.
-	 */
+	/* The reading that waits for the stream to catch up. ->ended is 0 if there is none. */
 	struct scan scan;
 	uint64_t began, ended;
 
@@ -44,10 +44,8 @@ void repair__heard_all(struct repair *repair, uint32_t pid);
 
 bool repair__is_pending(const struct repair *repair);
 
-typedef ARRAY(uint32_t) pid_list;
-
 /* Appends the pids that are to be read. */
-int repair__list(const struct repair *repair, pid_list *pids);
+int repair__list(const struct repair *repair, id_list *pids);
 
 /* Takes over a reading, made from @began until now, of those pids; with @census, of all. */
 int repair__offer(struct repair *repair, struct scan *scan, uint64_t began, uint64_t ended,

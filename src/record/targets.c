@@ -11,29 +11,6 @@
 #include "procfs/seed.h"
 #include "record/cgroups.h"
 
-static int by_value(const void *a, const void *b)
-{
-	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
-}
-
-static void sort_distinct(pid_list *pids)
-{
-	size_t kept = 0;
-
-	if (!pids->count)
-		return;
-	qsort(pids->items, pids->count, sizeof(*pids->items), by_value);
-	for (size_t i = 0; i < pids->count; i++)
-		if (!kept || pids->items[i] != pids->items[kept - 1])
-			pids->items[kept++] = pids->items[i];
-	pids->count = kept;
-}
-
-static bool contains(const pid_list *pids, uint32_t pid)
-{
-	return pids->count && bsearch(&pid, pids->items, pids->count, sizeof(pid), by_value);
-}
-
 static int find_leader(uint32_t id, const char *what, uint32_t *pid, struct error *err)
 {
 	int ret = procfs__leader_of(id, pid);
@@ -55,18 +32,17 @@ int targets__find(struct targets *targets, const struct targets_config *config, 
 	int ret = 0;
 
 	*targets = (struct targets){.all = config->all, .cgroup_fd = -1};
-	targets->start_ticks =
-		clock__read(CLOCK_BOOTTIME) / (NS_PER_SEC / (uint64_t)sysconf(_SC_CLK_TCK));
+	targets->start_ticks = clock__read(CLOCK_BOOTTIME) / clock__ns_per_tick();
 	for (size_t i = 0; i < config->pids.count && !ret; i++) {
 		ret = find_leader(config->pids.items[i], "process", &pid, err);
 		ret = ret ?: array__push(&targets->processes, pid);
 	}
-	sort_distinct(&targets->processes);
+	ids__sort(&targets->processes);
 	for (size_t i = 0; i < config->tids.count && !ret; i++) {
 		struct target_thread thread = {.tid = config->tids.items[i]};
 
 		ret = find_leader(thread.tid, "thread", &thread.pid, err);
-		if (!ret && !contains(&targets->processes, thread.pid))
+		if (!ret && !ids__contain(&targets->processes, thread.pid))
 			ret = array__push(&targets->threads, thread);
 	}
 	if (!ret && config->cgroup) {
@@ -87,13 +63,13 @@ static bool has_thread(const struct targets *targets, uint32_t pid, uint32_t tid
 	return false;
 }
 
-static int scan_pids(struct targets *targets, pid_list *pids, bool census, struct scan *scan,
+static int scan_pids(struct targets *targets, id_list *pids, bool census, struct scan *scan,
 		     struct error *err)
 {
 	struct scan_request request = targets->request;
 	int ret;
 
-	sort_distinct(pids);
+	ids__sort(pids);
 	if (!(census && targets->all)) {
 		if (!pids->count)
 			return 0;
@@ -117,16 +93,16 @@ static int scan_pids(struct targets *targets, pid_list *pids, bool census, struc
 }
 
 /* Traces a process and adds it to @pids. One beyond the pid_max of the start stays lost. */
-static int take_in(struct targets *targets, uint32_t pid, pid_list *pids)
+static int take_in(struct targets *targets, uint32_t pid, id_list *pids)
 {
 	int ret = capture__trace(targets->capture, pid, TRACE_PROCESS);
 
 	return ret == -ERANGE ? 0 : ret ?: array__push(pids, pid);
 }
 
-static int add_cgroup(struct targets *targets, pid_list *pids)
+static int add_cgroup(struct targets *targets, id_list *pids)
 {
-	pid_list members = {0};
+	id_list members = {0};
 	int ret =
 		targets->cgroup_fd >= 0 ? cgroups__list_processes(targets->cgroup_fd, &members) : 0;
 
@@ -140,7 +116,7 @@ static int add_cgroup(struct targets *targets, pid_list *pids)
  * A target that lives in its parent's space changes with it, so the parent's maps are traced too.
  * Returns 1 if there is such a parent that was not scanned.
  */
-static int add_landlords(struct targets *targets, const struct scan *scan, pid_list *pids)
+static int add_landlords(struct targets *targets, const struct scan *scan, id_list *pids)
 {
 	size_t before = pids->count;
 	int ret = 0;
@@ -162,7 +138,7 @@ static int add_landlords(struct targets *targets, const struct scan *scan, pid_l
 int targets__seed(struct targets *targets, struct capture *capture,
 		  const struct scan_request *request, struct scan *scan, struct error *err)
 {
-	pid_list pids = {0};
+	id_list pids = {0};
 	int ret;
 
 	targets->capture = capture;
@@ -199,7 +175,7 @@ int targets__seed(struct targets *targets, struct capture *capture,
 	return ret ? error__system(err, ret, "cannot trace the targets") : 0;
 }
 
-static int add_children(const struct scanned_process *process, pid_list *pids)
+static int add_children(const struct scanned_process *process, id_list *pids)
 {
 	struct buffer text = {0};
 	int ret = 0;
@@ -220,10 +196,10 @@ static int add_children(const struct scanned_process *process, pid_list *pids)
 }
 
 /* If the fork hook itself was skipped, a child is not even marked as traced. Look for those. */
-static int add_descendants(struct targets *targets, pid_list *pids, struct error *err)
+static int add_descendants(struct targets *targets, id_list *pids, struct error *err)
 {
 	struct scan_request request = {.workers = targets->request.workers};
-	pid_list generation = {0};
+	id_list generation = {0};
 	bool traced = true;
 	int ret = 0;
 
@@ -246,14 +222,14 @@ static int add_descendants(struct targets *targets, pid_list *pids, struct error
 			ret = take_in(targets, process->pid, pids);
 			ret = ret ?: add_children(process, &generation);
 		}
-		sort_distinct(&generation);
+		ids__sort(&generation);
 		scan__release(&found);
 	}
 	free(generation.items);
 	return ret;
 }
 
-int targets__rescan(struct targets *targets, pid_list *pids, bool census, struct scan *scan,
+int targets__rescan(struct targets *targets, id_list *pids, bool census, struct scan *scan,
 		    struct error *err)
 {
 	int ret = 0;

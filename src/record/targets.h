@@ -1,5 +1,4 @@
-/* What a recording is of: -a, -p, -t, -G or a command. Finds them, scans them, and sees them end.
- */
+/* What a recording is of: -a, -p, -t, -G or a command. Finds and scans them, and sees them end. */
 #pragma once
 
 #include "capture/capture.h"
@@ -7,7 +6,7 @@
 
 struct targets_config {
 	bool all;
-	pid_list pids, tids;
+	id_list pids, tids;
 	const char *cgroup;
 };
 
@@ -21,7 +20,7 @@ struct targets {
 	int cgroup_fd; /* or -1 */
 	uint64_t cgroup_id;
 	uint32_t command; /* its pid, if the command is the target */
-	pid_list processes; /* traced whole */
+	id_list processes; /* traced whole */
 	ARRAY(struct target_thread) threads;
 	uint64_t start_ticks;
 
@@ -38,7 +37,7 @@ int targets__seed(struct targets *targets, struct capture *capture,
 		  const struct scan_request *request, struct scan *scan, struct error *err);
 
 /* Reads @pids again; with @census, also every traced process that may have gone unheard. */
-int targets__rescan(struct targets *targets, pid_list *pids, bool census, struct scan *scan,
+int targets__rescan(struct targets *targets, id_list *pids, bool census, struct scan *scan,
 		    struct error *err);
 
 /* Sees each change before the tracker does. */

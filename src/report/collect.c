@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/background.h"
 #include "base/hash.h"
 #include "base/macros.h"
 #include "report/namer.h"
@@ -106,17 +107,12 @@ static void *work(void *context)
 static size_t run_workers(struct collection *collection, struct worker *workers, size_t count)
 {
 	size_t started = 1;
-	pthread_attr_t attr;
 
 	for (size_t i = 0; i < count; i++)
 		workers[i] = (struct worker){.collection = collection, .reports_progress = !i};
-	if (!pthread_attr_init(&attr)) {
-		pthread_attr_setstacksize(&attr, SYMBOL_NAME_STACK);
-		while (started < count &&
-		       !pthread_create(&workers[started].thread, &attr, work, &workers[started]))
-			started++;
-		pthread_attr_destroy(&attr);
-	}
+	while (started < count && !background__start(&workers[started].thread, SYMBOL_NAME_STACK,
+						     work, &workers[started]))
+		started++;
 	work(&workers[0]);
 	for (size_t i = 1; i < started; i++)
 		pthread_join(workers[i].thread, NULL);

@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "base/macros.h"
+#include "base/strings.h"
 #include "symbols/unwinder.h"
 
 #define CACHED_ADDRESSES (1U << 16)
@@ -107,7 +108,7 @@ static bool is_interrupt_entry(const char *name)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
-		if (!strncmp(name, prefixes[i], strlen(prefixes[i])))
+		if (starts_with(name, prefixes[i]))
 			return true;
 	return false;
 }
@@ -186,7 +187,7 @@ static void add_chain(struct namer *namer, const struct chain *chain)
 		memcpy(&address, !i && chain->sampled ? chain->sampled : &chain->addresses[i],
 		       sizeof(address));
 		address -= !exact;
-		if (!mapping || address < mapping->start || address >= mapping->end) {
+		if (!mapping__holds(mapping, address)) {
 			mapping = maps__find(chain->maps, address);
 			/* A broken chain of frame pointers leads into data. */
 			if (i && mapping && !(mapping->prot & PROT_EXEC) &&
@@ -211,9 +212,8 @@ static void add_kernel_frames(struct namer *namer, const struct event *event)
 			      .addresses = sample->kernel_frames,
 			      .count = MAX(sample->kernel_depth, 1),
 			      .sampled = &sample->ip};
-	const struct process *kernel = model__process(namer->model, KERNEL_PID, event->time);
 
-	chain.maps = kernel ? process__maps(kernel, event->time) : NULL;
+	chain.maps = model__maps(namer->model, KERNEL_PID, event->time);
 	add_chain(namer, &chain);
 }
 
@@ -235,8 +235,7 @@ static void unwind(struct namer *namer, const struct event *event, struct chain 
 	chain->within_calls = true;
 }
 
-static void add_user_frames(struct namer *namer, const struct event *event,
-			    const struct process *process)
+static void add_user_frames(struct namer *namer, const struct event *event)
 {
 	const struct sample_event *sample = &event->sample;
 	struct chain chain = {.pid = event->pid == KERNEL_PID ? 0 : event->pid,
@@ -245,8 +244,8 @@ static void add_user_frames(struct namer *namer, const struct event *event,
 			      .count = sample->user_depth,
 			      .sampled = sample->in_kernel ? NULL : &sample->ip};
 
-	if (process && event->pid != KERNEL_PID)
-		chain.maps = process__maps(process, event->time);
+	if (event->pid != KERNEL_PID)
+		chain.maps = model__maps(namer->model, event->pid, event->time);
 	if (sample->regs_abi && chain.count <= 1)
 		unwind(namer, event, &chain);
 	if (chain.sampled && !chain.count)
@@ -290,12 +289,9 @@ static void add_roots(struct namer *namer, const struct event *event, const char
 						 0);
 }
 
-static bool lists(const struct id_list *ids, uint32_t id)
+static bool lists(const id_list *ids, uint32_t id)
 {
-	for (size_t i = 0; i < ids->count; i++)
-		if (ids->items[i] == id)
-			return true;
-	return !ids->count;
+	return !ids->count || ids__contain(ids, id);
 }
 
 static bool passes(const struct namer *namer, const struct event *event, const char *name)
@@ -331,7 +327,7 @@ int namer__name(struct namer *namer, const struct event *sample, const uint32_t 
 	namer->outermost = end = namer->room.items + namer->room.room;
 	if (sample->sample.in_kernel)
 		add_kernel_frames(namer, sample);
-	add_user_frames(namer, sample, model__process(namer->model, sample->pid, sample->time));
+	add_user_frames(namer, sample);
 	add_roots(namer, sample, name);
 	*frames = namer->outermost;
 	return namer->error ? namer->error : (int)(end - namer->outermost);

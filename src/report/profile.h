@@ -1,8 +1,8 @@
-/* A recording's samples, named and counted by stack. The number of threads leaves no trace in it.
- */
+/* A recording's samples, named and counted by stack: the same for any number of threads. */
 #pragma once
 
 #include "base/array.h"
+#include "base/ids.h"
 #include "perfdata/reader.h"
 #include "symbols/symbolizer.h"
 
@@ -67,14 +67,9 @@ struct profile {
 	ARRAY(struct stack *) stacks; /* in no order */
 };
 
-struct id_list {
-	uint32_t *items; /* as an ARRAY */
-	size_t count, room;
-};
-
-/* An empty list lets all pass. */
+/* An empty list lets all pass. The ids are sorted. */
 struct profile_filter {
-	struct id_list pids, tids;
+	id_list pids, tids;
 	ARRAY(char *) names; /* the thread's or its process's */
 	uint64_t from, to; /* both included */
 };

@@ -1,5 +1,4 @@
-/* A profile as one format sees it: frames that it cannot tell apart are one, and all is in order.
- */
+/* A profile as one format sees it: in order, and frames that it cannot tell apart are one. */
 #pragma once
 
 #include "report/profile.h"

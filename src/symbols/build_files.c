@@ -192,8 +192,7 @@ static enum unknown_reason try_path(struct search *search)
 			close(fd);
 			return UNKNOWN_OTHER_BUILD;
 		}
-		search->files->changed_at =
-			status.st_ctim.tv_sec * (int64_t)NS_PER_SEC + status.st_ctim.tv_nsec;
+		search->files->changed_at = clock__stamp(status.st_ctim);
 	}
 	return offer(search, fd, true);
 }

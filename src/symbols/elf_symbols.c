@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/macros.h"
+#include "base/strings.h"
 
 struct reading {
 	const struct elf_file *file;
@@ -15,11 +16,6 @@ struct reading {
 	bool complete;
 	struct symtab labels; /* symbols without a size; each ends with its section at most */
 };
-
-static bool starts_with(const char *text, const char *prefix)
-{
-	return !strncmp(text, prefix, strlen(prefix));
-}
 
 /*
  * The kernel packs a module's code in the order of the sections, leaving out what it frees after

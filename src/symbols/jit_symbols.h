@@ -1,5 +1,4 @@
-/* Names in anonymous memory, from the perf-PID.map files that JIT compilers write. Zero is empty.
- */
+/* Names in anonymous memory, from the perf-PID.map files of JIT compilers. Zero is empty. */
 #pragma once
 
 #include "base/table.h"

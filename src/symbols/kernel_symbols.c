@@ -8,6 +8,7 @@
 
 #include "base/macros.h"
 #include "base/once.h"
+#include "base/strings.h"
 #include "symbols/build_id.h"
 #include "symbols/elf_symbols.h"
 #include "symbols/identity.h"
@@ -26,8 +27,7 @@ struct placement {
 struct part {
 	struct image *image;
 	char module[MODULE_NAME_SIZE]; /* "" for the kernel */
-	ARRAY(struct placement)
-	placements; /* by time; the kernel's start is its anchor's address */
+	ARRAY(struct placement) placements; /* by time; the kernel's start is its anchor's */
 
 	struct once loading;
 	enum unknown_reason unusable;
@@ -82,7 +82,7 @@ static bool shows(const void *part, const void *image)
 
 static bool is_core(const struct image *image)
 {
-	return !strncmp(image->name, CACHE_NAME_KERNEL, strlen(CACHE_NAME_KERNEL));
+	return starts_with(image->name, CACHE_NAME_KERNEL);
 }
 
 /* "[snd_hda]" and "/lib/modules/6.1.0/snd-hda.ko.xz" are both snd_hda. */

@@ -52,8 +52,7 @@ struct place {
 	uint64_t offset; /* from the symbol's start */
 	const char *file; /* the image's name, "[bpf]" and the like; NULL if unmapped */
 	const struct build_id *build_id; /* the file's, or NULL */
-	/* Another time, process or mapping of this very place in the image may get another answer.
-	 */
+	/* Another time, process or mapping of this place in the image may get another answer. */
 	bool transient;
 };
 

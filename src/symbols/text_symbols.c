@@ -63,8 +63,9 @@ static char *take_line(struct buffer *text, size_t *at, char **end)
 	*end = line ? memchr(line, '\n', text->size - *at) : NULL;
 	if (!*end)
 		return NULL;
-	**end = '\0';
 	*at = (size_t)(*end + 1 - text->data);
+	*end -= *end > line && (*end)[-1] == '\r';
+	**end = '\0';
 	return line;
 }
 

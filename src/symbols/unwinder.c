@@ -330,7 +330,7 @@ int unwinder__walk(struct unwinder *unwinder, const struct maps *maps, const str
 		ip &= machine->address_mask;
 		interrupted = rules->signal;
 		addresses[count] = ip - !interrupted;
-		if (addresses[count] < mapping->start || addresses[count] >= mapping->end)
+		if (!mapping__holds(mapping, addresses[count]))
 			mapping = maps__find(maps, addresses[count]);
 		if (!mapping || !(mapping->prot & PROT_EXEC))
 			break;

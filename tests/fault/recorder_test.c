@@ -1,5 +1,4 @@
-/* The Nth allocation or write of a replayed recording fails, for every N: a clean error, no leak.
- */
+/* The Nth allocation or write of a replay fails, for every N: a clean error, and no leak. */
 #include <string.h>
 #include <unistd.h>
 

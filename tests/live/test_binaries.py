@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from support import fuse, perf, users
-from support.harness import (SYNTHTRACE, Recording, read_line, run, spawn, synthtrace, tell,
-                             wait_until, workload)
+from support.harness import (IN_GUEST, SYNTHTRACE, Recording, read_line, run, spawn, synthtrace,
+                             tell, wait_until, workload)
 from support.profile import (assert_ran, assert_unknown, build_id, child_of, finish, in_container,
                              listed_builds, names, pid_of, start)
 
@@ -58,7 +58,7 @@ def overlay():
 
 
 @pytest.mark.parametrize("form", ["file", "pipe"])
-def test_each_build_that_ran_at_one_path_gets_its_own_symbols(form):
+def test_each_build_that_ran_at_one_path_gets_its_own_symbols(form, home):
     pids = {}
     with open("perf.data", "wb") as output:
         options = {} if form == "file" else {"output": "-"}
@@ -67,6 +67,8 @@ def test_each_build_that_ran_at_one_path_gets_its_own_symbols(form):
                 reader = spawn("cat", stdin=recording.process.stdout, stdout=output)
             for name, function in BUILDS.items():
                 pids[function] = pid_of(install(name, "app"), "say", 100)
+                if IN_GUEST:  # a tenth of a second is little to an emulated tracer
+                    wait_until(cached(home, name).exists, "the copy")
             os.unlink("app")
         if form == "pipe":
             reader.wait()
@@ -305,19 +307,12 @@ def test_under_sudo_the_callers_perf_finds_the_copies():
     assert "may not read" in recording.stderr
 
 
-def test_without_root_ones_own_deleted_program_is_kept():
-    account = users.Account()
-    try:
-        program, pid = start(*users.as_user(), account.busy, "say", "wait", 150)
-        account.busy.unlink()
-        with Recording("-p", pid, "--buildid-dir", account.home / "cache", "--stats", "/dev/null",
-                       output=account.home / "perf.data", program=account.synthtrace,
-                       prefix=users.as_user(*users.LEAST)):
-            finish(program)
-        assert "busy_alpha" in perf.perf("--buildid-dir", account.home / "cache", "script", "-f",
-                                         "-i", account.home / "perf.data").stdout
-    finally:
-        shutil.rmtree(account.home)
+def test_without_root_ones_own_deleted_program_is_kept(account):
+    program, pid = start(*users.as_user(), account.busy, "say", "wait", 150)
+    account.busy.unlink()
+    with account.record(users.LEAST, "-p", pid):
+        finish(program)
+    assert_ran(perf.samples("perf.data", "-f"), pid, "busy_alpha")
 
 
 @pytest.mark.host_only

@@ -13,14 +13,13 @@
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define PICK(actor, array) ((array)[actor__pick(actor, COUNT(array))])
 #define CALL(actor, name, range, ...) \
-	call(actor, #name, range, SYS_##name, (const unsigned long[6]){__VA_ARGS__})
+	actor__call(actor, #name, range, SYS_##name, (const unsigned long[6]){__VA_ARGS__})
 
 #define ARENA_PAGES 192
 #define MOST_PAGES 24
 #define HEAP_PAGES 48
 #define SHM_PAGES 6
 #define HUGE_SIZE (2UL << 20)
-#define FAILED ((uintptr_t)-1)
 #define SET_VMA 0x53564d41 /* PR_SET_VMA, which older headers lack */
 #define RWX (PROT_READ | PROT_WRITE | PROT_EXEC)
 
@@ -41,64 +40,6 @@ static struct {
 	int files[7];
 	int shm;
 } world;
-
-uint32_t actor__pick(struct actor *actor, uint32_t bound)
-{
-	uint64_t bits = actor->random += 0x9e3779b97f4a7c15;
-
-	bits = (bits ^ bits >> 31) * 0xd6e8feb86659fd93;
-	bits = (bits ^ bits >> 32) * 0xd6e8feb86659fd93;
-	return (uint32_t)(bits >> 32) % bound;
-}
-
-bool actor__one_in(struct actor *actor, uint32_t chances)
-{
-	return !actor__pick(actor, chances);
-}
-
-bool churn__allows(const char *name)
-{
-	for (const char *at = getenv("CHURN_WITHOUT"); at && *at; at += *at == ',') {
-		size_t size = strcspn(at, ",");
-
-		if (size == strlen(name) && !strncmp(at, name, size))
-			return false;
-		at += size;
-	}
-	return true;
-}
-
-void calls__flush_log(struct actor *actor)
-{
-	note("", actor->log, actor->logged);
-	actor->logged = 0;
-}
-
-static void log_call(struct actor *actor, struct range range, const char *text)
-{
-	if (actor->logged + 512 > LOG_SIZE)
-		calls__flush_log(actor);
-	actor->logged += (size_t)sprintf(actor->log + actor->logged,
-					 "call %d %" PRIu64 " %" PRIxPTR " %" PRIxPTR " %d: %s\n",
-					 getpid(), now(), range.start, range.end, gettid(), text);
-}
-
-/* @range is what the call aims at. Its result may be the start of another of the same size. */
-static uintptr_t call(struct actor *actor, const char *name, struct range range, long number,
-		      const unsigned long *arg)
-{
-	uintptr_t result =
-		(uintptr_t)syscall(number, arg[0], arg[1], arg[2], arg[3], arg[4], arg[5]);
-	char text[256];
-
-	sprintf(text, "%s(%#lx, %#lx, %#lx, %#lx, %#lx, %#lx) = %#" PRIxPTR " errno %d", name,
-		arg[0], arg[1], arg[2], arg[3], arg[4], arg[5], result,
-		result == FAILED ? errno : 0);
-	log_call(actor, range, text);
-	if (result && result != FAILED && result != range.start)
-		log_call(actor, (struct range){result, result + range.end - range.start}, text);
-	return result;
-}
 
 static size_t size_of(struct range range)
 {
@@ -182,9 +123,9 @@ static uintptr_t raw_mmap(struct actor *actor, struct range range, unsigned long
 	if (actor__one_in(actor, 4) && churn__allows("old-mmap"))
 		return CALL(actor, mmap, range, (uintptr_t)arg);
 	arg[5] /= 4096;
-	return call(actor, "mmap2", range, SYS_mmap2, arg);
+	return actor__call(actor, "mmap2", range, SYS_mmap2, arg);
 #else
-	return call(actor, "mmap", range, SYS_mmap, arg);
+	return actor__call(actor, "mmap", range, SYS_mmap, arg);
 #endif
 }
 
@@ -239,7 +180,7 @@ static void map_hugetlb(struct actor *actor)
 		/* The kernel rounds the length up to a huge page. */
 		struct range start = {range.start, range.start + some_pages(actor)};
 
-		log_call(actor, range, "the reach of the mmap of huge pages that follows");
+		actor__log(actor, range, "the reach of the mmap of huge pages that follows");
 		if (raw_mmap(actor, start, some_prot(actor), flags | MAP_FIXED, -1, 0) != FAILED)
 			CALL(actor, munmap, range, range.start, HUGE_SIZE);
 		return;
@@ -316,7 +257,7 @@ static void remap(struct actor *actor)
 		from.end = from.start + size_of(to);
 	moved = CALL(actor, mremap, from, from.start, old_size, size_of(to), flags, to.start);
 	if (flags & MREMAP_FIXED && moved == FAILED)
-		log_call(actor, to, "the target of an mremap that failed");
+		actor__log(actor, to, "the target of an mremap that failed");
 	keep(actor, moved, size_of(to));
 	/* A move to a fixed place may have cut the old mapping short before it failed. */
 	if (slot.end && (moved == FAILED ? !(flags & MREMAP_FIXED) : flags & MREMAP_DONTUNMAP))
@@ -347,7 +288,7 @@ static void attach_shm(struct actor *actor)
 	start = (uintptr_t)shmat(world.shm, (void *)wanted, flags);
 	if (start == FAILED)
 		return;
-	log_call(actor, (struct range){start, start + size}, wanted ? "shmat there" : "shmat");
+	actor__log(actor, (struct range){start, start + size}, wanted ? "shmat there" : "shmat");
 	if (actor__one_in(actor, 2)) {
 		keep(actor, start, size);
 		return;
@@ -357,7 +298,7 @@ static void attach_shm(struct actor *actor)
 		CALL(actor, mprotect, ((struct range){start, start + size}), start + world.page,
 		     world.page, some_prot(actor));
 	shmdt((void *)start);
-	log_call(actor, (struct range){start, start + size}, "shmdt");
+	actor__log(actor, (struct range){start, start + size}, "shmdt");
 }
 
 static void detach_shm(struct actor *actor)
@@ -366,8 +307,8 @@ static void detach_shm(struct actor *actor)
 
 	for (size_t i = 0; i < MOST_PAGES; i++, start += world.page) {
 		if (!shmdt((void *)start))
-			log_call(actor, (struct range){start, start + SHM_PAGES * world.page},
-				 "shmdt of what was there");
+			actor__log(actor, (struct range){start, start + SHM_PAGES * world.page},
+				   "shmdt of what was there");
 	}
 }
 
@@ -428,7 +369,7 @@ static void set_up_aio(struct actor *actor)
 	unsigned long ring = 0;
 
 	if (!CALL(actor, io_setup, (struct range){0}, 1, (uintptr_t)&ring))
-		log_call(actor, (struct range){ring, ring + world.page}, "io_setup");
+		actor__log(actor, (struct range){ring, ring + world.page}, "io_setup");
 }
 
 static void fail(struct actor *actor)
@@ -515,8 +456,8 @@ void calls__grow_stack(struct actor *actor)
 		     PROT_GROWSDOWN | (actor__one_in(actor, 3) ? PROT_READ | PROT_WRITE : RWX));
 	deep = __builtin_alloca(size);
 	deep[0] = 1;
-	log_call(actor, (struct range){(uintptr_t)deep - world.page, world.stack},
-		 "the stack grew");
+	actor__log(actor, (struct range){(uintptr_t)deep - world.page, world.stack},
+		   "the stack grew");
 }
 
 static int make_file(const char *folder, const char *name, int access, bool unlinked)

@@ -88,7 +88,7 @@ static void reap(pid_t child)
 
 static _Noreturn void leave(struct actor *actor)
 {
-	calls__flush_log(actor);
+	actor__flush_log(actor);
 	_exit(0);
 }
 
@@ -105,7 +105,7 @@ static _Noreturn void exec(struct actor *actor, unsigned int rounds, unsigned in
 		argv[0] = self.argv[4 + actor__pick(actor, (uint32_t)self.programs)];
 	argv[2] = seed;
 	argv[3] = state;
-	calls__flush_log(actor);
+	actor__flush_log(actor);
 	if (actor__one_in(actor, 2))
 		execv(self.ready_path, argv);
 	execv(argv[0], argv);
@@ -200,7 +200,7 @@ static void *race(void *context)
 	pthread_barrier_wait(&self.start);
 	for (uint32_t left = 10 + actor__pick(&racer->actor, 70); left; left--)
 		act(&racer->actor, racer->stack);
-	calls__flush_log(&racer->actor);
+	actor__flush_log(&racer->actor);
 	if (self.traced && ready())
 		note_thread();
 	return NULL;
@@ -264,7 +264,7 @@ static void run_alone(void)
 		act(&self.actor, self.racers[self.depth][0].stack);
 		checkpoint(self.traced);
 	}
-	calls__flush_log(&self.actor);
+	actor__flush_log(&self.actor);
 }
 
 static void *exec_from_thread(void *context)

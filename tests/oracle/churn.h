@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #define SLOTS 8
+#define FAILED ((uintptr_t)-1)
 #define LOG_SIZE (64 << 10)
 
 struct range {
@@ -25,6 +26,12 @@ struct actor {
 uint32_t actor__pick(struct actor *actor, uint32_t bound);
 bool actor__one_in(struct actor *actor, uint32_t chances);
 
+/* @range is what the call aims at. Its result may be the start of another of the same size. */
+uintptr_t actor__call(struct actor *actor, const char *name, struct range range, long number,
+		      const unsigned long *arg);
+void actor__log(struct actor *actor, struct range range, const char *text);
+void actor__flush_log(struct actor *actor);
+
 /* Whether $CHURN_WITHOUT, a list with commas, leaves this call or trick in. */
 bool churn__allows(const char *name);
 
@@ -36,5 +43,3 @@ void calls__make_one(struct actor *actor);
 
 /* Only on the main thread's stack. */
 void calls__grow_stack(struct actor *actor);
-
-void calls__flush_log(struct actor *actor);

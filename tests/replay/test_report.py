@@ -85,7 +85,7 @@ def test_rows_by_each_key(known):
 
 
 @pytest.mark.parametrize("options, samples", [
-    ("-p 10", 17), ("-p 10,20", 20), ("-t 11", 5), ("-c worker", 5), ("-c server", 17),
+    ("-p 10", 17), ("-p 20,10", 20), ("-t 11", 5), ("-c worker", 5), ("-c server", 17),
     ("-c worker,client", 8), ("--time 100.003,100.010", 8), ("--time ,100.002", 2),
     ("--time 100.019,", 2), ("-p 20 --time ,100.018", 1), ("-p 99", 0)])
 def test_filters(known, options, samples):

@@ -224,13 +224,14 @@ def jit():
     path.unlink(missing_ok=True)
 
 
-def test_a_perf_map_names_what_only_one_entry_claims(jit):
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_perf_map_names_what_only_one_entry_claims(jit, newline):
     pid, script, path = jit
     for offset in 0x0f, 0x10, 0x28, 0x38, 0x48, 0x58:
         script.sample(pid, [JIT + offset])
     assert leaves(script.write("file")) == {"anonymous": 6}
     path.write_text(f"{JIT:x} 10 JS:*first a.js:1\nnonsense\n0x{JIT + 0x20:x} 0x20 old\n"
-                    f"{JIT + 0x30:x} 20 new\n{JIT + 0x50:x} 10 half-writ")
+                    f"{JIT + 0x30:x} 20 new\n{JIT + 0x50:x} 10 half-writ", newline=newline)
     assert leaves("script.file") == {"JS:*first a.js:1": 1, "old": 1, "new": 1, "ambiguous": 1,
                                      "no-symbol": 2}
 

@@ -1,5 +1,4 @@
-/* Makes the Nth call of wrapped functions fail. Include it once, and link with $(FAIL_ALLOCATIONS).
- */
+/* Makes the Nth call of wrapped functions fail. Include once; link with $(FAIL_ALLOCATIONS). */
 #pragma once
 
 #include <errno.h>

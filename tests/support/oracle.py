@@ -29,7 +29,7 @@ def noting(**more):
 
 
 def life(*arguments, program="lives"):
-    """Starts one of tests/workloads/lives.c."""
+    """Starts one of tests/workloads/lives."""
     return spawn(workload(program), *arguments, env=noting())
 
 

@@ -114,8 +114,8 @@ struct mapping stage__map_fd(struct stage *stage, int fd, struct image_info info
 				     .inode = status.st_ino};
 	if (source == AS_LIVE) {
 		info.file.size = (uint64_t)status.st_size;
-		info.file.mtime = stamp_of(status.st_mtim);
-		info.file.ctime = stamp_of(status.st_ctim);
+		info.file.mtime = clock__stamp(status.st_mtim);
+		info.file.ctime = clock__stamp(status.st_ctim);
 	}
 	return (struct mapping){.start = (uintptr_t)at,
 				.end = (uintptr_t)at + STAGE_FILE_SIZE,

@@ -9,8 +9,7 @@
 #define BUSY busy_alpha
 #endif
 
-/* Counts the thread's own CPU time, so that a loaded machine gives as many samples as an idle one.
- */
+/* Counts the thread's own CPU time, so that a loaded machine gives as many samples. */
 static inline __attribute__((always_inline)) void burn(long milliseconds)
 {
 	long until = -1, now;

@@ -1,5 +1,4 @@
-/* Prints the nanoseconds that a page fault takes: in the cheapest case, and with a page to clear.
- */
+/* Prints the nanoseconds that a page fault takes: at its cheapest, and with a page to clear. */
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>

@@ -1,5 +1,4 @@
-/* squeeze zlib|zstd: says how small standard input becomes. Real work for `make demo` to profile.
- */
+/* squeeze zlib|zstd: says how small standard input becomes. `make demo` profiles it. */
 #include <stdio.h>
 #include <string.h>
 #include <zlib.h>

@@ -18,7 +18,7 @@ $(ORACLE)/churn-static $(ORACLE)/replay-static: WORKLOAD_FLAGS += -static
 $(ORACLE)/churn-32: WORKLOAD_FLAGS += -m32 -D_FILE_OFFSET_BITS=64
 $(REPLAYS): WORKLOAD_FLAGS += -O2
 
-$(CHURNS): $(addprefix tests/oracle/,churn.c calls.c churn.h) tests/workloads/truth.h
+$(CHURNS): $(addprefix tests/oracle/,churn.c calls.c actor.c churn.h) tests/workloads/truth.h
 	$(BUILD_WORKLOAD)
 $(REPLAYS): $(addprefix tests/oracle/,replay.c steps.c replay.h)
 	$(BUILD_WORKLOAD)
@@ -32,7 +32,8 @@ soak: all workloads
 		tests/oracle/soak.sh $(FIRST_SEED) $(SEEDS) $(SOAK_FLAGS)
 	@$(RUN_TESTS) -m pytest --heavy tests/fault/test_survival.py -k heap
 
-# A second build of the lives, at fixed addresses, for the first to exec.
-workloads: $(ORACLE)/lives-fixed
-$(ORACLE)/lives-fixed: tests/workloads/lives.c tests/workloads/truth.h tests/workloads/busy.h
-	$(BUILD_WORKLOAD) -no-pie
+# The second build of the lives is at fixed addresses, for the first to exec.
+workloads: $(ORACLE)/lives $(ORACLE)/lives-fixed
+$(ORACLE)/lives-fixed: WORKLOAD_FLAGS += -no-pie
+$(ORACLE)/lives $(ORACLE)/lives-fixed: $(wildcard tests/workloads/lives/*) $(WORKLOAD_HEADERS)
+	$(BUILD_WORKLOAD)
