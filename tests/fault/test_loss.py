@@ -8,17 +8,19 @@ from pathlib import Path
 import pytest
 
 from support import oracle, perf
-from support.harness import Recording, read_line, spawn, tell, wait_until, workload
+from support.harness import IN_GUEST, Recording, read_line, spawn, tell, wait_until, workload
 from support.oracle import expect, freeze, matches_now, read_run, replay, thaw
 
 pytestmark = pytest.mark.pidns
 
 SMALL = "--buffer", "64K"
 OVERFLOW = 150  # short processes: several times what the small ring holds
+RATE = 67 if IN_GUEST else 199  # their samples must not fill the other ring
 
 
 def start_storm(seed, rounds):
     """The random workload, waiting for the file `ready`."""
+    rounds = min(rounds, 4) if IN_GUEST else rounds
     return spawn(oracle.churns()[0], os.getcwd(), seed, rounds, *oracle.churns(),
                  env=oracle.noting(CHURN_IDLE="1", CHURN_LINGER="1"))
 
@@ -136,7 +138,7 @@ def test_missed_forks_execs_and_exits_are_mended(target):
 def test_samples_from_an_uncertain_span_resolve_to_nothing_in_perf():
     flood = oracle.swarm(OVERFLOW)
     process = oracle.ready_life("inherit", *oracle.libraries())
-    with Recording(*SMALL, "-F", 199, "--call-graph", "none",
+    with Recording(*SMALL, "-F", RATE, "--call-graph", "none",
                    "-p", f"{flood.pid},{process.pid}") as recording:
         freeze(recording)
         oracle.release(flood)
@@ -156,7 +158,7 @@ def test_a_process_whose_fork_was_lost_does_not_get_the_code_of_its_pids_last_ow
     """perf keeps a process's maps after its EXIT, until a FORK wipes them."""
     flood = oracle.swarm(OVERFLOW)
     process = oracle.ready_life("reuse-pid", *oracle.libraries())
-    with Recording(*SMALL, "-a", "-F", 199, "--call-graph", "none") as recording:
+    with Recording(*SMALL, "-a", "-F", RATE, "--call-graph", "none") as recording:
         tell(process)
         first = read_run(process)
         wait_until(lambda: any(record.text.startswith(f"({first.tid}:") and record.kind == "EXIT"
