@@ -1,11 +1,12 @@
 #include "capture/iterate.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/background.h"
 #include "base/clock.h"
-#include "base/crew.h"
 #include "base/ids.h"
 #include "base/io.h"
 #include "base/macros.h"
@@ -13,18 +14,24 @@
 #include "procfs/sharing.h"
 
 #define READ_SIZE (64U << 10)
+#define PIPE_SIZE (1 << 20)
 #define FEW_PROCESSES 16
 
 struct iteration {
 	struct programs *programs;
 	struct decoder *decoder;
 	const struct scan_request *request;
+	const struct mapping *gate;
 	struct scan *scan;
 	struct table kernel_threads; /* by pid */
-	struct scanned_process *current;
+	struct scanned_process *current; /* whose mapping came last */
+	size_t finished; /* how many processes have had their last mapping */
 	struct buffer tasks, mappings; /* as the iterators wrote them */
-	bool side_by_side;
 	struct decoded_file files[LISTED_FILES];
+
+	/* While another thread runs the mapping iterator, these are all that it touches. */
+	int pipe[2];
+	int relay_status;
 };
 
 static int by_process(const void *left, const void *right)
@@ -142,61 +149,6 @@ static int add_mapping(struct iteration *it, struct input *input)
 	return 0;
 }
 
-static int list_mappings_of(struct iteration *it, uint32_t pid)
-{
-	struct listing *listing = programs__listing(it->programs);
-	int fd = programs__list_mappings(it->programs, pid);
-	ssize_t count = 0;
-
-	/* Before Linux 6.1 one process cannot be asked for. Without maps, it goes to /proc. */
-	if (fd < 0)
-		return pid ? 0 : fd;
-	listing->task = listing->done = 0;
-	while (!listing->done && (count = read_more(fd, &it->mappings)) > 0)
-		;
-	close(fd);
-	return (int)MIN(count, 0);
-}
-
-static int list_mappings(struct iteration *it)
-{
-	const struct scan_request *request = it->request;
-	int ret = 0;
-
-	*programs__listing(it->programs) = (struct listing){0};
-	if (!request->pids)
-		return list_mappings_of(it, 0);
-	for (size_t i = 0; i < request->pid_count && !ret; i++)
-		if (it->side_by_side || scan__find(it->scan, request->pids[i]))
-			ret = list_mappings_of(it, request->pids[i]);
-	return ret;
-}
-
-static int list_half(void *it, size_t half, unsigned int worker)
-{
-	return half ? list_tasks(it) : list_mappings(it);
-}
-
-static int list_both(struct iteration *it)
-{
-	struct input input;
-	struct crew *crew;
-	int ret;
-
-	/* Of many pids, most are usually gone, and the list of tasks tells which. */
-	it->side_by_side = it->request->pid_count <= FEW_PROCESSES;
-	if (it->side_by_side) {
-		crew = crew__new(MIN(it->request->workers, 2));
-		ret = crew ? crew__run(crew, 0, 2, list_half, it) : -ENOMEM;
-		crew__free(crew);
-	} else {
-		ret = list_tasks(it) ?: list_mappings(it);
-	}
-	for (input = (struct input){it->mappings.data, it->mappings.size}; input.left && !ret;)
-		ret = add_mapping(it, &input);
-	return ret;
-}
-
 /* Dead leaders, processes in mid-exec and those that could not be named. */
 static bool needs_procfs(const struct iteration *it, const struct scanned_process *process)
 {
@@ -206,23 +158,142 @@ static bool needs_procfs(const struct iteration *it, const struct scanned_proces
 	       (process->maps_denied || !process->maps.count || !process->start_code);
 }
 
-static int complete(struct iteration *it, const struct mapping *gate, struct error *err)
+/* The processes before @end have had all their mappings. */
+static int finish_up_to(struct iteration *it, size_t end)
+{
+	const struct scan_request *request = it->request;
+	struct scanned_process *all = it->scan->processes.items;
+	uint64_t now = clock__now();
+	int ret = 0;
+
+	while (it->finished < end && !ret) {
+		size_t first = it->finished, last = first;
+
+		for (; last < end && !ret && !needs_procfs(it, &all[last]); last++) {
+			all[last].ended = now;
+			if (it->gate && all[last].start_stack > UINT32_MAX)
+				ret = scanned_process__add_map(&all[last], it->gate);
+		}
+		it->finished = MAX(last, first + 1);
+		if (ret || !request->deliver || request->pids)
+			continue;
+		ret = request->deliver(request->context, &all[first], last - first);
+		while (first < last)
+			all[first++].delivered = true;
+	}
+	return ret;
+}
+
+/* Takes in all that @fd has to give, or with @done, as far as that says. */
+static int take_mappings(struct iteration *it, int fd, const volatile uint32_t *done)
+{
+	ssize_t count = 0;
+	int ret = 0;
+
+	while (!ret && !(done && *done) && (count = read_more(fd, &it->mappings)) > 0) {
+		struct input input = {it->mappings.data, it->mappings.size};
+
+		while (!(ret = add_mapping(it, &input)))
+			;
+		memmove(it->mappings.data, input.at, input.left);
+		it->mappings.size = input.left;
+		ret = ret == -EAGAIN ? 0 : ret;
+		/* Left to itself, the iterator goes by pid. */
+		if (!ret && it->current && !it->request->pids)
+			ret = finish_up_to(it, (size_t)(it->current - it->scan->processes.items));
+	}
+	return ret ?: (int)MIN(count, 0);
+}
+
+static int relay_mappings(struct iteration *it, int fd, const volatile uint32_t *done)
+{
+	struct buffer bytes = {0};
+	ssize_t count = 0;
+	int ret = 0;
+
+	for (; !ret && !*done && (count = read_more(fd, &bytes)) > 0; bytes.size = 0)
+		ret = io__write_all(it->pipe[1], bytes.data, bytes.size, NULL);
+	buffer__release(&bytes);
+	return ret ?: (int)MIN(count, 0);
+}
+
+static int list_mappings_of(struct iteration *it, uint32_t pid, bool relayed)
+{
+	struct listing *listing = programs__listing(it->programs);
+	int fd = programs__list_mappings(it->programs, pid), ret;
+
+	/* Before Linux 6.1 one process cannot be asked for. Without maps, it goes to /proc. */
+	if (fd < 0)
+		return pid ? 0 : fd;
+	listing->task = listing->done = 0;
+	ret = (relayed ? relay_mappings : take_mappings)(it, fd, &listing->done);
+	close(fd);
+	return ret;
+}
+
+static int list_mappings(struct iteration *it, bool relayed)
+{
+	const struct scan_request *request = it->request;
+	int ret = 0;
+
+	*programs__listing(it->programs) = (struct listing){0};
+	if (!request->pids)
+		return list_mappings_of(it, 0, relayed);
+	for (size_t i = 0; i < request->pid_count && !ret; i++)
+		if (relayed || scan__find(it->scan, request->pids[i]))
+			ret = list_mappings_of(it, request->pids[i], relayed);
+	return ret;
+}
+
+static void *run_relay(void *argument)
+{
+	struct iteration *it = argument;
+
+	it->relay_status = list_mappings(it, true);
+	close(it->pipe[1]);
+	return NULL;
+}
+
+/* The kernel's walk of the mappings is most of a scan, so it gets a CPU that does nothing else. */
+static bool start_relay(struct iteration *it, pthread_t *thread)
+{
+	/* Of many pids, most are usually gone, and the list of tasks tells which. */
+	if (it->request->workers < 2 || it->request->pid_count > FEW_PROCESSES ||
+	    pipe2(it->pipe, O_CLOEXEC))
+		return false;
+	fcntl(it->pipe[0], F_SETPIPE_SZ, PIPE_SIZE);
+	if (!background__start(thread, 0, run_relay, it))
+		return true;
+	close(it->pipe[0]);
+	close(it->pipe[1]);
+	return false;
+}
+
+static int list_both(struct iteration *it)
+{
+	pthread_t relay;
+	int ret;
+
+	if (!start_relay(it, &relay))
+		return list_tasks(it) ?: list_mappings(it, false);
+	ret = list_tasks(it) ?: take_mappings(it, it->pipe[0], NULL);
+	close(it->pipe[0]);
+	pthread_join(relay, NULL);
+	return ret ?: it->relay_status;
+}
+
+static int complete(struct iteration *it, struct error *err)
 {
 	__typeof__(it->scan->processes) *processes = &it->scan->processes;
 	struct scan_request request = *it->request;
 	id_list pids = {0};
 	struct scan rest = {0};
 	size_t kept = 0;
-	int ret = 0;
+	int ret = finish_up_to(it, processes->count);
 
-	for (size_t i = 0; i < processes->count && !ret; i++) {
-		struct scanned_process *process = &processes->items[i];
-
-		if (needs_procfs(it, process))
-			ret = array__push(&pids, process->pid);
-		else if (gate && process->start_stack > UINT32_MAX)
-			ret = scanned_process__add_map(process, gate);
-	}
+	for (size_t i = 0; i < processes->count && !ret; i++)
+		if (!processes->items[i].ended)
+			ret = array__push(&pids, processes->items[i].pid);
 	request.pids = pids.items;
 	request.pid_count = pids.count;
 	if (!ret && pids.count)
@@ -251,14 +322,9 @@ static int complete(struct iteration *it, const struct mapping *gate, struct err
 int iterate__scan(struct programs *programs, struct decoder *decoder, const struct mapping *gate,
 		  const struct scan_request *request, struct scan *scan, struct error *err)
 {
-	struct iteration it = {
-		.programs = programs, .decoder = decoder, .request = request, .scan = scan};
-	uint64_t ended;
-	int ret = list_both(&it) ?: complete(&it, gate, err);
+	struct iteration it = {programs, decoder, request, gate, .scan = scan};
+	int ret = list_both(&it) ?: complete(&it, err);
 
-	ended = clock__now();
-	for (size_t i = 0; i < scan->processes.count; i++)
-		scan->processes.items[i].ended = ended;
 	table__release(&it.kernel_threads);
 	buffer__release(&it.tasks);
 	buffer__release(&it.mappings);

@@ -18,6 +18,7 @@ struct scanned_process {
 	bool leader_gone; /* it has exited, and other threads go on */
 	bool in_parents_space; /* by vfork or CLONE_VM */
 	bool maps_denied; /* the maps could not be read for lack of privilege */
+	bool delivered; /* the request's ->deliver has had it */
 	uint64_t start_ticks; /* field 22 of /proc/PID/stat */
 	uint64_t start_code, start_stack; /* fields 26 and 28: they tell one exec from the next */
 	uint64_t began, ended; /* when the reading did, on CLOCK_MONOTONIC */
@@ -35,6 +36,14 @@ struct scan_request {
 	size_t pid_count;
 	bool data_maps; /* every mapping, not only the executable ones */
 	unsigned int workers; /* at least 1 */
+
+	/*
+	 * May be NULL. A scan of all may call it, in the caller's thread, with processes that are
+	 * complete while it still reads others. It returns 0 or a negative errno, which ends the
+	 * scan.
+	 */
+	int (*deliver)(void *context, const struct scanned_process *processes, size_t count);
+	void *context;
 };
 
 /* Appends a mapping, in place of what it overlaps at the end of the list. 0 or -ENOMEM. */

@@ -106,12 +106,20 @@ static void report_ready(int fd)
 static int seed(struct recording *r)
 {
 	const struct recording_config *config = r->config;
-	struct scan_request request = {.data_maps = r->emitter.data_maps,
-				       .workers = config->workers};
+	struct scan_request request = {
+		.data_maps = r->emitter.data_maps,
+		.workers = config->workers,
+		/* Until a command is sure to run, nothing may reach a pipe. */
+		.deliver = r->command->name ? NULL : tracker__seed_some,
+		.context = &r->tracker,
+	};
 	bool samples = config->capture.info.frequency && config->duration_ns;
 	struct scan scan = {0};
-	int ret = targets__seed(&r->targets, r->capture, &request, &scan, r->err);
+	int ret = destination__open(&r->destination);
 
+	ret = ret ?: kernel_code__seed(&r->kernel, samples ? config->notifier : NULL);
+	end_phase(r, PHASE_SEED);
+	ret = ret ?: targets__seed(&r->targets, r->capture, &request, &scan, r->err);
 	end_phase(r, PHASE_SCAN);
 	/* Not before: until the scan is over, the seed may be ahead of the changes. */
 	if (!ret && samples)
@@ -120,13 +128,11 @@ static int seed(struct recording *r)
 			      ? UINT64_MAX
 			      : clock__now() + config->duration_ns;
 	/* The command runs only if the output has room, and an old file goes only if it runs. */
-	ret = ret ?: destination__open(&r->destination);
 	if (!ret)
 		ret = command__start(r->command, output_file__is_stdout(r->destination.file),
 				     r->err);
 	ret = ret ?: destination__commit(&r->destination);
 	r->stats->started = !ret;
-	ret = ret ?: kernel_code__seed(&r->kernel, samples ? config->notifier : NULL);
 	ret = ret ?: tracker__seed(&r->tracker, &scan);
 	ret = ret ?: destination__begin(&r->destination);
 	if (!ret)

@@ -236,14 +236,14 @@ static int link_sharers(struct repair *repair, const struct scan *scan, bool is_
 	return ret;
 }
 
-int repair__adopt(struct repair *repair, const struct scan *scan)
+int repair__adopt(struct repair *repair, const struct scanned_process *found)
 {
-	struct heard nothing = {0};
-	int ret = 0;
+	return adopt(repair, found, &(struct heard){0});
+}
 
-	for (size_t i = 0; i < scan->processes.count && !ret; i++)
-		ret = adopt(repair, &scan->processes.items[i], &nothing);
-	return ret ?: link_sharers(repair, scan, true);
+int repair__link_seed(struct repair *repair, const struct scan *scan)
+{
+	return link_sharers(repair, scan, true);
 }
 
 /*

@@ -54,7 +54,8 @@ int repair__offer(struct repair *repair, struct scan *scan, uint64_t began, uint
 /* Applies the reading if the stream has reached its end. */
 int repair__catch_up(struct repair *repair, uint64_t time);
 
-/* Makes the recording agree with a scan. This is how the seed is applied. */
-int repair__adopt(struct repair *repair, const struct scan *scan);
+/* The seed: each process that the scan found, and then who shares a space with whom. */
+int repair__adopt(struct repair *repair, const struct scanned_process *found);
+int repair__link_seed(struct repair *repair, const struct scan *scan);
 
 void repair__release(struct repair *repair);

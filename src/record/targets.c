@@ -165,6 +165,7 @@ int targets__seed(struct targets *targets, struct capture *capture,
 		ret = scan_pids(targets, &pids, true, scan, err);
 	}
 	free(pids.items);
+	targets->request.deliver = NULL;
 	if (!ret && targets->command && scan->processes.count) {
 		/* Until its exec it is a copy of the tracer, whose maps are of no interest. */
 		__typeof__(scan->processes.items->maps) *maps = &scan->processes.items->maps;

@@ -32,7 +32,7 @@ struct targets {
 int targets__find(struct targets *targets, const struct targets_config *config, uint32_t command,
 		  struct error *err);
 
-/* Starts tracing them, and then reads them. @request gives the manner of this scan and the rest. */
+/* Starts tracing them, and then reads them. Later scans are like @request, but deliver nothing. */
 int targets__seed(struct targets *targets, struct capture *capture,
 		  const struct scan_request *request, struct scan *scan, struct error *err);
 

@@ -15,20 +15,28 @@ void tracker__init(struct tracker *tracker, struct emitter *emitter, const struc
 	};
 }
 
-int tracker__seed(struct tracker *tracker, const struct scan *scan)
+int tracker__seed_some(void *context, const struct scanned_process *processes, size_t count)
 {
+	struct tracker *tracker = context;
 	struct binaries *binaries = tracker->roster.editor.emitter->binaries;
 	int ret = 0;
 
-	for (size_t i = 0; i < scan->processes.count; i++) {
-		const struct scanned_process *found = &scan->processes.items[i];
+	for (size_t i = 0; i < count; i++) {
+		const struct scanned_process *found = &processes[i];
 
-		for (size_t m = 0; m < found->maps.count && !ret; m++)
-			if (found->maps.items[m].prot & PROT_EXEC)
-				ret = binaries__prefetch(binaries, found->pid,
-							 &found->maps.items[m]);
+		for (size_t m = 0; !found->delivered && m < found->maps.count && !ret; m++)
+			ret = binaries__prefetch(binaries, found->pid, &found->maps.items[m]);
 	}
-	return ret ?: repair__adopt(&tracker->repair, scan);
+	for (size_t i = 0; i < count && !ret; i++)
+		if (!processes[i].delivered)
+			ret = repair__adopt(&tracker->repair, &processes[i]);
+	return ret;
+}
+
+int tracker__seed(struct tracker *tracker, const struct scan *scan)
+{
+	return tracker__seed_some(tracker, scan->processes.items, scan->processes.count)
+		       ?: repair__link_seed(&tracker->repair, scan);
 }
 
 static struct birthmarks marks_of(const struct task_change *task)

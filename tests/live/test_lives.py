@@ -291,3 +291,26 @@ def test_every_source_of_the_seed_gives_the_same_records(pages):
         assert seed("--seed", *flags) == expected, flags
     if not IN_GUEST:
         assert seed("--seed", "iter") == expected
+
+
+@pytest.mark.pidns
+@pytest.mark.parametrize("pages", [[], ["-d"]], ids=["code", "all-pages"])
+def test_a_seed_of_all_that_is_written_during_the_scan_has_the_same_records(pages):
+    """Many reads of the iterator, with processes in between that only /proc can tell of."""
+    children = [spawn(workload("crowd"), 0, 0, 600 // SCALE), oracle.life("undead"),
+                ready_life("dead-leader", "unused"), spawn(workload("crowd"), 20, 9000, 20)]
+    tell(children[2])
+    for process, word in zip(children, ["ready", "ready", "gone", "ready"]):
+        while read_line(process) != word:
+            continue
+
+    def seed(*flags):
+        recording = Recording(*pages, *flags, "-F", 0, "--duration", 0, "-a")
+        ours = {os.getpid(), recording.process.pid}
+        return sorted(record for record in perf.records(recording.wait())
+                      if not record.time and record.pid not in ours)
+
+    expected = seed("--seed", "proc")
+    assert len(expected) > 6 * 600 // SCALE
+    assert seed("-j", 1) == expected
+    assert seed("-j", 2) == expected
