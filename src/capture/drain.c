@@ -27,6 +27,8 @@ struct drain {
 	int epoll_fd, stop_fd, ready_fd;
 	pthread_t thread;
 	bool running;
+	bool hurried; /* the taker runs at THREAD_NICENESS */
+	int taker_niceness; /* otherwise */
 
 	pthread_mutex_t lock; /* over all that follows */
 	pthread_cond_t room;
@@ -176,10 +178,23 @@ int drain__fd(const struct drain *drain)
 	return drain->ready_fd;
 }
 
+/* Among many busy processes, a fair share of the CPU is too little to keep up with all of them. */
+static void hurry_taker(struct drain *drain, bool hurry)
+{
+	if (hurry == drain->hurried)
+		return;
+	drain->hurried = hurry;
+	if (hurry)
+		drain->taker_niceness = getpriority(PRIO_PROCESS, (id_t)gettid());
+	setpriority(PRIO_PROCESS, (id_t)gettid(),
+		    hurry ? MIN(THREAD_NICENESS, drain->taker_niceness) : drain->taker_niceness);
+}
+
 struct batch *drain__next(struct drain *drain)
 {
 	struct batch *batch;
 	eventfd_t count;
+	bool behind;
 
 	pthread_mutex_lock(&drain->lock);
 	batch = drain->first;
@@ -191,7 +206,9 @@ struct batch *drain__next(struct drain *drain)
 		drain->last = NULL;
 		eventfd_read(drain->ready_fd, &count);
 	}
+	behind = drain->first && (drain->hurried || drain->queued > drain->limit / QUEUE_RINGS);
 	pthread_mutex_unlock(&drain->lock);
+	hurry_taker(drain, behind);
 	return batch;
 }
 

@@ -13,7 +13,10 @@ int drain__start(struct programs *programs, struct drain **started);
 /* Readable while a batch may be waiting. One comes at least ten times a second. */
 int drain__fd(const struct drain *drain);
 
-/* The oldest batch, or NULL. Hand it back with drain__done(). */
+/*
+ * The oldest batch, or NULL. Hand it back with drain__done(). A caller that has fallen behind gets
+ * the thread's priority until it has caught up.
+ */
 struct batch *drain__next(struct drain *drain);
 void drain__done(struct drain *drain, struct batch *batch);
 

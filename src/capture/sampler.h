@@ -6,9 +6,6 @@
 
 struct sampler;
 
-/* Fills in the event fields of @info from one of perf's generic names. False if it is none. */
-bool sampler__find_event(const char *name, struct recording_info *info);
-
 /* Opens the events, disabled. NULL on failure. */
 struct sampler *sampler__new(const struct recording_info *info, int program_fd, struct error *err);
 void sampler__start(struct sampler *sampler);

@@ -11,10 +11,10 @@
 #include "base/macros.h"
 #include "capture/capture.h"
 #include "capture/diagnose.h"
-#include "capture/sampler.h"
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/message.h"
+#include "event/generic.h"
 
 #define TRIAL_FREQUENCY 1
 
@@ -151,7 +151,7 @@ static bool check_hooks(struct checkup *c)
 		add_row(c, "seed", VERDICT_UNTRIED, "it needs the hooks", NULL);
 		return false;
 	}
-	sampler__find_event("cpu-clock", &c->config.info);
+	generic_event__find("cpu-clock", &c->config.info);
 	c->config.info.call_graph = CALL_GRAPH_FP;
 	c->config.info.frequency = c->host.perf_refusal ? 0 : TRIAL_FREQUENCY;
 	capture = capture__new(&c->config, &err);

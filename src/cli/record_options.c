@@ -15,8 +15,8 @@
 #include "base/strings.h"
 #include "base/version.h"
 #include "capture/decode.h"
-#include "capture/sampler.h"
 #include "cli/message.h"
+#include "event/generic.h"
 
 #define DEFAULT_FREQUENCY 997
 #define DEFAULT_STACK_SIZE 8192
@@ -267,7 +267,7 @@ static int take_option(struct record_options *options, int option, const char *v
 	case 'g':
 		return take_call_graph(&config->capture.info, "fp");
 	case 'e':
-		if (!sampler__find_event(value, &config->capture.info))
+		if (!generic_event__find(value, &config->capture.info))
 			return reject(
 				"-e", value,
 				"one of perf's generic events, such as cpu-clock, cycles or page-faults");
@@ -350,7 +350,7 @@ int record_options__parse(struct record_options *options, int argc, char **argv)
 	config->binaries.keep_copies = true;
 	config->capture.info.frequency = DEFAULT_FREQUENCY;
 	config->capture.info.call_graph = CALL_GRAPH_FP;
-	sampler__find_event("cpu-clock", &config->capture.info);
+	generic_event__find("cpu-clock", &config->capture.info);
 
 	while (status == OPTIONS_GO_ON &&
 	       (option = getopt_long(argc, argv, short_options, long_options, NULL)) != -1)

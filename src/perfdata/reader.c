@@ -9,6 +9,7 @@
 
 #include "base/io.h"
 #include "base/macros.h"
+#include "event/generic.h"
 #include "perfdata/read_expand.h"
 #include "perfdata/read_state.h"
 
@@ -56,11 +57,13 @@ static int summarize(struct reader *reader)
 		struct recorded_attr *recorded = header->attrs.list.items[i];
 
 		if (!recorded->name) {
+			const char *generic =
+				generic_event__name(recorded->attr.type, recorded->attr.config);
 			char name[64];
 
 			snprintf(name, sizeof(name), "event-%u:0x%llx", recorded->attr.type,
 				 (unsigned long long)recorded->attr.config);
-			recorded->name = strdup(name);
+			recorded->name = strdup(generic ?: name);
 			if (!recorded->name)
 				return -ENOMEM;
 		}

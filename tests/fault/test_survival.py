@@ -114,3 +114,19 @@ def test_memory_is_bounded_while_the_output_is_blocked():
         oracle.release(process)
         sizes.append(private_memory(recording.process.pid))
     assert sizes[-1] < sizes[0] + 256 * 1024
+
+
+@pytest.mark.host_only
+def test_a_tracer_takes_priority_only_while_it_is_behind():
+    process = oracle.swarm(400)
+    recording = Recording("--buffer", "64K", "-d", "-p", process.pid, output="-")
+    usual = os.getpriority(os.PRIO_PROCESS, 0)
+
+    def niceness_after_reading():
+        os.read(recording.process.stdout.fileno(), 1 << 16)
+        return os.getpriority(os.PRIO_PROCESS, recording.process.pid)
+
+    assert niceness_after_reading() == usual
+    oracle.release(process)
+    wait_until(lambda: niceness_after_reading() == -10, "the tracer to hurry")
+    wait_until(lambda: niceness_after_reading() == usual, "the tracer to catch up")

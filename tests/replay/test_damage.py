@@ -68,6 +68,12 @@ def test_a_cut_anywhere_reports_what_is_whole_before_it(form):
             min(max(size - first, 0) // len(SAMPLE), 3)
 
 
+def test_a_file_that_is_cut_before_the_name_of_its_event_still_names_a_generic_one():
+    data = pd.file_form([EVENT], RECORDS, FEATURES)
+    cut = save(data[:data.rindex(SAMPLE)], "cut.data")
+    assert "samples of cpu-clock" in synthtrace("report", "-i", cut).stdout
+
+
 def test_a_cut_inside_compressed_data_reports_what_is_whole():
     records = pd.compressed(RECORDS, len(b"".join(RECORDS)) - 10)
     samples, message = read(pd.pipe_form([EVENT], records[:2]), 0)

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/escape.h"
+#include "base/ids.h"
 #include "base/macros.h"
 #include "base/parse.h"
 #include "base/table.h"
@@ -122,12 +123,32 @@ static void any_bytes_become_text(void **state)
 	}
 }
 
+static void ids_are_read_as_people_and_pidof_list_them(void **state)
+{
+	static const char *const good[] = {"7,30", "30 7", " 7 , 30\r\n", "30\n7\n30\n", "7,30,"};
+	static const char *const bad[] = {"", ",7", "7,,30", "7;30", "-7", "0", "2147483648"};
+	id_list ids = {0};
+
+	for (size_t i = 0; i < ARRAY_SIZE(good); i++) {
+		ids.count = 0;
+		assert_int_equal(ids__parse(&ids, good[i], 1), 0);
+		ids__sort(&ids);
+		assert_int_equal(ids.count, 2);
+		assert_true(ids__contain(&ids, 7) && ids__contain(&ids, 30));
+		assert_false(ids__contain(&ids, 8));
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
+		assert_int_equal(ids__parse(&ids, bad[i], 1), -EINVAL);
+	free(ids.items);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_table_holds_what_an_array_holds),
 		cmocka_unit_test(sizes_are_read_in_their_usual_spellings),
 		cmocka_unit_test(seconds_are_exact_to_the_nanosecond),
+		cmocka_unit_test(ids_are_read_as_people_and_pidof_list_them),
 		cmocka_unit_test(any_bytes_become_text),
 	};
 
