@@ -11,7 +11,7 @@ import resource
 import subprocess
 import sys
 import tempfile
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from statistics import median
 from typing import Any, Dict, List, Optional
@@ -92,6 +92,7 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python3 -m tools.bench", description=__doc__)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of {', '.join(names)}")
     parser.add_argument("--rounds", type=int, default=0, help="instead of each row's own number")
+    parser.add_argument("--shrink", type=int, default=1, metavar="N", help="divide each size by N")
     parser.add_argument("--no-growth", action="store_true", help="leave out the second size")
     parser.add_argument("--no-fetch", action="store_true", help="use only the peers that are here")
     parser.add_argument("--output", type=Path, default=BUILD / "bench",
@@ -102,6 +103,8 @@ def parse_options() -> argparse.Namespace:
         parser.error(f"no row is called {name!r}; there are {', '.join(names)}")
     if options.rounds < 0:
         parser.error(f"--rounds {options.rounds} is negative")
+    if options.shrink < 1 or (options.shrink > 1 and not options.no_growth):
+        parser.error("--shrink takes a number from 1, and needs --no-growth")
     return options
 
 
@@ -127,14 +130,15 @@ def run_rows(rows: List[Row], output: Path) -> int:
 
 def main() -> int:
     options = parse_options()
+    rows = [replace(row, size=max(row.size // options.shrink, 1)) for row in ROWS]
     if options.inside:
-        measure_inside(next(row for row in ROWS if row.name == options.inside), options)
+        measure_inside(next(row for row in rows if row.name == options.inside), options)
         return 0
     if os.geteuid():
         sys.exit("the benchmark needs root, to load BPF and make namespaces")
     if not options.no_fetch:
         peers.fetch()
-    return run_rows([row for row in ROWS if row.name in options.rows or not options.rows],
+    return run_rows([row for row in rows if row.name in options.rows or not options.rows],
                     options.output)
 
 

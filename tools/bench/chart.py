@@ -47,7 +47,7 @@ def draw(rows: List[Tuple[str, List[Result]]]) -> str:
             parts += bar(result, y)
             y += STEP
     grid = [text(LEFT + PLOT / 2, 18, "times better than the other side "
-                 "(line: range of the rounds, triangle: target)", "mid dim")]
+                 "(line: 95% interval, triangle: target)", "mid dim")]
     for tick in 0.5, 1, 2, 5, 10, 25, 50, 100:
         colour = "#888" if tick == 1 else "#ddd"
         grid += [f'<path d="M{x_of(tick)} {TOP - 8}V{y}" stroke="{colour}"/>',

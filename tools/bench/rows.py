@@ -21,6 +21,7 @@ PERF, ONE_WORKER = "perf", "one worker"
 FASTER, AT_MOST, WITHIN, NONE = "faster", "at most", "within", "none"
 DUMMY = "-e", "dummy", "-B"
 STOP_RATE = 50000
+GRACE_SECONDS = 0.2  # after a tracer has gone, the kernel makes the next wait for a grace period
 
 
 @dataclass(frozen=True)
@@ -41,13 +42,14 @@ class Row:
     rounds: int
     targets: Sequence[Target]
     grows: str  # the figure that must be no worse than linear in the size
-    # The other size is a tenth where pid_max, vm.max_map_count or time rule out ten times.
+    # The other size is a tenth where pid_max or vm.max_map_count rules out ten times.
     other_size: int
     other_rounds: int = 3
     alike: Sequence[str] = ()  # counts that only have to be close to ours
 
 
 def time_attach(side: Side) -> Figures:
+    time.sleep(GRACE_SECONDS)
     if side.name == FLOOR:
         seconds = sides.Run(side.command).wait().report()[0]
         return {"seconds": seconds, "ready": seconds}
@@ -178,24 +180,24 @@ def attach_targets(times: float) -> List[Target]:
 def loop_row(kind: str, title: str, count: int, limit: float) -> Row:
     targets = [Target("its time", "seconds", UNTRACED, AT_MOST, limit),
                Target("its time", "seconds", FLOOR, AT_MOST)]
-    return Row(kind, title, partial(loop, kind), count, 11, targets, "seconds", 10 * count, 2)
+    return Row(kind, title, partial(loop, kind), count, 31, targets, "seconds", 10 * count, 2)
 
 
 ROWS = [
-    Row("threads", "attach to {:,} threads, six maps to a thread", attach_threads, 10000, 7,
+    Row("threads", "attach to {:,} threads, six maps to a thread", attach_threads, 10000, 9,
         attach_targets(25), "seconds", 1000),
-    Row("processes", "attach to {:,} processes", attach_processes, 5000, 11, attach_targets(4),
+    Row("processes", "attach to {:,} processes", attach_processes, 5000, 21, attach_targets(4),
         "seconds", 500),
-    Row("seed", "/proc seed of {:,} processes", seed, 5000, 11,
+    Row("seed", "/proc seed of {:,} processes", seed, 5000, 31,
         [Target("two workers", "seconds", ONE_WORKER, FASTER, 1.7)], "seconds", 500),
     loop_row("getppid", "{:,} calls of getppid", 500000, 1.05),
     loop_row("faults", "{:,} page faults", 80000, 1.05),
     loop_row("mmap", "{:,} mmaps and munmaps of data", 40000, 1.15),
-    Row("storm", "{:,} short processes", storm, 1000, 9,
+    Row("storm", "{:,} short processes", storm, 1000, 31,
         [Target("their time", "seconds", PERF, AT_MOST, 1.05),
          Target("their time", "seconds", UNTRACED, AT_MOST),
          Target("events lost", "lost", OURS, NONE)], "seconds", 10000, 1),
-    Row("build", "parallel build of {:,} files, sampled", build, 30, 9,
+    Row("build", "parallel build of {:,} files, sampled", build, 30, 31,
         [Target("its time", "seconds", PERF, AT_MOST, 1),
          Target("its time", "seconds", SAMPLY, AT_MOST),
          Target("its time", "seconds", UNTRACED, AT_MOST),
@@ -209,6 +211,6 @@ ROWS = [
         [Target("events lost", "lost", OURS, NONE),
          Target("mappings not recorded", "missing", OURS, NONE)], "lost", 10, 1),
     Row("stop", "stop after {:,} samples", stop, 1000000, 2,
-        [Target("SIGINT to exit", "seconds", PERF, FASTER, 10)], "seconds", 100000, 2,
+        [Target("SIGINT to exit", "seconds", PERF, FASTER, 10)], "seconds", 10000000, 1,
         ["samples"]),
 ]

@@ -22,6 +22,7 @@ WORK = str(BUILD / "tools/bench/work")
 CROWD = str(BUILD / "workloads/crowd")
 CORES = len(os.sched_getaffinity(0))
 OUTPUT, STATS, LOG = Path("recording"), Path("stats.json"), Path("stderr")
+PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
 LIMIT_SECONDS = 300
 UNSUPPORTED = 77
 
@@ -71,7 +72,7 @@ def perfs(*flags: Any) -> List[Side]:
 
 def samply(*flags: Any) -> List[Side]:
     program = peers.samply()
-    if not program or int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 1:
+    if not program or int(PARANOID.read_text()) > 1:
         print("  samply is left out: it " + ("refuses kernel.perf_event_paranoid above 1, even for "
               "root" if program else "is not installed"), file=sys.stderr)
         return []

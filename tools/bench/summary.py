@@ -1,7 +1,8 @@
 """Turns each round's figures into ratios, and judges them."""
+import math
 from dataclasses import dataclass
 from statistics import median
-from typing import Dict, List, Optional
+from typing import Dict, List, Optional, Tuple
 
 from tools.bench.rows import AT_MOST, FASTER, NONE, PERF, WITHIN, Figures, Row, Target
 from tools.bench.sides import OURS
@@ -21,7 +22,7 @@ class Result:
     ours: float  # medians
     theirs: float
     kind: str
-    value: float  # the median of the rounds' ratios, differences or counts, and their range
+    value: float  # the median of the rounds' ratios, differences or counts, and its interval
     low: float
     high: float
     target: float
@@ -30,6 +31,14 @@ class Result:
 
 def column(rounds: List[Figures], figure: str) -> List[float]:
     return [figures[figure] for figures in rounds]
+
+
+def interval(values: List[float]) -> Tuple[float, float]:
+    """Holds the true median with 95% confidence, by the sign test. Under nine rounds, the range."""
+    ordered, count, outside = sorted(values), len(values), 0
+    while sum(math.comb(count, k) for k in range(outside + 2)) <= 0.025 * 2**count:
+        outside += 1
+    return ordered[outside], ordered[-1 - outside]
 
 
 def judge(target: Target, against: str, ours: List[float], theirs: List[float]) -> Result:
@@ -42,7 +51,7 @@ def judge(target: Target, against: str, ours: List[float], theirs: List[float]) 
         value = median(values)
         met = value >= target.value if target.kind == FASTER else value <= target.value
     return Result(target.label, target.figure, against, median(ours), median(theirs), target.kind,
-                  value, min(values), max(values), target.value,
+                  value, *interval(values), target.value,
                   met if target.value or target.kind == NONE else None)
 
 

@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Sequence
 
 from tools.guest.debian import Archive, cached, output
 
@@ -81,12 +81,12 @@ def fill_root(archive: Archive, folder: Path, packages: list[str]) -> None:
     make_disk(tree, folder / "disk", "4G")
 
 
-def root(arch: str) -> Path:
+def root(arch: str, extras: Sequence[str] = ()) -> Path:
     """Holds `tree`, and `disk` with the same files. Programs built on this machine run in it."""
     glibc = tuple(map(int, platform.libc_ver()[1].split(".")[:2]))
     release = "bookworm" if glibc <= (2, 36) else "trixie"
-    packages = ROOT_PACKAGES + (["libc6-i386"] if arch == "amd64" else [])
-    return cached(f"root-{release}-{arch}-{ROOT_VERSION}", release, arch,
+    packages = [*ROOT_PACKAGES, *extras, *["libc6-i386"] * (arch == "amd64")]
+    return cached("-".join(["root", release, arch, str(ROOT_VERSION), *extras]), release, arch,
                   lambda archive, folder: fill_root(archive, folder, packages))
 
 

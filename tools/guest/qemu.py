@@ -69,13 +69,13 @@ def collect(work: Path, out: Optional[Path]) -> Optional[int]:
 
 def run(name: str, script: str, files: Sequence[Path] = (), out: Optional[Path] = None,
         processors: Sequence[str] = TWO_CPUS, timeout: float = 600,
-        boot_arguments: str = "", log: IO[str] = sys.stdout) -> int:
+        boot_arguments: str = "", log: IO[str] = sys.stdout, packages: Sequence[str] = ()) -> int:
     """
     Returns the script's exit status; its output goes to `log`. It starts in a folder with this
-    one's path, and `files` have the same paths there as here.
+    one's path, and `files` have the same paths there as here. `packages` join its root.
     """
     arch = images.KERNELS[name].arch
-    kernel, root = images.kernel(name), images.root(arch)
+    kernel, root = images.kernel(name), images.root(arch, packages)
     here = shlex.quote(os.getcwd())
     with tempfile.TemporaryDirectory() as scratch:
         work = Path(scratch)

@@ -1,9 +1,13 @@
 # `make bench` runs every row beside perf, as root. ROWS='a b' picks some; BENCH_FLAGS=--help says more.
 
-.PHONY: bench
+.PHONY: bench bench-counted
 bench: packages-heavy-bench
 	+@$(SUBMAKE) -s all $(BUILD)/workloads/crowd $(BUILD)/tools/bench/work $(BUILD)/tools/bench/floor
 	@SYNTHTRACE_BUILD=$(abspath $(BUILD)) $(PYTHON) -m tools.bench $(BENCH_FLAGS) $(ROWS)
+
+bench-counted: packages-guests
+	+@$(SUBMAKE) -s static $(BUILD)/tools/bench/work $(BUILD)/tools/bench/floor
+	@$(RUN_TESTS) -m tools.bench.counted $(ROWS)
 
 $(BUILD)/tools/bench/work: $(BUILD)/tools/bench/work.o
 	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^
