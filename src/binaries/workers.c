@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include "base/background.h"
 #include "base/clock.h"
@@ -25,6 +27,7 @@ struct workers {
 	struct worker threads[THREADS_MAX];
 	size_t started, busy, users;
 	bool closing;
+	int niceness; /* the owner's usual one: a thread would inherit that of the moment */
 	void (*release)(void *shared);
 	void *shared;
 };
@@ -41,6 +44,7 @@ struct workers *workers__new(void (*release)(void *shared), void *shared)
 		.work = PTHREAD_COND_INITIALIZER,
 		.last = &workers->first,
 		.users = 1,
+		.niceness = getpriority(PRIO_PROCESS, 0),
 		.release = release,
 		.shared = shared,
 	};
@@ -136,6 +140,7 @@ static void *work(void *argument)
 	struct worker *self = argument;
 	struct workers *workers = self->workers;
 
+	setpriority(PRIO_PROCESS, (id_t)gettid(), workers->niceness);
 	pthread_mutex_lock(&workers->lock);
 	while (!workers->closing) {
 		struct job **link = next_runnable(workers);

@@ -103,15 +103,39 @@ static void report_ready(int fd)
 	close(fd);
 }
 
+/* An old file goes only now that the run is sure to start. It may be called again. */
+static int commit(struct recording *r)
+{
+	int ret = destination__commit(&r->destination);
+
+	r->stats->started = !ret;
+	return ret;
+}
+
+static int seed_some(void *context, const struct scanned_process *processes, size_t count)
+{
+	struct recording *r = context;
+
+	return commit(r) ?: tracker__seed_some(&r->tracker, processes, count);
+}
+
+/*
+ * Whether the seed may be written during the scan. Until a command is sure to run, nothing may be;
+ * and a file's data gets its build-id from whichever process has it as code, also a later one.
+ */
+static bool seeds_early(const struct recording *r)
+{
+	return !r->command->name && !r->emitter.data_maps;
+}
+
 static int seed(struct recording *r)
 {
 	const struct recording_config *config = r->config;
 	struct scan_request request = {
 		.data_maps = r->emitter.data_maps,
 		.workers = config->workers,
-		/* Until a command is sure to run, nothing may reach a pipe. */
-		.deliver = r->command->name ? NULL : tracker__seed_some,
-		.context = &r->tracker,
+		.deliver = seeds_early(r) ? seed_some : NULL,
+		.context = r,
 	};
 	bool samples = config->capture.info.frequency && config->duration_ns;
 	struct scan scan = {0};
@@ -127,12 +151,10 @@ static int seed(struct recording *r)
 	r->deadline = config->duration_ns == DURATION_UNLIMITED
 			      ? UINT64_MAX
 			      : clock__now() + config->duration_ns;
-	/* The command runs only if the output has room, and an old file goes only if it runs. */
 	if (!ret)
 		ret = command__start(r->command, output_file__is_stdout(r->destination.file),
 				     r->err);
-	ret = ret ?: destination__commit(&r->destination);
-	r->stats->started = !ret;
+	ret = ret ?: commit(r);
 	ret = ret ?: tracker__seed(&r->tracker, &scan);
 	ret = ret ?: destination__begin(&r->destination);
 	if (!ret)

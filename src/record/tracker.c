@@ -15,9 +15,9 @@ void tracker__init(struct tracker *tracker, struct emitter *emitter, const struc
 	};
 }
 
-int tracker__seed_some(void *context, const struct scanned_process *processes, size_t count)
+int tracker__seed_some(struct tracker *tracker, const struct scanned_process *processes,
+		       size_t count)
 {
-	struct tracker *tracker = context;
 	struct binaries *binaries = tracker->roster.editor.emitter->binaries;
 	int ret = 0;
 

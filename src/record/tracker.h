@@ -19,8 +19,9 @@ struct tracker {
 
 void tracker__init(struct tracker *tracker, struct emitter *emitter, const struct mapping *gate);
 
-/* A scan_request's ->deliver. The whole scan must follow, for the rest. */
-int tracker__seed_some(void *tracker, const struct scanned_process *processes, size_t count);
+/* What a scan delivers while it runs. The whole scan must follow, for the rest. */
+int tracker__seed_some(struct tracker *tracker, const struct scanned_process *processes,
+		       size_t count);
 int tracker__seed(struct tracker *tracker, const struct scan *scan);
 
 /* Changes come in order of time. CHANGE_CGROUP is not the tracker's and is passed over. */

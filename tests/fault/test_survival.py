@@ -1,5 +1,6 @@
 """A tracer that is killed, stuck or out of room leaves a readable file, and harms no one."""
 import errno
+import json
 import os
 import re
 import signal
@@ -53,6 +54,24 @@ def test_a_full_disk_is_named_and_leaves_a_file_that_is_readable_up_to_there():
     # A sample with its call chain takes well under 200 bytes.
     assert len(samples) > 32 * 1024 / 200
     assert process.poll() is None
+
+
+def test_a_disk_that_fills_within_the_seed_of_all_leaves_a_file_and_the_stats():
+    read_line(spawn(workload("crowd"), 0, 0, 500))
+    path = small_disk("64k")
+    result = synthtrace("-a", "-N", "--duration", 0, "-o", path, "--stats", "stats", status=1)
+    assert result.stderr.count(os.strerror(errno.ENOSPC)) == 1
+    assert len(perf.records(path)) > 100
+    assert json.loads(Path("stats").read_text())["processes"] > 10
+
+
+def test_a_pipe_that_closes_within_the_seed_of_all_leaves_the_stats():
+    read_line(spawn(workload("crowd"), 0, 0, 500))
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer):
+        synthtrace("-a", "-N", "--format", "text", "--stats", "stats", stdout=writer)
+    assert json.loads(Path("stats").read_text())["processes"] > 10
 
 
 @pytest.mark.parametrize("form", ["perf", "text"])
@@ -130,3 +149,5 @@ def test_a_tracer_takes_priority_only_while_it_is_behind():
     oracle.release(process)
     wait_until(lambda: niceness_after_reading() == -10, "the tracer to hurry")
     wait_until(lambda: niceness_after_reading() == usual, "the tracer to catch up")
+    tasks = map(int, os.listdir(f"/proc/{recording.process.pid}/task"))
+    assert sum(os.getpriority(os.PRIO_PROCESS, tid) != usual for tid in tasks) == 1

@@ -2,6 +2,7 @@
 import os
 import re
 import signal
+import sys
 import time
 from bisect import bisect
 from collections import Counter, defaultdict
@@ -296,7 +297,10 @@ def test_every_source_of_the_seed_gives_the_same_records(pages):
 @pytest.mark.pidns
 @pytest.mark.parametrize("pages", [[], ["-d"]], ids=["code", "all-pages"])
 def test_a_seed_of_all_that_is_written_during_the_scan_has_the_same_records(pages):
-    """Many reads of the iterator, with processes in between that only /proc can tell of."""
+    """Among them are a file's data long before its code, a zombie and a dead leader."""
+    read_line(spawn(sys.executable, "-c", "import mmap, os, sys; kept = mmap.mmap(os.open("
+                    "sys.argv[1], 0), 0, prot=mmap.PROT_READ); print(flush=True); input()",
+                    workload("lives")))
     children = [spawn(workload("crowd"), 0, 0, 600 // SCALE), oracle.life("undead"),
                 ready_life("dead-leader", "unused"), spawn(workload("crowd"), 20, 9000, 20)]
     tell(children[2])
