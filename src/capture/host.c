@@ -38,7 +38,7 @@ static bool is_in_user_namespace(void)
 }
 
 /* The option alone does not tell: a group or a capability can lift it. */
-static bool hides_processes(void)
+bool host__hides_processes(void)
 {
 	FILE *mounts = setmntent("/proc/self/mounts", "re");
 	struct mntent mount;
@@ -139,7 +139,7 @@ void host__probe(struct host *host)
 		.kptr_restrict = (int)io__read_number("/proc/sys/kernel/kptr_restrict"),
 		.user_namespace = is_in_user_namespace(),
 		.lockdown = is_locked_down(),
-		.hidepid = hides_processes(),
+		.hidepid = host__hides_processes(),
 		.btf = !access("/sys/kernel/btf/vmlinux", R_OK),
 		.ring_buffer = has_ring_buffer(),
 		.kernel_addresses = shows_kernel_addresses(),

@@ -25,6 +25,9 @@ struct host {
 /* Cannot fail: what cannot be read counts as no obstacle. */
 void host__probe(struct host *host);
 
+/* ->hidepid alone. */
+bool host__hides_processes(void);
+
 /* Whether the processor's own counters can be sampled. A hypervisor may be slow to say. */
 bool host__has_counters(void);
 

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/io.h"
 #include "base/macros.h"
+#include "capture/host.h"
 #include "record/cgroups.h"
 #include "record/kernel_code.h"
 #include "record/tracker.h"
@@ -34,7 +35,7 @@ struct recording {
 	struct cgroup_names cgroups;
 
 	uint64_t phase_began, deadline, next_repair, next_progress;
-	bool warned_of_loss;
+	bool warned_of_loss, warned_of_denial;
 };
 
 static void end_phase(struct recording *r, enum phase phase)
@@ -103,6 +104,18 @@ static void report_ready(int fd)
 	close(fd);
 }
 
+/* Once: for the seed, or else for the first repair that meets it. */
+static void warn_of_denial(struct recording *r)
+{
+	if (!r->tracker.repair.denied || r->warned_of_denial)
+		return;
+	r->warned_of_denial = true;
+	notifier__warn(
+		r->config->notifier,
+		"could not read the maps of %llu processes, so only code that they map from now on is named; CAP_SYS_PTRACE would allow it",
+		(unsigned long long)r->tracker.repair.denied);
+}
+
 /* An old file goes only now that the run is sure to start. It may be called again. */
 static int commit(struct recording *r)
 {
@@ -160,11 +173,12 @@ static int seed(struct recording *r)
 	if (!ret)
 		report_ready(config->ready_fd);
 	scan__release(&scan);
-	if (r->tracker.repair.denied)
+	if (!ret && r->targets.all && !capture__has_iterators(r->capture) &&
+	    host__hides_processes())
 		notifier__warn(
 			config->notifier,
-			"could not read the maps of %llu processes, so only code that they map from now on is named; CAP_SYS_PTRACE would allow it",
-			(unsigned long long)r->tracker.repair.denied);
+			"/proc is mounted with hidepid, so the code that other users' processes already have is not named; CAP_SYS_PTRACE would show it");
+	warn_of_denial(r);
 	end_phase(r, PHASE_SEED);
 	return ret;
 }
@@ -200,6 +214,7 @@ static int take_batch(struct recording *r)
 	if (taken <= 0)
 		return taken;
 	binaries__tidy(r->emitter.binaries);
+	warn_of_denial(r);
 	return repair__catch_up(&r->tracker.repair, reached) ?: kernel_code__catch_up(&r->kernel, reached) ?: 1;
 }
 

@@ -1,6 +1,7 @@
 """Recording with less than root, and what root's recording leaves to others."""
 import os
 import pwd
+import re
 import shutil
 import signal
 from pathlib import Path
@@ -63,12 +64,15 @@ def test_what_proc_refuses_is_said_with_the_capability_that_would_help(account):
 
 
 @pytest.mark.pidns
-def test_processes_that_hidepid_hides_are_recorded_or_said_to_be_missing(account):
+@pytest.mark.parametrize("seed", ["auto", "proc"])
+def test_processes_that_hidepid_hides_are_recorded_or_said_to_be_missing(account, seed):
     run("mount", "-o", "remount,hidepid=2", "/proc")
     other = start_busy(account, NOBODY - 1)
-    with account.record(LEAST, "-a") as recording:
+    with account.record(LEAST, "-a", "--seed", seed) as recording:
         finish(other)
-    assert "hidepid" in recording.stderr or top_of(other.pid, recording.path) == "busy_alpha"
+    hidden = recording.stats["seed"] == "proc"
+    assert bool(re.search("hidepid.*CAP_SYS_PTRACE", recording.stderr)) == hidden
+    assert top_of(other.pid, recording.path) == ("[unknown]" if hidden else "busy_alpha")
 
 
 def test_a_command_starts_as_it_would_without_the_tracer():

@@ -40,6 +40,9 @@ def comparable(counts):
 @pytest.mark.parametrize("options", [["-g"], [], ["-g", "-e", "page-faults"], ["-g", "-z"],
                                      ["-g", "--buildid-mmap"], ["-g", "-N"]], ids="".join)
 def test_each_function_has_as_many_samples_as_in_perf_script(options):
+    if "--buildid-mmap" in options and "Failed: no support" in perf.perf(
+            "record", "--buildid-mmap", "-o", "/dev/null", "true", status=None).stderr:
+        pytest.skip("this kernel puts no build-ids into perf's records")
     script = (f"{workload('busy')} 60 {workload('libbusy.so')}; {workload('busy-beta')} 60; "
               "dd if=/dev/zero of=/dev/null bs=64 count=30000 2>/dev/null")
     path = perf_record("-F", "2000", *options, command=["sh", "-c", script])

@@ -48,7 +48,7 @@ def record(account, case, capabilities):
     recording = account.record([*LEAST, *capabilities], "-p", pid)
     finish(process)
     samples = perf.samples(recording.wait(), "-f")
-    warnings = [line for line in recording.stderr.splitlines() if "may not read" in line]
+    warnings = re.findall("(?:may|could) not read.*", recording.stderr)
     return os.fspath(path), samples, warnings
 
 
@@ -60,8 +60,12 @@ def record(account, case, capabilities):
 ])
 def test_the_warning_names_the_file_and_capabilities_that_do_help(account, case, capabilities):
     path, _, warnings = record(account, case, [])
-    assert len(warnings) == 1 and path in warnings[0]
-    assert re.findall(r"CAP_(\w+)", warnings[0]) == [name.upper() for name in capabilities]
+    warning, = warnings
+    named = [name.lower() for name in re.findall(r"CAP_(\w+)", warning)]
+    if "sys_ptrace" in capabilities and "the maps of 1 " in warning:
+        assert named == ["sys_ptrace"]  # without iterators, not even the file's name is known
+    else:
+        assert path in warning and named == capabilities
 
     shutil.rmtree(account.home / "private", ignore_errors=True)
     _, samples, warnings = record(account, case, capabilities)

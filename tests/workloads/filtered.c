@@ -4,7 +4,7 @@
 
 #include "workloads/truth.h"
 
-#define STEPS 4000
+#define STEPS 2000 /* older kernels allow a socket 20 KiB */
 
 int main(void)
 {
