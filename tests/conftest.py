@@ -84,7 +84,7 @@ def sysctl():
         path.write_text(str(value))
 
     yield change
-    for path, value in before.items():
+    for path, value in reversed(before.items()):
         path.write_text(value)
 
 

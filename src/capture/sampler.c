@@ -44,13 +44,18 @@ static int open_counter(struct sampler *sampler, int cpu)
 	return ret;
 }
 
+uint32_t sampler__max_frequency(void)
+{
+	return (uint32_t)io__read_number(MAX_RATE_PATH) ?: UINT32_MAX;
+}
+
 static void explain(const struct recording_info *info, int code, struct error *err)
 {
-	long most = io__read_number(MAX_RATE_PATH);
+	uint32_t most = sampler__max_frequency();
 
-	if (code == -EINVAL && most && info->frequency > most)
+	if (code == -EINVAL && info->frequency > most)
 		error__set(err, code,
-			   "-F '%u' is above kernel.perf_event_max_sample_rate, which is %ld",
+			   "-F '%u' is above kernel.perf_event_max_sample_rate, which is %u",
 			   info->frequency, most);
 	else if (code == -ENOENT || code == -EOPNOTSUPP || code == -ENODEV || code == -EINVAL)
 		error__set(

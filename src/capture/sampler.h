@@ -6,6 +6,9 @@
 
 struct sampler;
 
+/* The kernel's limit, which it lowers by itself when samples take long. */
+uint32_t sampler__max_frequency(void);
+
 /* Opens the events, disabled. NULL on failure. */
 struct sampler *sampler__new(const struct recording_info *info, int program_fd, struct error *err);
 void sampler__start(struct sampler *sampler);

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/io.h"
 #include "base/parse.h"
+#include "capture/sampler.h"
 #include "cli/commands.h"
 #include "cli/message.h"
 #include "cli/record_options.h"
@@ -74,6 +75,19 @@ static void find_owner(struct recording_config *config)
 	config->binaries.gid = config->destination.gid = (gid_t)gid;
 }
 
+/* A rate that was asked for is refused instead. */
+static void fit_default_frequency(struct record_options *options)
+{
+	uint32_t *frequency = &options->config.capture.info.frequency;
+	uint32_t most = sampler__max_frequency();
+
+	if (options->frequency_given || *frequency <= most)
+		return;
+	*frequency = most;
+	message__print("sampling at %u Hz, the most that kernel.perf_event_max_sample_rate allows",
+		       most);
+}
+
 static int write_stats(struct output_file *file, const struct recording_stats *stats,
 		       struct error *err)
 {
@@ -119,6 +133,7 @@ static int record(struct record_options *options, struct command *command)
 	raise_limit(RLIMIT_NOFILE);
 	raise_limit(RLIMIT_MEMLOCK);
 	find_owner(config);
+	fit_default_frequency(options);
 	config->stop = &stop_asked;
 	config->notifier = config->capture.notifier = config->binaries.notifier =
 		&message__notifier;

@@ -261,6 +261,7 @@ static int take_option(struct record_options *options, int option, const char *v
 	case 'o':
 		return take_path(&config->destination.path, "-o", value);
 	case 'F':
+		options->frequency_given = true;
 		return take_number("-F", value, 0, INT32_MAX, &config->capture.info.frequency);
 	case 'j':
 		return take_number("-j", value, 1, WORKERS_MAX, &config->workers);

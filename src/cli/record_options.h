@@ -10,6 +10,7 @@ struct record_options {
 	char *const *command; /* or NULL */
 	const char *stats_path; /* or NULL */
 	bool quiet;
+	bool frequency_given;
 };
 
 /* OPTIONS_GO_ON, or the status to exit with, having said why. Release the options either way. */

@@ -104,7 +104,8 @@ static const char *map_name(const struct image *image)
 {
 	if (!image)
 		return PERFDATA_NAME_UNMAPPED;
-	if (perfdata__is_kernel(image))
+	/* The suffix is the symbol at the map's offset, by which perf relocates the kernel. */
+	if (perfdata__is_kernel(image) && !strcmp(image->info.name, PERFDATA_NAME_KERNEL))
 		return PERFDATA_NAME_KERNEL "_text";
 	if (strnlen(image->info.name, IMAGE_NAME_MAX + 1) > IMAGE_NAME_MAX)
 		return IMAGE_NAME_TOO_LONG;

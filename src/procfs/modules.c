@@ -77,6 +77,16 @@ int modules__read(struct modules *modules)
 	return ret == -ENOMEM ? ret : 0;
 }
 
+/* perf lays a module's file out as if .text came first, which on arm64 it does not. */
+static bool starts_with_text(const struct module *module, struct buffer *text)
+{
+	char path[128];
+
+	snprintf(path, sizeof(path), "/sys/module/%s/sections/.text", module->name);
+	return !io__read_file(AT_FDCWD, path, text) &&
+	       strtoull(text->data, NULL, 16) == module->map.start;
+}
+
 static int describe(struct module *module, const char *name, struct buffer *notes)
 {
 	struct image_info info = {.name = name, .kind = IMAGE_KERNEL};
@@ -86,7 +96,7 @@ static int describe(struct module *module, const char *name, struct buffer *note
 	if (!io__read_file(AT_FDCWD, path, notes))
 		build_id__from_notes(notes->data, notes->size, &info.build_id);
 	/* Without an id, nothing would stop a reader from using the file of another build. */
-	if (!name || !info.build_id.size) {
+	if (!name || !info.build_id.size || !starts_with_text(module, notes)) {
 		snprintf(path, sizeof(path), "[%s]", module->name);
 		info.name = path;
 	}

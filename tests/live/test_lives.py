@@ -182,8 +182,10 @@ def test_every_short_process_has_its_fork_exec_maps_and_exit_in_order():
     for record in perf.records(recording.path):
         if record.kind != "MMAP2" or record.text.endswith((str(program), "libc.so.6")):
             stories[subject(record)[0]] += record.kind + " "
+    # On arm64 libc's first segment is its code: it is mapped over all of libc, and then again.
+    maps = 4 if os.uname().machine == "aarch64" else 2
     for pid in pids:
-        assert re.fullmatch("FORK (MMAP2 )*COMM MMAP2 MMAP2 EXIT ", stories[pid]), pid
+        assert re.fullmatch("FORK (MMAP2 )*COMM (MMAP2 ){%d}EXIT " % maps, stories[pid]), pid
 
 
 @pytest.mark.pidns

@@ -35,7 +35,7 @@ def test_every_file_resolves_by_itself(limit):
         assert stat.S_IMODE(path.stat().st_mode) == 0o600
         seed = [record for record in perf.records(path) if not record.time]
         assert {record.tid for record in seed if record.kind == "COMM"} == tids
-        assert any(record.text.endswith("[kernel.kallsyms]_text") for record in seed)
+        assert any("[kernel.kallsyms]_" in record.text for record in seed)
     for path in files()[1:-1]:
         assert perf.top_symbol(perf.samples(path)) == "busy_alpha"
         assert str(workload("busy")) in perf.perf("buildid-list", "-i", path).stdout

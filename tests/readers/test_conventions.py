@@ -89,6 +89,14 @@ def test_text_on_huge_pages_resolves_and_other_huge_pages_are_anonymous(run_perf
         [program.path, "/tmp/perf-5.map", "/tmp/perf-5.map"]
 
 
+def test_the_kernels_map_keeps_the_symbol_that_places_it(run_perf, form):
+    script = Script()
+    script.map(KERNEL, TEXT, TEXT + 0x1000, "[kernel.kallsyms]_stext", TEXT, kind=KERNEL_IMAGE)
+    script.start()
+    assert "[kernel.kallsyms]_stext\n" in \
+        run_perf(script.write(form), "script", "--show-mmap-events").stdout
+
+
 def test_bpf_programs_have_names_and_an_unloaded_module_has_none(run_perf, form):
     script = Script()
     script.map(KERNEL, TEXT, TEXT + 0x1000, "[kernel.kallsyms]_text", TEXT, kind=KERNEL_IMAGE,

@@ -60,6 +60,16 @@ def test_debians_paranoid_level_is_named_and_still_allows_maps(account, sysctl):
     assert any(str(account.busy) in record.text for record in perf.records("perf.data", "-f"))
 
 
+def test_the_default_rate_gives_way_to_the_kernels_limit(sysctl):
+    sysctl("kernel.perf_cpu_time_max_percent", 25)
+    sysctl("kernel.perf_event_max_sample_rate", 250)
+    command = ["-o", "perf.data", "--", workload("busy"), 100]
+    assert "'997' is above kernel.perf_event_max_sample_rate" in \
+        synthtrace("-F", 997, *command, status=1).stderr
+    assert "sampling at 250 Hz" in synthtrace(*command).stderr
+    assert "sample_freq=250" in perf.perf("evlist", "-F", "-i", "perf.data").stdout
+
+
 def test_the_hooks_are_the_best_that_the_kernel_has():
     has_tracepoint = b"btf_trace_mmap_lock_released" in Path("/sys/kernel/btf/vmlinux").read_bytes()
     assert check()["hooks"]["status"] == ("ok" if has_tracepoint else "partly")

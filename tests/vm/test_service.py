@@ -44,6 +44,7 @@ def test_the_example_service_keeps_the_symbols_of_another_users_private_program(
     os.chown(program, users.NOBODY, users.NOBODY)
     program.chmod(0o700)
     units, log = Path("units").absolute(), Path("log").absolute()
+    log.touch()
     (units / "synthtrace.service.d").mkdir(parents=True)
     shutil.copy(ROOT / "tools/packaging/synthtrace.service", units)
     (units / "synthtrace.service.d/log.conf").write_text(f"[Service]\nStandardOutput=file:{log}\n")

@@ -34,6 +34,8 @@ ln -s fd/2 /dev/stderr
 tar -xf /dev/vdc -C / --no-same-owner
 # As systemd sets it. Linux 5.10 charges BPF to this limit, and itself gives only 64 KiB.
 prlimit --pid $$ --memlock=268435456
+# An emulated sample is slow, and the kernel would lower its limit on their rate in answer.
+echo 0 >/proc/sys/kernel/perf_cpu_time_max_percent
 chmod 1777 /tmp /var/tmp /out
 
 # Through a file, since a pipe would stay open for as long as anything that the job left behind.
