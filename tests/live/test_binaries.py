@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from support import fuse, perf, users
-from support.harness import (IN_GUEST, SYNTHTRACE, Recording, read_line, run, spawn, synthtrace,
-                             tell, wait_until, workload)
+from support.harness import (IN_GUEST, PATIENCE, SYNTHTRACE, Recording, read_line, run, spawn,
+                             synthtrace, tell, wait_until, workload)
 from support.profile import (assert_ran, assert_unknown, build_id, child_of, finish, in_container,
                              listed_builds, names, pid_of, start)
 
@@ -30,7 +30,8 @@ def load(library):
     """A process that has the library loaded, and runs it once it has read a line."""
     return start(sys.executable, "-c",
                  f"import ctypes, os; library = ctypes.CDLL({str(library)!r});"
-                 "print('pid', os.getpid(), flush=True); input(); library.enter(300); os._exit(0)")
+                 "print('pid', os.getpid(), flush=True); input();"
+                 f"library.enter({300 * PATIENCE}); os._exit(0)")
 
 
 def cached(home, name):
@@ -79,7 +80,7 @@ def test_each_build_that_ran_at_one_path_gets_its_own_symbols(form, home):
 
 def test_a_program_and_a_library_that_were_replaced_before_the_attach():
     library = install("libbusy.so", "lib.so")
-    program, pid = start(install("busy", "app"), "say", "wait", 200)
+    program, pid = start(install("busy", "app"), "say", "wait", 200 * PATIENCE)
     host, host_pid = load(library)
     os.rename(install("busy-beta", "new"), "app")
     os.rename(install("libbusy-beta.so", "new"), library)
@@ -250,7 +251,8 @@ def test_a_deleted_program_whose_leader_has_exited_is_reached_through_a_thread()
         import ctypes, os, threading
         library = ctypes.CDLL({str(library)!r})
         print('pid', os.getpid(), flush=True)
-        threading.Thread(target=lambda: (input(), library.enter(200), os._exit(0))).start()
+        work = lambda: (input(), library.enter({200 * PATIENCE}), os._exit(0))
+        threading.Thread(target=work).start()
         ctypes.CDLL(None).pthread_exit(0)""")
     wait_until(lambda: ") Z " in Path(f"/proc/{pid}/stat").read_text(), "the leader to exit")
     library.unlink()

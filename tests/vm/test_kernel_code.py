@@ -77,13 +77,12 @@ def test_hugetlb_mappings_are_marked_and_other_files_keep_their_names(mounted, w
 @pytest.mark.parametrize("when", ["before", "after"])
 def test_frames_in_a_module_have_names(when):
     run("modprobe", "-r", "brd", status=None)
-    load = ["modprobe", "brd", "rd_nr=1", "rd_size=8192"]
+    load = ["modprobe", "brd", "rd_nr=1", "rd_size=131072"]
     if when == "before":
         run(*load)
     with Recording("-a", "-F", 200):
         run(*load)
-        for _ in range(6):
-            run("dd", "if=/dev/ram0", "of=/dev/null", "iflag=direct", "bs=1M")
+        run("dd", "if=/dev/zero", "of=/dev/ram0", "oflag=direct", "bs=1M", "count=128")
     own = set(re.findall(r"(\S+)\t\[brd\]", Path("/proc/kallsyms").read_text()))
     size, start = re.search(r"^brd (\d+) .* (0x\w+)", Path("/proc/modules").read_text(),
                             re.MULTILINE).groups()
@@ -93,6 +92,18 @@ def test_frames_in_a_module_have_names(when):
               if "brd" in frame.file or 0 <= frame.address - int(start, 16) < int(size)]
     named = {frame.symbol for frame in frames} - {"[unknown]"}
     assert "brd_submit_bio" in named and named <= own
+    assert "brd_submit_bio" in synthtrace("report", "--format", "folded").stdout
+
+
+def test_a_module_is_recorded_with_its_file_only_if_its_code_begins_with_text():
+    synthtrace("-o", "perf.data", "--", "true")
+    recorded = " ".join(record.text for record in perf.records("perf.data") if record.pid == -1)
+    modules = re.findall(r"^(\w+) .* (0x\w+)", Path("/proc/modules").read_text(), re.MULTILINE)
+    assert modules
+    for name, base in modules:
+        text = Path("/sys/module", name, "sections/.text")
+        at_base = text.exists() and text.read_text().strip() == base
+        assert (f"[{name}]" in recorded) != at_base, name
 
 
 def test_one_message_says_that_kptr_restrict_hides_the_kernel(home, sysctl):
