@@ -61,8 +61,10 @@ int io__read_file(int dir_fd, const char *path, struct buffer *into)
 long io__read_number(const char *path)
 {
 	struct buffer text = {0};
-	long value = io__read_file(AT_FDCWD, path, &text) ? 0 : strtol(text.data, NULL, 10);
+	long value = 0;
 
+	if (!io__read_file(AT_FDCWD, path, &text) && text.data)
+		value = strtol(text.data, NULL, 10);
 	buffer__release(&text);
 	return value;
 }

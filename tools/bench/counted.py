@@ -1,6 +1,7 @@
 """
 The rows about overhead, in a guest whose clock counts instructions. That knows nothing of caches or
-of a hypervisor's exits, but it has no noise, and the guest's settings can be those that samply asks.
+of a hypervisor's exits, but it has no noise, and the guest can have the settings that samply needs.
+The first round reads its programs from the disk; the median of three leaves that out.
 """
 import shlex
 import sys
@@ -21,7 +22,7 @@ def main(rows: list[str]) -> int:
              *[peers.SAMPLY_ROOT] * peers.SAMPLY_ROOT.exists()]
     bench = ["env", f"SYNTHTRACE={tracer}", f"SYNTHTRACE_BUILD={BUILD}", "CC=gcc",
              f"SYNTHTRACE_CACHE={debian.CACHE}", "python3", "-m", "tools.bench", "--no-fetch",
-             "--no-growth", "--rounds=1", "--shrink=5", *(rows or ROWS)]
+             "--no-growth", "--rounds=3", "--shrink=5", *(rows or ROWS)]
     return qemu.run(KERNEL, f"echo 1 >{sides.PARANOID} && {shlex.join(bench)}", files,
                     processors=qemu.COUNTING_CPU, timeout=3600, packages=["gcc", "make"])
 
