@@ -29,14 +29,18 @@ struct comparison {
 	bool same;
 };
 
-bool moved_text__could_be(const struct mapping *mapping)
+static bool has_no_file(const struct mapping *mapping)
 {
 	const struct image_info *info = &mapping->image->info;
 
 	/* libhugetlbfs uses an unlinked file for its pages. */
-	return mapping->prot & PROT_EXEC &&
-	       (info->kind == IMAGE_ANON ||
-		(mapping->flags & MAP_HUGETLB && (info->deleted || info->kind != IMAGE_FILE)));
+	return info->kind == IMAGE_ANON ||
+	       (mapping->flags & MAP_HUGETLB && (info->deleted || info->kind != IMAGE_FILE));
+}
+
+bool moved_text__could_be(const struct mapping *mapping)
+{
+	return mapping->prot & PROT_EXEC && has_no_file(mapping);
 }
 
 /* A loader rounds to its page size, and either copies what lies around the text or leaves zeros. */
@@ -108,16 +112,23 @@ static void try_anchor(struct comparison *self, const struct mapping *anchor)
 	remote__call(&anchor->image->info.file, search, self);
 }
 
-/* The rest of a file stays mapped around its text, but a recording of code does not show it. */
-static void try_neighbours(struct comparison *self)
+/* All of the process's mappings as they are now, into @scan. Returns how many. */
+static size_t read_maps(const struct comparison *self, struct scan *scan)
 {
 	const struct scan_request request = {
 		.pids = &self->anchor.pid, .pid_count = 1, .data_maps = true, .workers = 1};
+
+	return !procfs__scan(&request, scan, NULL) && scan->processes.count
+		       ? scan->processes.items->maps.count
+		       : 0;
+}
+
+/* The rest of a file stays mapped around its text, but a recording of code does not show it. */
+static void try_neighbours(struct comparison *self)
+{
 	const struct mapping *below = NULL, *above = NULL;
 	struct scan scan = {0};
-	size_t count = !procfs__scan(&request, &scan, NULL) && scan.processes.count
-			       ? scan.processes.items->maps.count
-			       : 0;
+	size_t count = read_maps(self, &scan);
 
 	for (size_t i = 0; i < count && !above; i++) {
 		const struct mapping *mapping = &scan.processes.items->maps.items[i];
@@ -134,6 +145,23 @@ static void try_neighbours(struct comparison *self)
 	scan__release(&scan);
 }
 
+/* The bytes were read after the event. If the file has taken the place since, they were its own. */
+static bool is_still_a_copy(const struct comparison *self)
+{
+	struct scan scan = {0};
+	size_t count = read_maps(self, &scan);
+	uint64_t reached = self->range.start;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct mapping *mapping = &scan.processes.items->maps.items[i];
+
+		if (mapping->start <= reached && reached < mapping->end && has_no_file(mapping))
+			reached = mapping->end;
+	}
+	scan__release(&scan);
+	return reached >= self->range.end;
+}
+
 static bool run(struct job *job)
 {
 	struct comparison *self = CONTAINER_OF(job, struct comparison, job);
@@ -142,6 +170,7 @@ static bool run(struct job *job)
 		remote__call(&self->anchor.mapping.image->info.file, search, self);
 	else
 		try_neighbours(self);
+	self->same = self->same && is_still_a_copy(self);
 	return false;
 }
 

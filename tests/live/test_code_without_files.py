@@ -2,13 +2,14 @@
 import os
 import re
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
 
 from support import perf
 from support.harness import (BUILD, PATIENCE, Recording, need_program, read_line, run, spawn,
-                             synthtrace, workload)
+                             synthtrace, tell, workload)
 from support.profile import (assert_ran, assert_unknown, child_of, finish, hide_kcore,
                              in_container, listed_builds, names, private_tmp, start)
 
@@ -37,6 +38,18 @@ def test_text_that_was_moved_to_anonymous_memory_resolves_to_its_file(how, when)
 @pytest.mark.parametrize("when", ["before", "after"])
 def test_other_code_in_the_place_of_text_does_not(when):
     assert_unknown(*record_moved("altered", when), never=["moved_code"])
+
+
+def test_nor_does_it_once_the_file_is_back_before_the_tracer_has_looked():
+    program, pid = start(workload("remap"), "say", "wait", "altered", "burn", "restore", "say",
+                         "wait")
+    with Recording("-p", pid) as recording:
+        recording.process.send_signal(signal.SIGSTOP)
+        tell(program)
+        read_line(program)
+        recording.process.send_signal(signal.SIGCONT)
+    finish(program)
+    assert_unknown(perf.samples("perf.data"), pid, never=["moved_code"])
 
 
 @pytest.mark.parametrize("kind", ["anon", "named", "shared", "memfd", "memfd-private", "zero"])

@@ -6,10 +6,12 @@
  *	huge	 the same, into hugetlb pages
  *	refill	 the same, by mapping over the original and copying back
  *	altered	 as part, but with one byte changed: that is other code
+ *	restore	 maps those 2 MiB from the file again
  *	say	 prints "pid PID"
  *	wait	 reads a line
  *	burn	 runs moved_code
  */
+#include <fcntl.h>
 #include <link.h>
 #include <sys/mman.h>
 
@@ -78,6 +80,23 @@ static int move_text(struct dl_phdr_info *program, size_t size, void *unused)
 	return 1;
 }
 
+static int restore(struct dl_phdr_info *program, size_t size, void *unused)
+{
+	int fd = open("/proc/self/exe", O_RDONLY);
+
+	for (int i = 0; i < program->dlpi_phnum; i++) {
+		const ElfW(Phdr) *load = &program->dlpi_phdr[i];
+		uintptr_t into = (uintptr_t)__start_hot - program->dlpi_addr - load->p_vaddr;
+
+		if (load->p_type == PT_LOAD && into < load->p_memsz)
+			need(mmap(__start_hot, HUGE_SIZE, PROT_READ | PROT_EXEC,
+				  MAP_PRIVATE | MAP_FIXED, fd,
+				  (off_t)(load->p_offset + into)) == __start_hot,
+			     "mmap");
+	}
+	return 1;
+}
+
 int main(int argc, char **argv)
 {
 	char line[16];
@@ -90,6 +109,8 @@ int main(int argc, char **argv)
 			move(__start_hot, HUGE_SIZE, *argv[i] == 'a');
 		else if (!strcmp(argv[i], "refill") || !strcmp(argv[i], "huge"))
 			refill(__start_hot, HUGE_SIZE, *argv[i] == 'h' ? MAP_HUGETLB : 0);
+		else if (!strcmp(argv[i], "restore"))
+			dl_iterate_phdr(restore, NULL);
 		else if (!strcmp(argv[i], "say"))
 			printf("pid %d\n", getpid());
 		else if (!strcmp(argv[i], "wait"))
