@@ -116,8 +116,8 @@ def heap_after(count):
 @pytest.mark.parametrize("count", [
     10_000, pytest.param(100_000, marks=[pytest.mark.heavy, pytest.mark.timeout(1800)])])
 def test_the_heap_does_not_grow_with_the_processes_that_have_lived(count):
-    """32 bytes kept for each process would show."""
-    assert heap_after(count) < heap_after(1000) + 26 * count
+    """32 bytes kept for each process would show. Buffers keep the size of their largest batch."""
+    assert heap_after(count) < heap_after(1000) + min(26 * count, 1 << 20)
 
 
 def private_memory(pid):
