@@ -26,7 +26,8 @@ def sample(program):
 
 
 def is_mapped(pid):
-    text = perf.perf("script", "-i", "perf.data", "--show-mmap-events", status=None).stdout
+    """perf is sampled too. If it printed the frames, each reading would make the next longer."""
+    text = perf.script("perf.data", "-F", "pid", "--show-mmap-events", status=None)
     return any(f" {pid}/{pid}:" in line and str(Path.cwd()) in line for line in text.splitlines())
 
 
