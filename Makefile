@@ -12,7 +12,7 @@ CURSES_LIBS ?= $(if $(wildcard $(shell $(CC) -print-file-name=libncursesw.a)), \
 	-l:libncursesw.a -l:libtinfo.a,-lncursesw -ltinfo)
 LIBS := -lbpf -ldw -lelf -lzstd -llzma -lz -liberty $(CURSES_LIBS) -lm
 
-SOURCES := $(wildcard src/*/*.c src/*/*/*.c)
+SOURCES := $(sort $(shell find src -name "*.c"))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 LIBRARY := $(BUILD)/libsynthtrace.a
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "binary/cache_layout.h"
+#include "cache/cache_layout.h"
 #include "binary/unknown_reason.h"
 
 #define ARCHIVE_RECORDING "perf.data"

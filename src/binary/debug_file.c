@@ -12,7 +12,7 @@
 
 #include "base/io.h"
 #include "base/regular_file.h"
-#include "binary/cache_layout.h"
+#include "cache/cache_layout.h"
 #include "elf/build_id.h"
 #include "elf/code_digest.h"
 

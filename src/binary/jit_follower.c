@@ -8,7 +8,7 @@
 #include "base/io.h"
 #include "base/macros.h"
 #include "base/regular_file.h"
-#include "binary/cache.h"
+#include "cache/cache.h"
 #include "binary/jit_log.h"
 #include "procfs/task.h"
 

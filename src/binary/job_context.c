@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "binary/cache_layout.h"
+#include "cache/cache_layout.h"
 
 int job_context__cache_dir(const struct job_context *jobs, struct buffer *dir)
 {

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "binary/cache_layout.h"
+#include "cache/cache_layout.h"
 #include "binary/debuginfod.h"
 #include "elf/build_id.h"
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "capture/programs.h"
-#include "capture/wait_sweep.h"
+#include "capture/waits/wait_sweep.h"
 
 struct drain;
 

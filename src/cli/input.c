@@ -16,7 +16,7 @@
 #include "binary/owner.h"
 #include "cli/message.h"
 #include "cli/sudo.h"
-#include "binary/cache_layout.h"
+#include "cache/cache_layout.h"
 
 #define PROGRESS_DELAY (500 * NS_PER_MS)
 #define PROGRESS_INTERVAL (100 * NS_PER_MS)

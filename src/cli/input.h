@@ -1,7 +1,7 @@
 /* What the subcommands that read a recording have in common. */
 #pragma once
 
-#include "formats/perfdata/reader.h"
+#include "formats/perfdata/read/reader.h"
 #include "formats/report.h"
 #include "symbols/symbolizer.h"
 

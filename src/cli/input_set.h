@@ -6,7 +6,7 @@
 #include "base/array.h"
 #include "base/buffer.h"
 #include "base/table.h"
-#include "formats/perfdata/peek.h"
+#include "formats/perfdata/read/peek.h"
 
 struct listed_inode {
 	dev_t device;

@@ -1,7 +1,7 @@
 /* Adds recordings up into a profile, with the same result for any number of threads. */
 #pragma once
 
-#include "formats/perfdata/reader.h"
+#include "formats/perfdata/read/reader.h"
 #include "profile/profile_sink.h"
 
 struct collect_request {

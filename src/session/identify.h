@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "binary/binaries.h"
+#include "collect/binaries.h"
 #include "track/tracker.h"
 
 /* Set the first two, which it does not own, and zero the rest. */

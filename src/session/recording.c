@@ -10,7 +10,7 @@
 #include "base/io.h"
 #include "base/macros.h"
 #include "capture/host.h"
-#include "capture/kernel_events.h"
+#include "capture/kernel_code/kernel_events.h"
 #include "procfs/kernel.h"
 #include "session/cgroups.h"
 #include "session/pipeline.h"

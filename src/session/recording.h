@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-#include "binary/binaries.h"
+#include "collect/binaries.h"
 #include "session/command.h"
 #include "session/destination.h"
 #include "session/intervals.h"

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "binary/binaries.h"
+#include "collect/binaries.h"
 #include "event/sink.h"
 
 struct sampled_binaries {

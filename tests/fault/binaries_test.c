@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "capture/kernel_events.h"
+#include "capture/kernel_code/kernel_events.h"
 #include "procfs/kernel.h"
 #include "support/stage.h"
 #include "elf/build_id.h"

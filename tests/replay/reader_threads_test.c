@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "formats/perfdata/reader.h"
+#include "formats/perfdata/read/reader.h"
 #include "base/pool.h"
 #include "support/long_recording.h"
 #include "support/unit.h"

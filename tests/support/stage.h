@@ -3,7 +3,7 @@
 
 #include <limits.h>
 
-#include "binary/binaries.h"
+#include "collect/binaries.h"
 #include "support/unit.h"
 
 #define STAGE_FILE_SIZE (64 << 10)

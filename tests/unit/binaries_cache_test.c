@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "binary/cache.h"
+#include "cache/cache.h"
 #include "support/stage.h"
 
 #define SIZE STAGE_FILE_SIZE

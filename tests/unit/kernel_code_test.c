@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "base/io.h"
-#include "capture/kernel_events.h"
+#include "capture/kernel_code/kernel_events.h"
 #include "model/ksymbols.h"
 #include "procfs/kallsyms.h"
 #include "procfs/kernel.h"

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 #include "base/escape.h"
-#include "formats/perfdata/reader.h"
+#include "formats/perfdata/read/reader.h"
 
 static void print_words(const char *name, const uint64_t *words, size_t count)
 {

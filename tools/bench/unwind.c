@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "formats/perfdata/reader.h"
+#include "formats/perfdata/read/reader.h"
 #include "model/event_copy.h"
 #include "unwind/machine.h"
 #include "unwind/unwind_stage.h"

@@ -13,7 +13,7 @@
 #include "base/error.h"
 #include "base/macros.h"
 #include "formats/perfdata/format.h"
-#include "formats/perfdata/read_attrs.h"
+#include "formats/perfdata/read/read_attrs.h"
 #include "formats/perfdata/writer.h"
 
 struct perfdata_container {

@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "formats/perfdata/container.h"
 #include "formats/perfdata/encode.h"
-#include "formats/perfdata/read_state.h"
+#include "formats/perfdata/read/read_state.h"
 #include "elf/build_id.h"
 #include "base/regular_file.h"
 

@@ -1,7 +1,7 @@
 /* Writes a recording again in the plain file form, which is the one that every reader takes. */
 #pragma once
 
-#include "formats/perfdata/reader.h"
+#include "formats/perfdata/read/reader.h"
 
 /*
  * Keeps every whole record, in order and uncompressed. What the pipe form holds in records of its

@@ -1,0 +1,290 @@
+#include "capture/waits/wait_sweep.h"
+
+#include <bpf/bpf.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/background.h"
+#include "base/clock.h"
+#include "base/io.h"
+#include "base/macros.h"
+#include "capture/batch.h"
+#include "capture/waits/wait_stack.h"
+
+#define PAUSE_NS (200 * NS_PER_MS)
+/* Longer pauses keep many waits to about 600 KB a second, and the listing to 0.5% of a CPU. */
+#define PAUSE_PER_WAIT_NS 300000
+#define PAUSE_FACTOR 200
+#define LONG_WAIT_NS (20 * NS_PER_MS)
+/* After this, the last sweep goes on without the stacks that are still unread. */
+#define LAST_READS_NS (500 * NS_PER_MS)
+#define READ_SIZE (32U << 10)
+#define BACKLOG_MAX (1U << 20)
+
+struct wait_sweep {
+	struct programs *programs;
+	struct recording_info info;
+	int64_t clock_offset;
+	pthread_t thread;
+	bool running;
+	struct buffer requests, stack; /* the thread's own */
+
+	/* Held by whoever uses ->programs, and never while a stack is read. */
+	pthread_mutex_t turn;
+	pthread_cond_t wake;
+	bool stopping, abandoned;
+
+	pthread_mutex_t lock; /* over all that follows */
+	struct buffer messages;
+	uint64_t in_flight; /* no message that is being made is older; or 0 */
+	bool denied;
+	int users;
+};
+
+static uint64_t begin_messages(struct wait_sweep *sweep)
+{
+	uint64_t now;
+
+	pthread_mutex_lock(&sweep->lock);
+	sweep->in_flight = now = clock__now() - (uint64_t)sweep->clock_offset;
+	pthread_mutex_unlock(&sweep->lock);
+	return now;
+}
+
+/* Returns the bytes that are waiting to be taken. */
+static size_t end_messages(struct wait_sweep *sweep, const void *message, size_t size)
+{
+	pthread_mutex_lock(&sweep->lock);
+	if (size)
+		frame__append(&sweep->messages, message, (uint32_t)size);
+	sweep->in_flight = 0;
+	size = sweep->messages.size;
+	pthread_mutex_unlock(&sweep->lock);
+	return size;
+}
+
+static int open_listing(struct wait_sweep *sweep, enum sweep what, uint64_t age)
+{
+	programs__shared(sweep->programs)->sweep = what;
+	programs__shared(sweep->programs)->sweep_age = age;
+	return programs__list_waits(sweep->programs);
+}
+
+static int list_requests(struct wait_sweep *sweep, uint64_t age, struct buffer *requests)
+{
+	int fd = open_listing(sweep, SWEEP_STACKS, age);
+	ssize_t count = fd;
+
+	requests->size = 0;
+	while (fd >= 0 && (count = io__receive(fd, requests, READ_SIZE)) > 0)
+		;
+	io__close(&fd);
+	return (int)count;
+}
+
+/* Queues the whole messages in @listed, and leaves the rest. Returns how many. */
+static size_t queue_times(struct wait_sweep *sweep, struct buffer *listed)
+{
+	size_t at = 0, count = 0;
+
+	pthread_mutex_lock(&sweep->lock);
+	for (; listed->size - at >= sizeof(struct wait_message); count++) {
+		const struct wait_message *message = (const void *)(listed->data + at);
+		size_t size = sizeof(*message) + message->sample.kernel_depth * sizeof(uint64_t);
+
+		if (size > listed->size - at)
+			break;
+		frame__append(&sweep->messages, message, (uint32_t)size);
+		sweep->in_flight = message->sample.head.time;
+		at += size;
+	}
+	pthread_mutex_unlock(&sweep->lock);
+	memmove(listed->data, listed->data + at, listed->size - at);
+	listed->size -= at;
+	return count;
+}
+
+/* Returns how long to pause for what that has cost. */
+static uint64_t report_times(struct wait_sweep *sweep, uint64_t age)
+{
+	uint64_t began = clock__read(CLOCK_THREAD_CPUTIME_ID), count = 0;
+	int fd = open_listing(sweep, SWEEP_TIMES, age);
+	struct buffer listed = {0};
+
+	begin_messages(sweep);
+	while (fd >= 0 && io__receive(fd, &listed, READ_SIZE) > 0)
+		count += queue_times(sweep, &listed);
+	end_messages(sweep, NULL, 0);
+	io__close(&fd);
+	buffer__release(&listed);
+	return MAX(count * PAUSE_PER_WAIT_NS,
+		   (clock__read(CLOCK_THREAD_CPUTIME_ID) - began) * PAUSE_FACTOR);
+}
+
+/* The bytes are that wait's only if the thread has not run since its registers were read. */
+static size_t queue_stack(struct wait_sweep *sweep, const struct stack_request *request)
+{
+	struct sample_message *sample = (void *)sweep->stack.data;
+	struct thread_waits waits;
+	bool same;
+
+	sample->head.time = begin_messages(sweep);
+	same = !bpf_map_lookup_elem(programs__waits_fd(sweep->programs), &request->key, &waits) &&
+	       waits.since == request->sample.period;
+	return end_messages(sweep, sample, same ? sweep->stack.size : 0);
+}
+
+/* This and its callers hold ->turn. False if the sweep was abandoned meanwhile. */
+static bool read_stacks(struct wait_sweep *sweep, uint64_t age)
+{
+	const struct stack_request *requests;
+	size_t backlog = 0;
+
+	list_requests(sweep, age, &sweep->requests);
+	if (sweep->info.call_graph == CALL_GRAPH_NONE)
+		return true;
+	requests = (const void *)sweep->requests.data;
+	for (size_t i = 0; i < sweep->requests.size / sizeof(*requests); i++) {
+		int ret;
+
+		pthread_mutex_unlock(&sweep->turn);
+		if (backlog > BACKLOG_MAX)
+			nanosleep(&(struct timespec){0, 10 * NS_PER_MS}, NULL);
+		ret = wait_stack__read(&requests[i], &sweep->info, &sweep->stack);
+		pthread_mutex_lock(&sweep->turn);
+		if (sweep->abandoned)
+			return false;
+		backlog = ret ? 0 : queue_stack(sweep, &requests[i]);
+		if (ret == -EPERM)
+			__atomic_store_n(&sweep->denied, true, __ATOMIC_RELAXED);
+	}
+	return true;
+}
+
+static struct timespec after(clockid_t clock, uint64_t pause)
+{
+	uint64_t time = clock__read(clock) + pause;
+
+	return (struct timespec){(time_t)(time / NS_PER_SEC), (long)(time % NS_PER_SEC)};
+}
+
+static void release(struct wait_sweep *sweep)
+{
+	if (__atomic_sub_fetch(&sweep->users, 1, __ATOMIC_ACQ_REL))
+		return;
+	buffer__release(&sweep->requests);
+	buffer__release(&sweep->stack);
+	buffer__release(&sweep->messages);
+	pthread_cond_destroy(&sweep->wake);
+	pthread_mutex_destroy(&sweep->turn);
+	pthread_mutex_destroy(&sweep->lock);
+	free(sweep);
+}
+
+static void *run(void *argument)
+{
+	struct wait_sweep *sweep = argument;
+	uint64_t pause = 2 * LONG_WAIT_NS;
+
+	pthread_mutex_lock(&sweep->turn);
+	while (!sweep->abandoned) {
+		struct timespec until = after(CLOCK_MONOTONIC, pause);
+
+		while (!sweep->stopping &&
+		       !pthread_cond_clockwait(&sweep->wake, &sweep->turn, CLOCK_MONOTONIC, &until))
+			;
+		if (sweep->stopping && !sweep->abandoned)
+			read_stacks(sweep, 1);
+		if (sweep->stopping || !read_stacks(sweep, LONG_WAIT_NS))
+			break;
+		pause = report_times(sweep, LONG_WAIT_NS);
+		pause = MAX(pause, PAUSE_NS);
+	}
+	pthread_mutex_unlock(&sweep->turn);
+	release(sweep);
+	return NULL;
+}
+
+int wait_sweep__new(struct programs *programs, const struct recording_info *info,
+		    struct wait_sweep **made)
+{
+	struct wait_sweep *sweep = calloc(1, sizeof(*sweep));
+
+	if (!sweep)
+		return -ENOMEM;
+	sweep->programs = programs;
+	sweep->info = *info;
+	sweep->clock_offset = programs__shared(programs)->monotonic_offset;
+	sweep->users = 1;
+	pthread_mutex_init(&sweep->turn, NULL);
+	pthread_mutex_init(&sweep->lock, NULL);
+	pthread_cond_init(&sweep->wake, NULL);
+	*made = sweep;
+	return 0;
+}
+
+int wait_sweep__start(struct wait_sweep *sweep)
+{
+	int ret;
+
+	programs__shared(sweep->programs)->follows_waits = true;
+	/* No wait is that old. This only makes the programs note the threads that wait already. */
+	ret = list_requests(sweep, UINT64_MAX, &sweep->requests);
+	if (ret)
+		return ret;
+	sweep->users++;
+	ret = background__start(&sweep->thread, 0, run, sweep);
+	sweep->running = !ret;
+	if (ret)
+		sweep->users--;
+	return ret;
+}
+
+void wait_sweep__take(struct wait_sweep *sweep, struct buffer *stream, uint64_t *horizon)
+{
+	pthread_mutex_lock(&sweep->lock);
+	if (sweep->messages.size)
+		buffer__append(stream, sweep->messages.data, sweep->messages.size);
+	stream->failed |= sweep->messages.failed;
+	sweep->messages.size = 0;
+	if (sweep->in_flight)
+		*horizon = MIN(*horizon, sweep->in_flight);
+	pthread_mutex_unlock(&sweep->lock);
+}
+
+bool wait_sweep__was_denied(struct wait_sweep *sweep)
+{
+	return __atomic_load_n(&sweep->denied, __ATOMIC_RELAXED);
+}
+
+void wait_sweep__stop(struct wait_sweep *sweep)
+{
+	struct timespec until = after(CLOCK_REALTIME, LAST_READS_NS);
+	struct buffer unread = {0};
+
+	if (!sweep || !sweep->running)
+		return;
+	sweep->running = false;
+	pthread_mutex_lock(&sweep->turn);
+	sweep->stopping = true;
+	pthread_cond_signal(&sweep->wake);
+	pthread_mutex_unlock(&sweep->turn);
+	/* A read can hang on a process whose memory is locked, or comes from a dead server. */
+	if (pthread_timedjoin_np(sweep->thread, NULL, &until))
+		pthread_detach(sweep->thread);
+	pthread_mutex_lock(&sweep->turn);
+	sweep->abandoned = true;
+	list_requests(sweep, 1, &unread);
+	report_times(sweep, 1);
+	programs__shared(sweep->programs)->follows_waits = false;
+	pthread_mutex_unlock(&sweep->turn);
+	buffer__release(&unread);
+}
+
+void wait_sweep__free(struct wait_sweep *sweep)
+{
+	wait_sweep__stop(sweep);
+	if (sweep)
+		release(sweep);
+}

@@ -1,0 +1,386 @@
+#include "collect/identities.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/macros.h"
+#include "base/strings.h"
+#include "binary/file_job.h"
+#include "collect/inspect.h"
+#include "binary/jitdump.h"
+#include "collect/missing_caps.h"
+#include "elf/build_id.h"
+
+#define SWEEP_AT_LEAST 1024
+#define NON_ELF_MAX 4096
+#define WORTH_TRYING_NS (20 * NS_PER_MS)
+#define PROMPT_NS (5 * NS_PER_MS)
+
+struct identity {
+	struct image *source;
+	uint64_t view; /* part of the key; 0 unless the numbers are shared */
+	struct image *recorded; /* NULL until it is first asked for */
+	struct inspection *inspection; /* until its finding is taken */
+	uint64_t only_in_view; /* as in struct inspection */
+	uint32_t tried_pid;
+	bool final, counted, overdue, used;
+	bool repeated; /* this inode has been looked at in vain before */
+};
+
+struct identity_key {
+	const struct image *source;
+	uint64_t view;
+};
+
+static bool has_key(const void *value, const void *wanted)
+{
+	const struct identity *identity = value;
+	const struct identity_key *key = wanted;
+
+	return identity->view == key->view &&
+	       (identity->source == key->source ||
+		image_info__equal(&identity->source->info, &key->source->info));
+}
+
+static struct table *table_of(struct identities *all, const struct image *source)
+{
+	return source->info.file.ctime ? &all->known : &all->scanned;
+}
+
+static struct identity *find(struct identities *all, struct identity_key key)
+{
+	if (!all->last || all->last->source != key.source || all->last->view != key.view)
+		all->last = table__match(table_of(all, key.source), key.source->hash + key.view,
+					 has_key, &key);
+	return all->last;
+}
+
+static bool device_hangs(struct identities *all, const struct file_id *file)
+{
+	for (size_t i = 0; i < all->overdue.count; i++) {
+		const struct identity *late = all->overdue.items[i];
+
+		if (late->source->info.file.major == file->major &&
+		    late->source->info.file.minor == file->minor && late->inspection &&
+		    !job__done(&late->inspection->file.job))
+			return true;
+	}
+	return false;
+}
+
+static uint64_t hash_inode(const struct image_info *info)
+{
+	return hash__mix(hash__mix(hash__string(0, info->name), info->file.inode),
+			 (uint64_t)info->file.major << 32 | info->file.minor);
+}
+
+/*
+ * A file that is written all the time has new stamps at each mapping, and one that is out of reach
+ * is asked for by each process. Such inodes share a small allowance, and beyond it stay unknown.
+ */
+static int inspect(struct identities *all, struct identity *identity, uint32_t pid,
+		   const struct mapping *mapping)
+{
+	identity->repeated = table__get(&all->non_elf, hash_inode(&mapping->image->info));
+	if (device_hangs(all, &mapping->image->info.file) ||
+	    (identity->repeated && wait_budget__left(&all->repeated) < WORTH_TRYING_NS))
+		return 0;
+	identity->inspection =
+		file_job__new(sizeof(struct inspection), all->jobs, LANE_READ,
+			      (struct mapping_ref){pid, *mapping}, inspection__run, NULL);
+	if (!identity->inspection)
+		return -ENOMEM;
+	identity->tried_pid = pid;
+	pool__submit(all->pool, &identity->inspection->file.job);
+	return 0;
+}
+
+static struct identity *find_or_start(struct identities *all, uint32_t pid,
+				      const struct mapping *mapping, uint64_t view)
+{
+	struct identity *identity = find(all, (struct identity_key){mapping->image, view});
+
+	if (identity)
+		return identity;
+	identity = calloc(1, sizeof(*identity));
+	if (!identity ||
+	    table__add(table_of(all, mapping->image), mapping->image->hash + view, identity)) {
+		free(identity);
+		return NULL;
+	}
+	identity->source = image__get(mapping->image);
+	identity->view = view;
+	identity->used = true;
+	return inspect(all, identity, pid, mapping) ? NULL : identity;
+}
+
+int identities__prefetch(struct identities *all, uint32_t pid, const struct mapping *mapping)
+{
+	return find_or_start(all, pid, mapping, 0) ? 0 : -ENOMEM;
+}
+
+/* Without the stamps, so that every source gives one image for one file. */
+static struct image_info plain(const struct image *source)
+{
+	const struct image_info *info = &source->info;
+
+	return (struct image_info){
+		.name = info->name,
+		.kind = info->kind,
+		.file = {.major = info->file.major,
+			 .minor = info->file.minor,
+			 .inode = info->file.inode},
+	};
+}
+
+static struct image_info describe(struct identities *all, const struct mapping *mapping,
+				  const struct inspection *result)
+{
+	struct image_info info = plain(mapping->image);
+
+	if (result->finding >= FOUND_ELF)
+		info.code = result->code;
+	/* A compiler may write to such a file all the time, and each version is another image. */
+	if (result->finding == FOUND_OTHER &&
+	    (mapping->flags & MAP_SHARED || jitdump__has_name(info.name)))
+		info.code = (struct image_code){0};
+	if (result->finding == FOUND_ELF && result->build_id.size)
+		info.build_id = result->build_id;
+	else if (result->finding == FOUND_OTHER && info.kind == IMAGE_MEMORY_FILE)
+		info = (struct image_info){.name = IMAGE_NAME_ANON, .kind = IMAGE_ANON};
+	/* perf never looks for the file of a hugetlb mapping that has no id. */
+	else if (!(mapping->flags & MAP_HUGETLB) && !jitdump__has_name(info.name) &&
+		 (!result->here || table__get(&all->named, hash__string(0, info.name))))
+		info.build_id = build_id__unreached();
+	return info;
+}
+
+static int record_as(struct identities *all, struct identity *identity,
+		     const struct mapping *mapping, const struct inspection *result)
+{
+	struct image_info info = describe(all, mapping, result);
+	struct image *image = image_set__intern(all->recorded, &info);
+
+	if (!image)
+		return -ENOMEM;
+	if (result->finding == FOUND_ELF && result->here && !info.build_id.size &&
+	    no_build_id__note(all->no_build_id, image, &result->status))
+		return -ENOMEM;
+	image__get(image);
+	image__put(identity->recorded);
+	identity->recorded = image;
+	identity->final = result->finding != FOUND_NOTHING;
+	identity->only_in_view = result->view;
+	all->identified += result->finding == FOUND_ELF && result->build_id.size;
+	/* One that a later process led us to still left earlier mappings unknown. */
+	if (result->finding < FOUND_ELF && !identity->counted && info.build_id.size) {
+		identity->counted = true;
+		all->unreachable++;
+	}
+	if (result->denied && info.build_id.size && !all->warned) {
+		all->warned = true;
+		missing_caps__warn(all->notifier, &result->file.ref, result->denied);
+	}
+	return 0;
+}
+
+static bool await(struct identities *all, struct identity *identity)
+{
+	const struct file_id *file = &identity->source->info.file;
+	struct job *job = &identity->inspection->file.job;
+
+	if (job__done(job) || device_hangs(all, file))
+		return job__done(job);
+	if (identity->repeated)
+		return pool__wait_within(all->pool, job, &all->repeated);
+	if (pool__wait(all->pool, job, PROMPT_NS) || file_job__wait(all->pool, job, &all->waits))
+		return true;
+	if (!identity->overdue)
+		identity->overdue = !array__push(&all->overdue, identity);
+	return false;
+}
+
+static int record_unread(struct identities *all, struct identity *identity,
+			 const struct mapping *mapping)
+{
+	const struct image_info *info = &identity->source->info;
+	/* A memfd that held a compiler's code has hardly become a program. */
+	bool compiled = info->kind == IMAGE_MEMORY_FILE &&
+			(uintptr_t)table__get(&all->non_elf, hash_inode(info)) == FOUND_OTHER + 1;
+
+	return record_as(all, identity, mapping,
+			 &(struct inspection){.finding = compiled ? FOUND_OTHER : FOUND_NOTHING});
+}
+
+static int note_finding(struct identities *all, const struct image *source, enum finding finding)
+{
+	if (finding == FOUND_ELF) {
+		table__remove(&all->non_elf, hash_inode(&source->info));
+		return 0;
+	}
+	if (all->non_elf.count >= NON_ELF_MAX)
+		table__release(&all->non_elf);
+	return table__put(&all->non_elf, hash_inode(&source->info),
+			  (void *)((uintptr_t)finding + 1));
+}
+
+/* Leaves ->recorded set. */
+static int settle(struct identities *all, struct identity *identity, const struct mapping *mapping)
+{
+	int ret;
+
+	identity->used = true;
+	if (!identity->inspection || !await(all, identity))
+		return identity->recorded ? 0 : record_unread(all, identity, mapping);
+	ret = record_as(all, identity, mapping, identity->inspection)
+		      ?: note_finding(all, identity->source, identity->inspection->finding);
+	pool__drop(all->pool, &identity->inspection->file.job);
+	identity->inspection = NULL;
+	return ret;
+}
+
+static int settle_for(struct identities *all, struct identity *identity, uint32_t pid,
+		      const struct mapping *mapping)
+{
+	int ret = settle(all, identity, mapping);
+
+	/* The last process to map it had gone. This one may still be there. */
+	if (ret || identity->final || identity->inspection || identity->tried_pid == pid ||
+	    !(mapping->prot & PROT_EXEC))
+		return ret;
+	identity->tried_pid = pid;
+	if (kill((pid_t)pid, 0) && errno == ESRCH)
+		return 0;
+	ret = inspect(all, identity, pid, mapping);
+	return ret ? ret : settle(all, identity, mapping);
+}
+
+static uint64_t view_of(struct identities *all, uint32_t pid)
+{
+	uint64_t view = (uintptr_t)table__get(&all->views, pid);
+
+	if (view)
+		return view;
+	/* A process that has gone is given a view of its own. Real ones are odd. */
+	view = proc_dir__view_of(pid) ?: ((uint64_t)pid + 1) << 1;
+	/* If it cannot be remembered, it is looked up again. */
+	table__put(&all->views, pid, (void *)(uintptr_t)view);
+	return view;
+}
+
+static int resolve_in(struct identities *all, uint32_t pid, const struct mapping *mapping,
+		      uint64_t view, struct identity **identity)
+{
+	if (!(mapping->prot & PROT_EXEC)) {
+		*identity = find(all, (struct identity_key){mapping->image, view});
+		return *identity ? settle(all, *identity, mapping) : 0;
+	}
+	*identity = find_or_start(all, pid, mapping, view);
+	return *identity ? settle_for(all, *identity, pid, mapping) : -ENOMEM;
+}
+
+int identities__resolve(struct identities *all, uint32_t pid, struct mapping *mapping)
+{
+	struct identity *identity;
+	struct image_info info;
+	struct image *image;
+	int ret = resolve_in(all, pid, mapping, 0, &identity);
+
+	if (!ret && identity && identity->only_in_view &&
+	    identity->only_in_view != view_of(all, pid))
+		ret = resolve_in(all, pid, mapping, view_of(all, pid), &identity);
+	if (ret)
+		return ret;
+	if (identity &&
+	    (mapping->prot & PROT_EXEC || identity->recorded->info.kind != IMAGE_ANON)) {
+		mapping->image = identity->recorded;
+		return 0;
+	}
+	info = plain(mapping->image);
+	image = image_set__intern(all->recorded, &info);
+	if (image)
+		mapping->image = image;
+	return image ? 0 : -ENOMEM;
+}
+
+int identities__note_listed(struct identities *all, const struct image *image)
+{
+	return table__put(&all->named, hash__string(0, image->info.name), all);
+}
+
+void identities__forget_listed(struct identities *all)
+{
+	table__release(&all->named);
+}
+
+static bool drop(void *value, void *context)
+{
+	struct identities *all = context;
+	struct identity *identity = value;
+
+	if (identity->inspection)
+		pool__drop(all->pool, &identity->inspection->file.job);
+	image__put(identity->source);
+	image__put(identity->recorded);
+	free(identity);
+	return true;
+}
+
+static bool drop_if_idle(void *value, void *context)
+{
+	struct identity *identity = value;
+	bool keep = identity->used || identity->overdue;
+
+	identity->used = false;
+	return !keep && drop(identity, context);
+}
+
+/* By the next scan, the same numbers may stand for other contents. */
+static bool drop_if_answered(void *value, void *context)
+{
+	struct identity *identity = value;
+
+	if (identity->recorded)
+		identity->used = false;
+	return drop_if_idle(identity, context);
+}
+
+void identities__tidy(struct identities *all)
+{
+	size_t late = 0;
+
+	for (size_t i = 0; i < all->overdue.count; i++) {
+		struct identity *identity = all->overdue.items[i];
+
+		identity->overdue =
+			identity->inspection && !job__done(&identity->inspection->file.job);
+		if (identity->overdue)
+			all->overdue.items[late++] = identity;
+	}
+	all->overdue.count = late;
+	all->last = NULL;
+	table__release(&all->views);
+	table__sweep(&all->scanned, drop_if_answered, all);
+	if (!all->scanned.count)
+		table__release(&all->scanned);
+	if (all->known.count >= all->swept + SWEEP_AT_LEAST + all->swept / 4) {
+		table__sweep(&all->known, drop_if_idle, all);
+		all->swept = all->known.count;
+	}
+}
+
+void identities__release(struct identities *all)
+{
+	table__sweep(&all->known, drop, all);
+	table__sweep(&all->scanned, drop, all);
+	table__release(&all->known);
+	table__release(&all->scanned);
+	table__release(&all->views);
+	table__release(&all->named);
+	table__release(&all->non_elf);
+	free(all->overdue.items);
+}
