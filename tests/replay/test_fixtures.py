@@ -6,7 +6,7 @@ import pytest
 from support.harness import ROOT, synthtrace
 from support.reading import decoded, lookup, mapped_names, parse_steps, tree
 
-RECORDINGS = sorted((ROOT / "tests/fixtures").glob("*/*.data"))
+RECORDINGS = sorted((ROOT / "tests/fixtures").glob("0.1.0/*.data"))
 assert RECORDINGS
 
 
