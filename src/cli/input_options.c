@@ -14,7 +14,7 @@ static const struct option_spec symbols[] = {
 	{0, "buildid-dir", "DIR", "the cache of binaries, ~/.debug by default", option__text,
 	 FIELD(symbols.cache_dir), .repeat = REPEAT_REFUSED},
 	{0, "debug-dir", "DIR", "separate debug files, /usr/lib/debug by default", option__text,
-	 FIELD(symbols.debug_dir), .repeat = REPEAT_REFUSED, .abbreviation = "d"},
+	 FIELD(symbols.debug_dir), .repeat = REPEAT_REFUSED},
 	{0, "debuginfod-timeout", "SECS", "time for all downloads, 60 by default", option__seconds,
 	 FIELD(debuginfod_timeout_ns), OPTION_GIVEN(struct input, has_debuginfod_timeout),
 	 .manual =

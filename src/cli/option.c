@@ -26,7 +26,7 @@ struct bound_option {
 
 struct option_parser {
 	ARRAY(struct bound_option) options;
-	ARRAY(struct option) names; /* owns each ->name */
+	ARRAY(struct option) names;
 	struct buffer letters;
 };
 
@@ -141,7 +141,24 @@ static int take(struct bound_option *option, const char *text)
 	return ret == -EINVAL ? reject(spec, spelling, text) : ret;
 }
 
-static int refuse(int key, char *const *argv)
+/* A long option may be cut short, as long as only one starts so. */
+static int refuse_long(const struct option_parser *parser, const char *word)
+{
+	size_t length = strcspn(word + 2, "="), count = 0;
+	struct buffer names = {0};
+	int ret;
+
+	for (const struct option *option = parser->names.items; length && option->name; option++)
+		if (!strncmp(option->name, word + 2, length))
+			buffer__printf(&names, "%s--%s", count++ ? " or " : "", option->name);
+	ret = count > 1 && !optopt ? message__usage("option '%s' is ambiguous; write %s", word,
+						    buffer__string(&names))
+				   : message__usage("unknown option '%s'; see --help", word);
+	buffer__release(&names);
+	return ret;
+}
+
+static int refuse(const struct option_parser *parser, int key, char *const *argv)
 {
 	const char *word = argv[optind - 1];
 	char letter[] = {'-', (char)optopt, '\0'};
@@ -150,6 +167,8 @@ static int refuse(int key, char *const *argv)
 		word = letter;
 	if (key == ':')
 		return message__usage("option '%s' needs a value", word);
+	if (starts_with(word, "--"))
+		return refuse_long(parser, word);
 	return message__usage("unknown option '%s'; see --help", word);
 }
 
@@ -159,17 +178,9 @@ static int add_option(struct option_parser *parser, const struct option_spec *sp
 
 	if (spec->letter)
 		buffer__printf(&parser->letters, "%c%s", spec->letter, spec->value ? ":" : "");
-	/* getopt_long() prefers a whole name, so each abbreviation that must stay is made one. */
-	for (size_t length = strlen(spec->abbreviation ?: spec->name ?: "");
-	     spec->name && length <= strlen(spec->name); length++) {
-		char *name = strndup(spec->name, length);
-
-		if (!name || array__push(&parser->names,
-					 ((struct option){name, !!spec->value, NULL, key}))) {
-			free(name);
-			return -ENOMEM;
-		}
-	}
+	if (spec->name &&
+	    array__push(&parser->names, ((struct option){spec->name, !!spec->value, NULL, key})))
+		return -ENOMEM;
 	return array__push(&parser->options, ((struct bound_option){spec, values, key, NULL}));
 }
 
@@ -207,14 +218,12 @@ int options__parse(const struct subcommand *subcommand, void *values, int argc, 
 		if (key == help_option.letter)
 			ret = help__print(subcommand);
 		else
-			ret = option ? take(option, optarg ?: "") : refuse(key, argv);
+			ret = option ? take(option, optarg ?: "") : refuse(&parser, key, argv);
 	}
 	if (!ret && optind < argc && subcommand->operands == OPERANDS_NONE)
 		ret = message__usage("unexpected argument '%s'; %s", argv[optind],
 				     find_option(&parser, 'i') ? "a recording is named with -i"
 							       : "see --help");
-	for (size_t i = 0; i < parser.names.count; i++)
-		free((char *)parser.names.items[i].name);
 	free(parser.names.items);
 	free(parser.options.items);
 	buffer__release(&parser.letters);

@@ -47,7 +47,6 @@ struct option_spec {
 	const char
 		*expected; /* for the message about a bad value; by default the choices or range */
 	enum option_repeat repeat;
-	const char *abbreviation; /* keeps this, and longer ones, when a newer name starts alike */
 	const char *manual; /* sentences that follow ->help in the man page */
 };
 

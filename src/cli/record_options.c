@@ -176,8 +176,7 @@ static const struct option_spec stack_specs[] = {
 	 FIELD(config.capture.cpus), .expected = "CPUs such as 1 or 0,2-3",
 	 .manual = "Without -p, -t or -G, this implies -a."},
 	{'D', "delay", "MS", "wait this many milliseconds before sampling", take_delay,
-	 FIELD(config.capture.delay_ns), .max = INT32_MAX, .expected = "milliseconds, such as 500",
-	 .abbreviation = "de"},
+	 FIELD(config.capture.delay_ns), .max = INT32_MAX, .expected = "milliseconds, such as 500"},
 	{'g', NULL, NULL, "the same as --call-graph auto", take_call_graph,
 	 FIELD(config.capture.info)},
 	{0, "call-graph", "HOW",
@@ -215,7 +214,7 @@ int record_options__take_ready_fd(void *field, const char *text, const struct op
 
 static const struct option_spec output_specs[] = {
 	{'o', "output", "FILE", "where to write: perf.data, or stdout (-) if that is a pipe",
-	 option__path, FIELD(config.destination.path), .abbreviation = "o",
+	 option__path, FIELD(config.destination.path),
 	 .manual =
 		 "With --switch-output the default is always perf.data. The file has mode 0600, and an old one is kept as FILE.old."},
 	{0, "format", "FORMAT", "what to write: perf (default), text or json", option__choice,

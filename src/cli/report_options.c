@@ -126,8 +126,7 @@ const struct option_group report_output_options = OPTION_GROUP("Output", output_
 
 static const struct option_spec weight_specs[] = {
 	{0, "weight", "WHAT", "count samples, or period: the events that they stand for",
-	 take_weight, FIELD(weight), .abbreviation = "w", .choices = "samples|period",
-	 .repeat = REPEAT_NOTED,
+	 take_weight, FIELD(weight), .choices = "samples|period", .repeat = REPEAT_NOTED,
 	 .manual =
 		 "The default is period for an event whose periods vary, unless it is a clock. For diff it is always period."},
 	{0, "no-inline", NULL, "leave out the frames of inlined functions", option__set,
