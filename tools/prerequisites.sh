@@ -17,7 +17,7 @@ lacks() {
 if compiles '#include <stdio.h>'; then
 	for pair in libbpf-dev:bpf/libbpf.h libelf-dev:gelf.h libdw-dev:elfutils/libdw.h \
 		zlib1g-dev:zlib.h libzstd-dev:zstd.h liblzma-dev:lzma.h libiberty-dev:libiberty/demangle.h \
-		libncurses-dev:curses.h; do
+		libncurses-dev:curses.h libarchive-dev:archive.h libcurl4-openssl-dev:curl/curl.h; do
 		compiles "#include <${pair#*:}>" || lacks "${pair%:*}" "the header ${pair#*:}"
 	done
 	if compiles '#include <bpf/libbpf.h>' &&
@@ -25,7 +25,7 @@ if compiles '#include <stdio.h>'; then
 		lacks libbpf-dev "libbpf 1.0 or later; the one here is older"
 	fi
 else
-	lacks "gcc libc6-dev libbpf-dev libelf-dev libdw-dev zlib1g-dev libzstd-dev liblzma-dev libiberty-dev libncurses-dev" \
+	lacks "gcc libc6-dev libbpf-dev libelf-dev libdw-dev zlib1g-dev libzstd-dev liblzma-dev libiberty-dev libncurses-dev libarchive-dev libcurl4-openssl-dev" \
 		"a C compiler with the C library's headers (CC)"
 fi
 $CLANG -target bpf -E -x c /dev/null >/dev/null 2>&1 || lacks clang "clang that targets BPF (CLANG)"

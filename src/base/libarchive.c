@@ -16,7 +16,7 @@ int libarchive__load(struct libarchive *library, struct error *err)
 			err, -ENOSYS,
 			"archives need libarchive, which a static build cannot load; to read one, unpack it with tar and give --buildid-dir .debug");
 	handle = load(LIBRARY, RTLD_NOW);
-#define LOAD(result, name, ...) &&(library->name = dlsym(handle, "archive_" #name))
+#define LOAD(name) &&(library->name = dlsym(handle, "archive_" #name))
 	if (handle LIBARCHIVE_FUNCTIONS(LOAD))
 		return 0;
 	return error__set(err, -ENOSYS, "archives need libarchive: %s", dlerror());

@@ -122,10 +122,10 @@ int tar_reader__next(struct tar_reader *reader, struct tar_member *member)
 	struct archive_entry *entry;
 	int ret = library->read_next_header(reader->tar, &entry);
 
-	if (ret == LIBARCHIVE_EOF && !reader->err->code)
+	if (ret == ARCHIVE_EOF && !reader->err->code)
 		return read_to_end(reader);
 	/* A warning is about a name that is not text in the present locale. */
-	if ((ret && ret != LIBARCHIVE_WARN) || !library->entry_pathname(entry))
+	if ((ret && ret != ARCHIVE_WARN) || !library->entry_pathname(entry))
 		return damaged(reader);
 	*member = (struct tar_member){
 		.name = library->entry_pathname(entry),

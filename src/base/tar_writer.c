@@ -101,7 +101,7 @@ static int write_header(struct tar_writer *writer, const struct tar_member *memb
 		library->entry_set_symlink(entry, member->link);
 	ret = library->write_header(writer->tar, entry);
 	library->entry_free(entry);
-	return ret < LIBARCHIVE_WARN ? failure(writer) : 0;
+	return ret < ARCHIVE_WARN ? failure(writer) : 0;
 }
 
 int tar_writer__add(struct tar_writer *writer, const struct tar_member *member, const void *memory,

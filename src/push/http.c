@@ -19,25 +19,26 @@
 #define WAIT_MAX_MS 60000
 
 struct transfer {
-	void *easy; /* NULL if the slot is free */
-	void *headers, *tag;
+	CURL *easy; /* NULL if the slot is free */
+	struct curl_slist *headers;
+	void *tag;
 	struct buffer body, secret, credentials, answer;
 	size_t sent;
-	char error[LIBCURL_ERROR_SIZE];
+	char error[CURL_ERROR_SIZE];
 };
 
 struct http {
 	struct http_config config;
 	struct libcurl curl;
-	void *multi;
+	CURLM *multi;
 	struct buffer secret;
 	struct transfer transfers[HTTP_REQUESTS_MAX];
 };
 
 static int check_url(const struct http *http, struct error *err)
 {
-	void *url = http->curl.url();
-	bool valid = url && !http->curl.url_set(url, LIBCURL_UPART_URL, http->config.url, 0);
+	CURLU *url = http->curl.url();
+	bool valid = url && !http->curl.url_set(url, CURLUPART_URL, http->config.url, 0);
 
 	http->curl.url_cleanup(url);
 	return valid ? 0 : error__set(err, -EINVAL, "the URL has no valid host or port");
@@ -72,8 +73,7 @@ struct http *http__new(const struct http_config *config, struct error *err)
 		ret = libcurl__load(&http->curl, err) ?: check_url(http, err) ?: read_files(http, err);
 	}
 	if (!ret && (http->multi = http->curl.multi_init())) {
-		http->curl.multi_setopt(http->multi, LIBCURL_MOPT_MAXCONNECTS,
-					(long)HTTP_REQUESTS_MAX);
+		http->curl.multi_setopt(http->multi, CURLMOPT_MAXCONNECTS, (long)HTTP_REQUESTS_MAX);
 		return http;
 	}
 	error__system(err, ret ?: -ENOMEM, "cannot start an HTTP client");
@@ -104,12 +104,12 @@ static size_t give_body(char *into, size_t size, size_t count, void *context)
 /*
  * If a reused connection closes, libcurl sends the request again, though it may have been stored.
  */
-static int rewind_body(void *context, int64_t offset, int origin)
+static int rewind_body(void *context, curl_off_t offset, int origin)
 {
 	struct transfer *transfer = context;
 
 	if (transfer->sent == transfer->body.size || offset)
-		return LIBCURL_SEEKFUNC_FAIL;
+		return CURL_SEEKFUNC_FAIL;
 	transfer->sent = 0;
 	return 0;
 }
@@ -126,7 +126,7 @@ static int add_header(struct http *http, struct transfer *transfer, const char *
 		      const char *rest)
 {
 	struct buffer line = {0};
-	void *headers = NULL;
+	struct curl_slist *headers = NULL;
 
 	buffer__printf(&line, "%s%s", start, rest);
 	buffer__string(&line);
@@ -180,9 +180,11 @@ static bool set_options(const struct http *http, struct transfer *transfer, cons
 {
 	const struct http_config *config = &http->config;
 
-#define SET(name, value) (!http->curl.easy_setopt(transfer->easy, LIBCURL_OPT_##name, value))
-	/* From libcurl 7.87, a timeout need not wait for a hung name lookup. */
+#define SET(name, value) (!http->curl.easy_setopt(transfer->easy, CURLOPT_##name, value))
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
+	/* A timeout need not wait for a hung name lookup. */
 	(void)SET(QUICK_EXIT, 1L);
+#endif
 	if (config->ca_file)
 		(void)SET(CAPATH, NULL);
 	return SET(URL, url) && SET(POST, 1L) && SET(POSTFIELDSIZE, (long)transfer->body.size) &&
@@ -207,7 +209,7 @@ static void release_transfer(struct http *http, struct transfer *transfer)
 	*transfer = (struct transfer){0};
 }
 
-static struct transfer *find_transfer(struct http *http, const void *easy)
+static struct transfer *find_transfer(struct http *http, const CURL *easy)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(http->transfers); i++)
 		if (http->transfers[i].easy == easy)
@@ -241,7 +243,7 @@ int http__post(struct http *http, struct http_request *request, void *tag)
 
 void http__wait(struct http *http, int fd, uint64_t wait_ns)
 {
-	struct libcurl_wait_fd other = {fd, .events = LIBCURL_WAIT_POLLIN};
+	struct curl_waitfd other = {fd, .events = CURL_WAIT_POLLIN};
 	int running;
 
 	http->curl.multi_poll(http->multi, &other, fd >= 0,
@@ -250,24 +252,24 @@ void http__wait(struct http *http, int fd, uint64_t wait_ns)
 }
 
 static const char *describe_failure(const struct http *http, const struct transfer *transfer,
-				    int result)
+				    CURLcode result)
 {
-	if (result == LIBCURL_E_SEND_FAIL_REWIND)
+	if (result == CURLE_SEND_FAIL_REWIND)
 		return "the connection was closed";
 	/* The details would quote the proxy's URL, with its password. */
-	if (result == LIBCURL_E_COULDNT_RESOLVE_PROXY || !*transfer->error)
+	if (result == CURLE_COULDNT_RESOLVE_PROXY || !*transfer->error)
 		return http->curl.easy_strerror(result);
 	return transfer->error;
 }
 
-static void describe(const struct http *http, struct transfer *transfer, int result,
+static void describe(const struct http *http, struct transfer *transfer, CURLcode result,
 		     struct http_reply *reply)
 {
 	const char *target = NULL;
 	char text[ANSWER_SIZE];
 	size_t length;
 
-	http->curl.easy_getinfo(transfer->easy, LIBCURL_INFO_REDIRECT_URL, &target);
+	http->curl.easy_getinfo(transfer->easy, CURLINFO_REDIRECT_URL, &target);
 	if (!reply->status)
 		snprintf(text, sizeof(text), "%s", describe_failure(http, transfer, result));
 	else if (target)
@@ -283,17 +285,17 @@ static void describe(const struct http *http, struct transfer *transfer, int res
 	memcpy(reply->text, text, length);
 }
 
-static void end_transfer(struct http *http, struct transfer *transfer, int result,
+static void end_transfer(struct http *http, struct transfer *transfer, CURLcode result,
 			 struct http_reply *reply)
 {
-	int64_t seconds = 0;
+	curl_off_t seconds = 0;
 
 	*reply = (struct http_reply){transfer->tag, .sent = transfer->sent == transfer->body.size,
 				     .body_bytes = transfer->sent};
-	http->curl.easy_getinfo(transfer->easy, LIBCURL_INFO_RESPONSE_CODE, &reply->status);
+	http->curl.easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &reply->status);
 	if (reply->status < 200)
 		reply->status = 0;
-	http->curl.easy_getinfo(transfer->easy, LIBCURL_INFO_RETRY_AFTER, &seconds);
+	http->curl.easy_getinfo(transfer->easy, CURLINFO_RETRY_AFTER, &seconds);
 	if (seconds > 0)
 		reply->retry_after_ns =
 			(uint64_t)MIN(seconds, RETRY_AFTER_MAX_SECONDS) * NS_PER_SEC;
@@ -304,10 +306,11 @@ static void end_transfer(struct http *http, struct transfer *transfer, int resul
 bool http__take_reply(struct http *http, struct http_reply *reply)
 {
 	int left;
-	const struct libcurl_message *done = http->curl.multi_info_read(http->multi, &left);
+	const CURLMsg *done = http->curl.multi_info_read(http->multi, &left);
 
 	if (done)
-		end_transfer(http, find_transfer(http, done->easy), done->result, reply);
+		end_transfer(http, find_transfer(http, done->easy_handle), done->data.result,
+			     reply);
 	return done;
 }
 
@@ -315,8 +318,7 @@ bool http__cancel(struct http *http, struct http_reply *reply)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(http->transfers); i++) {
 		if (http->transfers[i].easy) {
-			end_transfer(http, &http->transfers[i], LIBCURL_E_OPERATION_TIMEDOUT,
-				     reply);
+			end_transfer(http, &http->transfers[i], CURLE_OPERATION_TIMEDOUT, reply);
 			return true;
 		}
 	}
