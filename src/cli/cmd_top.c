@@ -13,7 +13,8 @@
 #include "cli/message.h"
 #include "cli/record_summary.h"
 #include "cli/report_options.h"
-#include "cli/top_screen.h"
+#include "cli/sudo.h"
+#include "top/top_screen.h"
 #include "symbols/symbolizer.h"
 
 #define TABLE_ROWS 30
@@ -238,13 +239,15 @@ static int run_on_screen(struct top_options *options, struct recording_stats *st
 				    .window = TOP_WINDOW_DEFAULT,
 				    .by_total = first->by_total},
 			   .target = describe_target(&options->record, &target),
-			   .has_command = options->record.command},
+			   .has_command = options->record.command,
+			   .stop_run = live_run__stop,
+			   .prepare_output = sudo__prepare_output},
 	};
 	int status;
 
 	options->record.config.capture.info.cgroups = true;
 	status = terminal__open(&terminal, err) ? EXIT_FAILURE : fork_and_trace(&top, stats, err);
-	terminal__close(&terminal);
+	terminal__close(&terminal, &message__notifier);
 	if (!err->code && stats->ending != ENDING_SIGNAL)
 		print_last_screen(&top);
 	top_screen__release(&top.screen);
@@ -278,8 +281,9 @@ static int run(struct top_options *options)
 			    view->keys[0] == KEY_CPU || profile_view__detail(view);
 	struct recording_stats stats = {0};
 	struct error err = {0};
-	int status = !needs_tables && terminal__is_usable() ? run_on_screen(options, &stats, &err)
-							    : run_on_stdout(options, &stats, &err);
+	int status = !needs_tables && terminal__is_usable(&message__notifier)
+			     ? run_on_screen(options, &stats, &err)
+			     : run_on_stdout(options, &stats, &err);
 
 	if (err.code)
 		message__failure(&err, err.code);

@@ -8,7 +8,7 @@
 #include "capture/sampler.h"
 #include "cli/message.h"
 #include "cli/sudo.h"
-#include "cli/terminal.h"
+#include "top/terminal.h"
 
 #define FORCE_STOP_SECONDS 2
 

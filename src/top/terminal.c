@@ -1,4 +1,4 @@
-#include "cli/terminal.h"
+#include "top/terminal.h"
 
 #include <curses.h>
 #include <fcntl.h>
@@ -13,7 +13,6 @@
 
 #include "base/io.h"
 #include "base/macros.h"
-#include "cli/message.h"
 
 #define OUTPUT_KEPT (64UL << 10)
 #define ESCAPE_DELAY_MS 25
@@ -69,7 +68,7 @@ static int open_keys(void)
 				    : open("/dev/tty", O_RDONLY | O_CLOEXEC);
 }
 
-bool terminal__is_usable(void)
+bool terminal__is_usable(const struct notifier *notifier)
 {
 	int keys = isatty(STDOUT_FILENO) ? open_keys() : -1, why;
 	bool usable;
@@ -78,7 +77,8 @@ bool terminal__is_usable(void)
 		return false;
 	close(keys);
 	if (setupterm(NULL, STDOUT_FILENO, &why) != OK) {
-		message__print("TERM names no terminal that is known here, so tables are printed");
+		notifier__warn(notifier,
+			       "TERM names no terminal that is known here, so tables are printed");
 		return false;
 	}
 	usable = cursor_address;
@@ -243,7 +243,7 @@ void terminal__last_line(const struct terminal *terminal, struct buffer *line)
 		buffer__append(line, text + start, end - start);
 }
 
-void terminal__close(struct terminal *terminal)
+void terminal__close(struct terminal *terminal, const struct notifier *notifier)
 {
 	const struct buffer *output = &terminal->output;
 	int fd = terminal->screen ? fileno(terminal->screen) : STDOUT_FILENO;
@@ -256,7 +256,7 @@ void terminal__close(struct terminal *terminal)
 	/* One read empties the pipe, and a command that runs on could fill it for ever. */
 	terminal__take_output(terminal);
 	if (terminal->output_cut)
-		message__print("only the end of the command's output was kept:");
+		notifier__warn(notifier, "only the end of the command's output was kept:");
 	io__write_all(fd, output->data, output->size, NULL);
 	if (output->size && output->data[output->size - 1] != '\n')
 		io__write_all(fd, "\n", 1, NULL);

@@ -1,4 +1,4 @@
-#include "cli/top_screen.h"
+#include "top/top_screen.h"
 
 #include <curses.h>
 #include <poll.h>
@@ -7,8 +7,6 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
-#include "cli/live_run.h"
-#include "cli/sudo.h"
 #include "formats/report.h"
 
 #define KEY_ESCAPE 27
@@ -63,7 +61,7 @@ static void save_flame_graph(struct top_screen *screen)
 	int ret;
 
 	choose_file_name(name, sizeof(name));
-	file = sudo__prepare_output(name, &err);
+	file = screen->prepare_output(name, &err);
 	ret = file ? write_flame_graph(screen, file, &err) : err.code;
 	output_file__free(file);
 	if (ret)
@@ -135,7 +133,7 @@ static void switch_waits(struct top_screen *screen)
 }
 
 /* Returns whether the rows must be made again. */
-static bool obey(struct top_screen *screen, int key)
+static bool run_key(struct top_screen *screen, int key)
 {
 	struct top_view *view = &screen->view;
 
@@ -194,7 +192,7 @@ static bool obey(struct top_screen *screen, int key)
 		clearok(curscr, true);
 		break;
 	case 'q':
-		live_run__stop();
+		screen->stop_run();
 		break;
 	default:
 		break;
@@ -219,7 +217,7 @@ static int take_keys(struct top_screen *screen)
 		} else if (screen->typing) {
 			type_filter(screen, key);
 			ret = top_view__update(&screen->view);
-		} else if (obey(screen, key)) {
+		} else if (run_key(screen, key)) {
 			ret = top_view__update(&screen->view);
 		}
 	}
@@ -277,7 +275,7 @@ int top_screen__run(struct top_screen *screen, struct intervals *intervals, stru
 		if (!ret && (fds[1].revents & ~POLLIN))
 			ret = -EPIPE; /* the terminal has hung up */
 		if (ret) {
-			live_run__stop();
+			screen->stop_run();
 			terminal__end_screen(terminal);
 		} else if (terminal->curses && (interval || fds[1].revents || fds[2].revents)) {
 			top_screen__draw(screen);

@@ -1,17 +1,20 @@
 /* The screen of `top`: reads keys and intervals, and draws. It has a thread of its own. */
 #pragma once
 
-#include "cli/terminal.h"
-#include "cli/top_view.h"
+#include "top/terminal.h"
+#include "top/top_view.h"
 #include "session/intervals.h"
+#include "session/output_file.h"
 
-/* Fill in the first four, and zero the rest. */
 struct top_screen {
 	struct terminal *terminal;
 	struct top_view view;
 	const char *target; /* safe text, such as "PID 12" */
 	bool has_command;
+	void (*stop_run)(void);
+	struct output_file *(*prepare_output)(const char *path, struct error *err);
 
+	/* The rest starts as zero. */
 	bool typing, helping;
 	struct buffer notice; /* any bytes; shown until the next key */
 	/* The first row in sight: of the list or the callers, and of the callees. */

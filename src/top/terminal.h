@@ -20,13 +20,13 @@ struct terminal {
 };
 
 /* Whether stdout is a terminal that can hold a screen, and there are keys to read. */
-bool terminal__is_usable(void);
+bool terminal__is_usable(const struct notifier *notifier);
 
 /* Before the command is forked. Close the terminal after a failure too. */
 int terminal__open(struct terminal *terminal, struct error *err);
 /* After that, and in the main thread: has resizes and Ctrl-Z come through ->signal_fd. */
 int terminal__watch_signals(struct terminal *terminal, struct error *err);
-void terminal__close(struct terminal *terminal);
+void terminal__close(struct terminal *terminal, const struct notifier *notifier);
 
 /* These four are for the thread that draws. */
 int terminal__start_screen(struct terminal *terminal, struct error *err);

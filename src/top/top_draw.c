@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/escape.h"
 #include "base/macros.h"
-#include "cli/top_screen.h"
+#include "top/top_screen.h"
 #include "formats/report.h"
 
 #define FIRST_ROW 3 /* below the title, the totals and the tabs */

@@ -1,4 +1,4 @@
-#include "cli/top_view.h"
+#include "top/top_view.h"
 
 #include <stdio.h>
 #include <stdlib.h>
