@@ -7,7 +7,7 @@
 #include "cli/report_options.h"
 
 static const struct report_format annotated_source = {
-	"source", {NULL}, report__annotate, false, DETAIL_INLINED | DETAIL_LINES};
+	.name = "source", .detail = DETAIL_INLINED | DETAIL_LINES, .write = report__annotate};
 
 static const struct option_spec annotate_specs[] = {
 	{'o', "output", "FILE", "write here", option__text,

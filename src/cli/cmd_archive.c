@@ -8,15 +8,16 @@
 #include "binary/archive_writer.h"
 #include "binary/owner.h"
 #include "cli/commands.h"
-#include "cli/input.h"
 #include "cli/message.h"
+#include "cli/reading.h"
 #include "cli/sudo.h"
 #include "formats/report.h"
-#include "session/collect.h"
+#include "report/collect.h"
 
 struct archive_command {
 	struct input input;
 	const char *output;
+	struct output_file *file;
 	struct profile profile;
 	struct error err;
 };
@@ -53,19 +54,21 @@ static int name_samples_as_caller(struct archive_command *command)
 	return ret;
 }
 
-static int pack(struct archive_command *command, struct output_file *file)
+static int pack(struct input *input, struct printer *unused, void *context)
 {
-	struct archive_writer *writer = command->input.symbols.packing;
-	const struct reader_file recording = reader__file(command->input.reader);
+	struct archive_command *command = context;
+	struct archive_writer *writer = input->symbols.packing;
+	const struct reader_file recording = reader__file(input->reader);
 	int ret = archive_writer__add_recording(writer, recording.fd, recording.offset,
 						recording.size, recording.mtime)
 			  ?: name_samples_as_caller(command);
 
 	if (!ret) {
-		symbolizer__pack(command->input.symbolizer);
-		ret = archive_writer__finish(writer) ?: output_file__publish(file, &command->err);
+		symbolizer__pack(input->symbolizer);
+		ret = archive_writer__finish(writer)
+			      ?: output_file__publish(command->file, &command->err);
 	}
-	input__end_samples(&command->input);
+	input__end_samples(input);
 	/* This is the last chance to get what is missing. */
 	ret = ret ?: profile__prepare(&command->profile, WEIGHT_AUTO)
 		      ?: report__explain_unknown(&command->profile, SHOWN_EVENTS, message__line, NULL);
@@ -87,8 +90,8 @@ static int write_archive(struct archive_command *command, struct output_file *fi
 		return message__failure(&command->err, command->err.code);
 	/* A limit on the size of files is then an error like any other. */
 	signal(SIGXFSZ, SIG_IGN);
-	status = input__open(input);
-	status = input__close(input, status ?: pack(command, file));
+	command->file = file;
+	status = reading__run(input, pack, command);
 	profile__release(&command->profile);
 	archive_writer__free(input->symbols.packing);
 	return status;

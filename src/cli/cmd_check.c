@@ -6,6 +6,7 @@
 
 #include "base/escape.h"
 #include "base/io.h"
+#include "base/json.h"
 #include "capture/capture.h"
 #include "capture/diagnose.h"
 #include "cli/commands.h"
@@ -26,23 +27,24 @@ static const char *const verdict_names[] = {"ok", "partly", "no", "untried"};
 struct check {
 	struct host host;
 	struct capture_config config;
-	unsigned int json; /* 0 or 1, from --format */
+	unsigned int as_json; /* 0 or 1, from --format */
 	bool stopped; /* some row said no */
 	struct buffer out;
+	struct json json;
 };
 
 static void add_row(struct check *c, const char *name, enum verdict verdict, const char *detail,
 		    const char *cure)
 {
-	if (c->json) {
-		buffer__printf(&c->out, "%s\n  {\"name\": \"%s\", \"status\": \"%s\", \"detail\": ",
-			       c->out.size ? "," : "{\"checks\": [", name, verdict_names[verdict]);
-		escape__json(&c->out, detail);
-		if (cure) {
-			buffer__puts(&c->out, ", \"cure\": ");
-			escape__json(&c->out, cure);
-		}
-		buffer__puts(&c->out, "}");
+	if (c->as_json) {
+		json__break_line(&c->json, 2);
+		json__begin_object(&c->json, NULL);
+		json__string(&c->json, "name", name);
+		json__string(&c->json, "status", verdict_names[verdict]);
+		json__string(&c->json, "detail", detail);
+		if (cure)
+			json__string(&c->json, "cure", cure);
+		json__end_object(&c->json);
 	} else {
 		buffer__printf(&c->out, "%-8s%-12s", verdict_names[verdict], name);
 		escape__text(&c->out, detail);
@@ -181,16 +183,25 @@ static int run(int argc, char **argv)
 
 	if (ret)
 		return ret;
+	if (c->as_json) {
+		c->json = (struct json){&c->out, .layout = JSON_SPACED};
+		json__begin_object(&c->json, NULL);
+		json__begin_array(&c->json, "checks");
+	}
 	host__probe(&c->host);
 	check_basics(c);
 	check_samples(c, check_hooks(c));
 	check_access(c);
-	if (c->json)
-		buffer__printf(&c->out, "\n], \"can_record\": %s}\n",
-			       c->stopped ? "false" : "true");
-	else
+	if (c->as_json) {
+		json__break_line(&c->json, 0);
+		json__end_array(&c->json);
+		json__bool(&c->json, "can_record", !c->stopped);
+		json__end_object(&c->json);
+		buffer__puts(&c->out, "\n");
+	} else {
 		buffer__printf(&c->out, "\nA recording %s start here.\n",
 			       c->stopped ? "with samples cannot" : "can");
+	}
 	ret = io__write_out(STDOUT_FILENO, &c->out);
 	buffer__release(&c->out);
 	if (ret)
@@ -200,7 +211,7 @@ static int run(int argc, char **argv)
 
 static const struct option_spec specs[] = {
 	{0, "format", "FORMAT", "what to print: text (default) or json", option__choice,
-	 OPTION_FIELD(struct check, json), .choices = "text|json"},
+	 OPTION_FIELD(struct check, as_json), .choices = "text|json"},
 };
 static const struct option_group check_options = OPTION_GROUP("Options", specs);
 

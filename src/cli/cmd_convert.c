@@ -3,19 +3,20 @@
 #include <stdlib.h>
 
 #include "cli/commands.h"
-#include "cli/input.h"
 #include "cli/message.h"
+#include "cli/reading.h"
 #include "cli/sudo.h"
-#include "session/output_file.h"
 #include "formats/perfdata/convert.h"
+#include "session/output_file.h"
 
 struct conversion {
 	struct input input;
 	const char *output;
 };
 
-static int convert(struct input *input, struct output_file *file)
+static int convert(struct input *input, struct printer *unused, void *context)
 {
+	struct output_file *file = context;
 	struct error err = {0};
 	int ret = output_file__stage(file, &err);
 
@@ -38,8 +39,7 @@ static int run(struct input *input, const char *path)
 	/* A limit on the size of files is then an error like any other. */
 	signal(SIGXFSZ, SIG_IGN);
 	if (output_file__can_seek(file)) {
-		status = input__open(input);
-		status = input__close(input, status ? status : convert(input, file));
+		status = reading__run(input, convert, file);
 	} else {
 		message__print(
 			"cannot write %s: the file form needs a file, not a pipe or a device",

@@ -5,12 +5,11 @@
 #include <string.h>
 
 #include "cli/commands.h"
-#include "cli/event_choice.h"
 #include "cli/message.h"
-#include "cli/profile_loader.h"
+#include "cli/report_options.h"
 #include "cli/sudo.h"
-#include "formats/diff.h"
 #include "formats/row_columns.h"
+#include "report/event_choice.h"
 #include "session/output_file.h"
 
 #define EXIT_REGRESSION 3
@@ -24,7 +23,6 @@ struct diff_command {
 	bool has_limit;
 	double limit; /* of --fail-above, from 0 to 1 */
 
-	diff_format_fn *write;
 	struct output_file *output;
 	struct input_set inputs[SIDES];
 	struct profile profiles[SIDES];
@@ -43,8 +41,8 @@ static int take_limit(void *field, const char *text, const struct option_spec *s
 }
 
 #define FIELD(member) OPTION_FIELD(struct diff_command, member)
-#define SPAN_OPTION                                                           \
-	time_span__take, OPTION_GIVEN(struct diff_command, options.filtered), \
+#define SPAN_OPTION                                                             \
+	option__time_span, OPTION_GIVEN(struct diff_command, options.filtered), \
 		.expected = TIME_SPAN_EXPECTED, .repeat = REPEAT_REFUSED
 
 static const struct option_spec span_specs[] = {
@@ -58,7 +56,7 @@ static const struct option_group span_options = OPTION_GROUP("Input", span_specs
 static const struct option_spec output_specs[] = {
 	{'o', "output", "FILE", "write here; .svg or .json sets the format", option__text,
 	 FIELD(options.output), .repeat = REPEAT_REFUSED},
-	{0, "format", "FORMAT", "what to write: table (default), json or svg", report_format__take,
+	{0, "format", "FORMAT", "what to write: table (default), json or svg", option__format,
 	 FIELD(options.format), .choices = "table|json|svg", .repeat = REPEAT_NOTED,
 	 .manual = "svg is a flame graph whose colours show what grew, shrank and vanished."},
 	{0, "fail-above", "PERCENT",
@@ -70,15 +68,11 @@ static const struct option_spec output_specs[] = {
 };
 static const struct option_group output_options = OPTION_GROUP("Output", output_specs);
 
-static int choose_format(struct diff_command *command)
+static int check_format(const struct diff_command *command)
 {
 	const struct report_format *format = command->options.format;
 
-	command->write = format->write == report__table		? diff__table
-			 : format->write == report__json	? diff__json
-			 : format->write == report__flame_graph ? diff__flame_graph
-								: NULL;
-	return command->write
+	return format->write_diff
 		       ? EXIT_SUCCESS
 		       : message__usage("diff writes table, json or svg, not '%s'", format->name);
 }
@@ -130,9 +124,11 @@ static int list_inputs(struct diff_command *command, char *const *words, int cou
 	for (enum side side = BEFORE; side < SIDES; side++) {
 		const char *argument = words[side == BEFORE ? 0 : count - 1];
 		struct input_set *inputs = &command->inputs[side];
+		struct error err = {0};
+		int ret = input_set__list(inputs, &argument, 1, &message__notifier, &err);
 
-		if (input_set__list(inputs, &argument, 1))
-			return EXIT_FAILURE;
+		if (ret)
+			return message__failure(&err, ret);
 		if (input_set__has(inputs, command->options.output))
 			return message__usage("'%s' is a recording itself; -o names the output",
 					      command->options.output);
@@ -159,7 +155,9 @@ static int load_side(struct diff_command *command, struct profile_loader *loader
 	const struct time_span *span =
 		command->spans[side].kind ? &command->spans[side] : &command->options.span;
 	struct profile *profile = &command->profiles[side];
-	int status = profile_loader__load(loader, &command->inputs[side], span, profile);
+	struct error err = {0};
+	int ret = profile_loader__load(loader, &command->inputs[side], span, profile, &err);
+	int status = report_command__load_status(ret, &err);
 
 	if (!status && command->spans[side].kind) {
 		buffer__printf(&profile->names, " at %s", span->text);
@@ -173,18 +171,23 @@ static int load_side(struct diff_command *command, struct profile_loader *loader
 static int choose_events(struct diff_command *command)
 {
 	const struct report_options *options = &command->options;
-	int status = EXIT_SUCCESS;
+	struct error err = {0};
+	int ret = 0;
 
 	if (!options->events.count && !options->wall)
-		return event_choice__common(&command->profiles[BEFORE], &command->profiles[AFTER]);
-	for (enum side side = BEFORE; !status && side < SIDES; side++) {
+		ret = event_choice__common(&command->profiles[BEFORE], &command->profiles[AFTER],
+					   &message__notifier, &err);
+	for (enum side side = BEFORE; !ret && side < SIDES; side++) {
 		struct profile *profile = &command->profiles[side];
 
-		status = options->wall ? event_choice__wall_time(profile)
-				       : event_choice__named(profile, &options->events);
-		status = status ?: check_samples(profile, side);
+		if (options->wall)
+			ret = event_choice__wall_time(profile, &err);
+		else if (options->events.count)
+			ret = event_choice__named(profile, &options->events, &err);
+		if (!ret && check_samples(profile, side))
+			return EXIT_FAILURE;
 	}
-	return status;
+	return ret ? message__failure(&err, ret) : EXIT_SUCCESS;
 }
 
 static int print_cautions(const struct diff_command *command, const struct comparison *comparison)
@@ -202,8 +205,9 @@ static int print_cautions(const struct diff_command *command, const struct compa
 				       profile->lost_records, profile->lost_samples,
 				       profile->names.data);
 	}
-	event_choice__warn_of_modes(&command->profiles[BEFORE], &command->profiles[AFTER]);
-	return command->write == diff__table
+	event_choice__warn_of_modes(&command->profiles[BEFORE], &command->profiles[AFTER],
+				    &message__notifier);
+	return (command->options.format->traits & FORMAT_FOR_TERMINAL)
 		       ? 0
 		       : diff__explain_binaries(comparison, message__line, NULL);
 }
@@ -263,7 +267,7 @@ static int write_comparison(struct diff_command *command, const struct compariso
 
 	if (printer.fd < 0)
 		return printer.fd;
-	ret = command->write(comparison, &command->options.style, &printer);
+	ret = command->options.format->write_diff(comparison, &command->options.style, &printer);
 	flushed = printer__finish(&printer);
 	if (ret || flushed)
 		return error__system(err, ret ?: flushed, "cannot write %s",
@@ -291,9 +295,10 @@ static int compare(struct diff_command *command)
 
 static int run(struct diff_command *command, char *const *words, int count)
 {
-	struct profile_loader loader = {.options = &command->options};
+	struct profile_loader loader = {&command->options.input,
+					.request = &command->options.request};
 	struct error err = {0};
-	int status = choose_format(command) ?: check_operands(command, words, count);
+	int status = check_format(command) ?: check_operands(command, words, count);
 
 	if (status)
 		return status;
@@ -301,13 +306,15 @@ static int run(struct diff_command *command, char *const *words, int count)
 	command->output = sudo__prepare_output(command->options.output, &err);
 	if (!command->output)
 		return message__failure(&err, err.code);
-	if (output_file__is_terminal(command->output) && command->write == diff__table &&
-	    !command->options.has_top)
+	if (output_file__is_terminal(command->output) &&
+	    (command->options.format->traits & FORMAT_FOR_TERMINAL) && !command->options.has_top)
 		command->options.style.rows = TERMINAL_ROWS;
 	status = list_inputs(command, words, count);
 	for (enum side side = BEFORE; !status && side < SIDES; side++)
 		status = load_side(command, &loader, side);
-	status = profile_loader__finish(&loader, status ?: choose_events(command) ?: compare(command));
+	status = status ?: choose_events(command) ?: compare(command);
+	if (profile_loader__finish(&loader, !status) && !status)
+		return EXIT_FAILURE;
 	return status ?: command->regressed ? EXIT_REGRESSION : EXIT_SUCCESS;
 }
 

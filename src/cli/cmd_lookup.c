@@ -8,13 +8,15 @@
 #include "base/escape.h"
 #include "cli/commands.h"
 #include "cli/message.h"
-#include "cli/moment.h"
+#include "cli/process_query.h"
+#include "cli/reading.h"
 #include "symbols/binary_source.h"
 #include "symbols/unnamed_function.h"
 
 struct lookup_options {
-	struct moment_query query;
+	struct query_command query;
 	bool lines;
+	char *const *addresses;
 };
 
 static const struct option_spec lookup_specs[] = {
@@ -35,14 +37,14 @@ static bool parse_address(const char *text, uint64_t *address)
 	return !errno && !end[strspn(end, " \t\r\n")];
 }
 
-static int find_place(const struct input *input, const struct moment *moment, uint64_t address,
-		      struct place *place)
+static int find_place(const struct input *input, const struct process_query *query,
+		      uint64_t address, struct place *place)
 {
-	const struct maps *maps = process__maps(moment->process, moment->time);
+	const struct maps *maps = process__maps(query->process, query->time);
 	const struct mapping *mapping = maps__find(maps, address);
 	const struct model *model = reader__model(input->reader);
-	const struct mapping *kernel = model__lookup(model, KERNEL_PID, moment->time, address);
-	uint32_t pid = process__pid(moment->process);
+	const struct mapping *kernel = model__lookup(model, KERNEL_PID, query->time, address);
+	uint32_t pid = process__pid(query->process);
 
 	/* perf starts the kernel's map at 0 if it is old or may not see the addresses. */
 	if (!mapping && (address >> 63 || (kernel && kernel->start))) {
@@ -53,7 +55,7 @@ static int find_place(const struct input *input, const struct moment *moment, ui
 		*place = (struct place){.unknown = UNKNOWN_UNCERTAIN, .file = IMAGE_NAME_UNCERTAIN};
 		return 0;
 	}
-	return symbolizer__resolve(input->symbolizer, pid, moment->time, mapping, address, place);
+	return symbolizer__resolve(input->symbolizer, pid, query->time, mapping, address, place);
 }
 
 static int format_unnamed_function(struct buffer *line, const struct place *place)
@@ -95,14 +97,13 @@ static int format_place(struct buffer *line, uint64_t address, const struct plac
 	return 0;
 }
 
-static int format_source(struct input *input, const struct moment *moment, uint64_t address,
-			 const struct place *place)
+static int format_source(struct input *input, const struct process_query *query, uint64_t address,
+			 const struct place *place, struct buffer *out)
 {
-	const struct maps *maps = process__maps(moment->process, moment->time);
-	struct buffer *out = &input->out.text;
+	const struct maps *maps = process__maps(query->process, query->time);
 	source_frames frames = {0};
 	int ret = binary_source__find(symbolizer__store(input->symbolizer),
-				      process__pid(moment->process), moment->time,
+				      process__pid(query->process), query->time,
 				      maps__find(maps, address), address, &frames);
 
 	for (size_t i = 0; !ret && i < frames.count; i++) {
@@ -121,19 +122,22 @@ static int format_source(struct input *input, const struct moment *moment, uint6
 	return ret;
 }
 
-static int print_places(struct input *input, struct moment *moment, bool lines, char *const *words)
+static int print_places(struct input *input, struct printer *out, void *context)
 {
+	struct lookup_options *options = context;
+	struct process_query *query = &options->query.process;
+	char *const *words = options->addresses;
 	struct place place;
 	int ret = 0;
 
-	if (moment__find(moment, input->reader))
+	if (process_query__find(query, input->reader))
 		return EXIT_FAILURE;
-	moment__caution(moment, input->reader);
+	process_query__caution(query, input->reader);
 	for (uint64_t address; !ret && *words && parse_address(*words, &address); words++) {
-		ret = find_place(input, moment, address, &place)
-			      ?: format_place(&input->out.text, address, &place);
-		if (!ret && lines)
-			ret = format_source(input, moment, address, &place);
+		ret = find_place(input, query, address, &place)
+			      ?: format_place(&out->text, address, &place);
+		if (!ret && options->lines)
+			ret = format_source(input, query, address, &place, &out->text);
 	}
 	return ret ? message__failure(&(struct error){0}, ret) : EXIT_SUCCESS;
 }
@@ -155,17 +159,15 @@ static int run(int argc, char **argv)
 {
 	struct lookup_options options = {
 		.query.input = {.path = INPUT_DEFAULT, .wants_symbols = true}};
-	struct moment_query *query = &options.query;
+	struct query_command *query = &options.query;
 	int status = options__parse(&lookup_subcommand, &options, argc, argv);
 
-	if (!status && !query->moment.has_pid)
+	if (!status && !query->process.has_pid)
 		status = message__usage("lookup needs a process: -p PID");
 	if (status || (status = check_addresses(argv + optind)))
 		return status;
-	status = input__open(&query->input)
-			 ?: print_places(&query->input, &query->moment, options.lines,
-					 argv + optind);
-	return input__close(&query->input, status);
+	options.addresses = argv + optind;
+	return reading__run(&query->input, print_places, &options);
 }
 
 const struct subcommand lookup_subcommand = {
@@ -183,7 +185,7 @@ const struct subcommand lookup_subcommand = {
 	.operands = OPERANDS_WORDS,
 	.run = run,
 	.uses = {{&input_options, 0},
-		 {&moment_options, offsetof(struct moment_query, moment)},
+		 {&process_query_options, offsetof(struct query_command, process)},
 		 {&lookup_output_options, 0},
 		 {&symbol_options, 0}},
 };

@@ -5,7 +5,8 @@
 #include "base/escape.h"
 #include "cli/commands.h"
 #include "cli/message.h"
-#include "cli/moment.h"
+#include "cli/process_query.h"
+#include "cli/reading.h"
 #include "formats/lines/line.h"
 
 #define NAME_COLUMN 73 /* as in /proc */
@@ -27,36 +28,36 @@ static void format_mapping(struct buffer *line, const struct mapping *mapping)
 	buffer__puts(line, "\n");
 }
 
-static int print_maps(struct moment *moment, struct input *input)
+static int print_maps(struct input *input, struct printer *out, void *context)
 {
+	struct process_query *query = context;
 	const struct mapping *mapping;
 	const struct maps *maps;
 
-	if (moment__find(moment, input->reader))
+	if (process_query__find(query, input->reader))
 		return EXIT_FAILURE;
-	moment__caution(moment, input->reader);
-	maps = process__maps(moment->process, moment->time);
+	process_query__caution(query, input->reader);
+	maps = process__maps(query->process, query->time);
 	if (!maps)
-		message__print("the recording has no mapping of process %u %s", moment->pid,
-			       moment->has_time ? "at that time" : "at its end");
+		message__print("the recording has no mapping of process %u %s", query->pid,
+			       query->has_time ? "at that time" : "at its end");
 	maps__for_each(maps, mapping) {
-		format_mapping(&input->out.text, mapping);
-		printer__drain(&input->out);
+		format_mapping(&out->text, mapping);
+		printer__drain(out);
 	}
 	return EXIT_SUCCESS;
 }
 
 static int run(int argc, char **argv)
 {
-	struct moment_query query = {.input.path = INPUT_DEFAULT};
-	int status = options__parse(&maps_subcommand, &query, argc, argv);
+	struct query_command command = {.input.path = INPUT_DEFAULT};
+	int status = options__parse(&maps_subcommand, &command, argc, argv);
 
 	if (status)
 		return status;
-	if (!query.moment.has_pid)
+	if (!command.process.has_pid)
 		return message__usage("maps needs a process: -p PID");
-	status = input__open(&query.input) ?: print_maps(&query.moment, &query.input);
-	return input__close(&query.input, status);
+	return reading__run(&command.input, print_maps, &command.process);
 }
 
 const struct subcommand maps_subcommand = {
@@ -67,5 +68,6 @@ const struct subcommand maps_subcommand = {
 		    "  synthtrace maps -p 4242 --at 8123.456789   as it was then\n",
 	.notes = "A recording made without -d has only the executable mappings.\n",
 	.run = run,
-	.uses = {{&input_options, 0}, {&moment_options, offsetof(struct moment_query, moment)}},
+	.uses = {{&input_options, 0},
+		 {&process_query_options, offsetof(struct query_command, process)}},
 };

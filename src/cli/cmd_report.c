@@ -4,11 +4,11 @@
 #include <stdlib.h>
 
 #include "cli/commands.h"
-#include "cli/event_choice.h"
 #include "cli/message.h"
-#include "cli/profile_loader.h"
+#include "cli/report_options.h"
 #include "cli/sudo.h"
 #include "profile/timeline.h"
+#include "report/event_choice.h"
 #include "session/output_file.h"
 
 /* A sample at 19 Hz stands for fifty times as long as one at 999 Hz. */
@@ -42,7 +42,7 @@ static int print_cautions(const struct profile *profile, const struct report_opt
 	if (profile->lost_samples)
 		message__print("%" PRIu64 " samples were lost while recording",
 			       profile->lost_samples);
-	if (options->format->write == report__table)
+	if (options->format->traits & FORMAT_FOR_TERMINAL)
 		return 0;
 	return report__explain_unknown(profile, SHOWN_EVENTS, message__line, NULL);
 }
@@ -55,13 +55,33 @@ static int write_profile(const struct profile *profile, const struct report_opti
 
 	if (printer.fd < 0)
 		return printer.fd;
-	ret = options->compressed ? printer__compress(&printer) : 0;
+	ret = report_format__gzips(options->format, options->output) ? printer__compress(&printer)
+								     : 0;
 	ret = ret ?: options->format->write(profile, &options->style, &printer);
 	flushed = printer__finish(&printer);
 	if (ret || flushed)
 		return error__system(err, ret ?: flushed, "cannot write %s",
 				     output_file__name(output));
 	return output_file__publish(output, err) ?: print_cautions(profile, options);
+}
+
+static int choose_events(struct profile *profile, const struct report_options *options,
+			 struct error *err)
+{
+	const unsigned int traits = options->format->traits;
+
+	if (options->events.count)
+		return event_choice__named(profile, &options->events, err);
+	if (options->wall)
+		return event_choice__wall_time(profile, err);
+	if (traits & FORMAT_NEEDS_TIMELINE) {
+		event_choice__timeline(profile, &message__notifier);
+		return 0;
+	}
+	event_choice__hide_waits(profile, &message__notifier);
+	if (!(traits & FORMAT_SEPARATES_EVENTS))
+		event_choice__first(profile, &message__notifier);
+	return 0;
 }
 
 static int report(struct profile *profile, const struct report_options *options,
@@ -72,31 +92,28 @@ static int report(struct profile *profile, const struct report_options *options,
 
 	if (!ret && report_options__check_function(options, profile))
 		return EXIT_FAILURE;
-	if (!ret && options->events.count && event_choice__named(profile, &options->events))
-		return EXIT_FAILURE;
-	if (!ret && options->wall && event_choice__wall_time(profile))
-		return EXIT_FAILURE;
-	if (!ret && !options->events.count && options->style.timeline) {
-		event_choice__timeline(profile);
-	} else if (!ret && !options->events.count && !options->wall) {
-		event_choice__hide_waits(profile);
-		if (!options->format->separates_events)
-			event_choice__first(profile);
-	}
-	ret = ret ?: write_profile(profile, options, output, &err);
+	ret = ret ?: choose_events(profile, options, &err) ?: write_profile(profile, options, output, &err);
 	return ret ? message__failure(&err, ret) : EXIT_SUCCESS;
+}
+
+int report_command__load_status(int ret, const struct error *err)
+{
+	if (ret && ret != LOADED_NOTHING)
+		message__failure(err, ret);
+	return ret == SPAN_SENSELESS ? EXIT_USAGE : ret ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 static int read_and_report(struct report_options *options, struct input_set *inputs,
 			   struct output_file *output)
 {
-	struct profile_loader loader = {.options = options};
+	struct profile_loader loader = {&options->input, .request = &options->request};
 	struct profile profile = {0};
-	int status = profile_loader__load(&loader, inputs, &options->span, &profile)
-			     ?: report(&profile, options, output);
+	struct error err = {0};
+	int ret = profile_loader__load(&loader, inputs, &options->span, &profile, &err);
+	int status = report_command__load_status(ret, &err) ?: report(&profile, options, output);
 
 	profile__release(&profile);
-	return profile_loader__finish(&loader, status);
+	return profile_loader__finish(&loader, !status) && !status ? EXIT_FAILURE : status;
 }
 
 static int read_timeline(struct report_options *options, struct input_set *inputs,
@@ -116,20 +133,21 @@ static int read_timeline(struct report_options *options, struct input_set *input
 static int check_output(struct report_options *options, const struct input_set *inputs,
 			const struct output_file *output)
 {
-	report_format_fn *write = options->format->write;
+	const unsigned int traits = options->format->traits;
 
 	if (input_set__has(inputs, options->output))
 		return message__usage(
 			"'%s' is the recording itself; -i names it, and -o the report",
 			options->output);
-	if (write == report__firefox && inputs->recordings.count > 1)
+	if ((traits & FORMAT_NEEDS_TIMELINE) && inputs->recordings.count > 1)
 		return message__usage("a timeline shows one recording, but %s holds %zu",
 				      inputs->name.data, inputs->recordings.count);
 	if (!output_file__is_terminal(output))
 		return EXIT_SUCCESS;
-	if (write == report__pprof)
-		return message__usage("pprof is binary, and not for a terminal; try -o cpu.pb.gz");
-	if (write == report__table && !options->has_top)
+	if (traits & FORMAT_BINARY)
+		return message__usage("%s is binary, and not for a terminal; try -o cpu%s",
+				      options->format->name, options->format->endings[0]);
+	if ((traits & FORMAT_FOR_TERMINAL) && !options->has_top)
 		options->style.rows = TERMINAL_ROWS;
 	return EXIT_SUCCESS;
 }
@@ -139,11 +157,13 @@ int report_command__run(struct report_options *options)
 	struct error err = {0};
 	struct output_file *output = sudo__prepare_output(options->output, &err);
 	struct input_set inputs = {0};
-	int status = output ? input_set__list(&inputs, options->paths.items, options->paths.count)
-				      ?: check_output(options, &inputs, output)
-			    : message__failure(&err, err.code);
+	int ret = output ? input_set__list(&inputs, options->paths.items, options->paths.count,
+					   &message__notifier, &err)
+			 : err.code;
+	int status = output && !ret ? check_output(options, &inputs, output)
+				    : message__failure(&err, ret);
 
-	if (!status && options->format->write == report__firefox)
+	if (!status && (options->format->traits & FORMAT_NEEDS_TIMELINE))
 		status = read_timeline(options, &inputs, output);
 	else if (!status)
 		status = read_and_report(options, &inputs, output);

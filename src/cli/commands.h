@@ -29,5 +29,5 @@ extern const struct option_group report_input_options, job_options, report_outpu
 	weight_options, row_options, filter_options;
 /* For a struct input. */
 extern const struct option_group input_options, symbol_options;
-/* For a struct moment. */
-extern const struct option_group moment_options;
+/* For a struct process_query. */
+extern const struct option_group process_query_options;

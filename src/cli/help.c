@@ -1,10 +1,11 @@
 #include "cli/help.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <stdio.h>
 
 #include "cli/commands.h"
-#include "cli/input.h"
+#include "cli/message.h"
 
 #define HELP_COLUMN 27
 
@@ -40,5 +41,6 @@ int help__print(const struct subcommand *subcommand)
 	print_option(&help_option);
 	if (subcommand->notes)
 		printf("\n%s", subcommand->notes);
-	return fflush(stdout) || ferror(stdout) ? input__print_failure(-errno) : OPTIONS_ANSWERED;
+	return fflush(stdout) || ferror(stdout) ? message__output_failure(-errno)
+						: OPTIONS_ANSWERED;
 }

@@ -1,6 +1,6 @@
 /* The options of the subcommands that read a recording. */
 #include "cli/commands.h"
-#include "cli/moment.h"
+#include "cli/process_query.h"
 
 #define FIELD(member) OPTION_FIELD(struct input, member)
 
@@ -22,11 +22,12 @@ static const struct option_spec symbols[] = {
 };
 const struct option_group symbol_options = OPTION_GROUP(NULL, symbols);
 
-static const struct option_spec moment[] = {
-	{'p', "pid", "PID", "the process, or one of its threads", moment__take_pid,
+static const struct option_spec process_query[] = {
+	{'p', "pid", "PID", "the process, or one of its threads", process_query__take_pid,
 	 .expected = "one process ID"},
-	{0, "at", "SECS", "a time from perf script; by default the last state", moment__take_time,
+	{0, "at", "SECS", "a time from perf script; by default the last state",
+	 process_query__take_time,
 	 .expected = "a time in seconds as perf script prints it, such as 8123.456789",
 	 .repeat = REPEAT_REFUSED},
 };
-const struct option_group moment_options = OPTION_GROUP(NULL, moment);
+const struct option_group process_query_options = OPTION_GROUP(NULL, process_query);

@@ -49,6 +49,12 @@ int message__failure(const struct error *err, int code)
 	return EXIT_FAILURE;
 }
 
+int message__output_failure(int code)
+{
+	message__print("cannot write standard output: %s", strerror(-code));
+	return EXIT_FAILURE;
+}
+
 void message__status(const char *text)
 {
 	struct winsize size = {0};

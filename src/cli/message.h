@@ -22,6 +22,9 @@ void message__line(void *unused, const char *text, bool heading);
 /* Prints why a call returned @code, and returns EXIT_FAILURE. */
 int message__failure(const struct error *err, int code);
 
+/* The same for a failure to write standard output. */
+int message__output_failure(int code);
+
 /* Shows @text until the next message or status, if stderr is a terminal. "" clears it. */
 void message__status(const char *text);
 

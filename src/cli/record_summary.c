@@ -10,6 +10,7 @@
 #include "base/macros.h"
 #include "cli/message.h"
 #include "formats/report.h"
+#include "formats/report_json.h"
 
 static void add_count(struct buffer *out, uint64_t count, const char *one, const char *many)
 {
@@ -178,21 +179,24 @@ int record_summary__write(const struct recording_stats *stats, const char *membe
 		{"peak_rss_bytes", peak_rss()},
 	};
 	struct printer printer = {.fd = output_file__commit(file, err)};
-	struct buffer *out = &printer.text;
+	struct json json = {&printer.text, .layout = JSON_SPACED};
 
 	if (printer.fd < 0)
 		return printer.fd;
-	buffer__printf(out, "{\"hooks\": \"%s\", \"seed\": \"%s\"",
-		       capture__hooks_name(stats->hooks),
-		       stats->seeded_by_iterators ? "iter" : "proc");
+	json__begin_object(&json, NULL);
+	json__string(&json, "hooks", capture__hooks_name(stats->hooks));
+	json__string(&json, "seed", stats->seeded_by_iterators ? "iter" : "proc");
 	for (size_t i = 0; i < ARRAY_SIZE(counts); i++)
-		buffer__printf(out, ", \"%s\": %" PRIu64, counts[i].name, counts[i].value);
-	buffer__puts(out, members);
-	report__chains_member(stats->chains, out);
+		json__uint(&json, counts[i].name, counts[i].value);
+	buffer__puts(json.out, members);
+	report_json__chains(&json, stats->chains);
+	json__begin_object(&json, "seconds");
 	for (int phase = 0; phase < PHASES; phase++)
-		buffer__printf(out, "%s\"%s\": %.6f", phase ? ", " : ", \"seconds\": {",
-			       phases[phase], (double)stats->phase_ns[phase] / NS_PER_SEC);
-	buffer__puts(out, "}}\n");
+		buffer__printf(json__raw(&json, phases[phase]), "%.6f",
+			       (double)stats->phase_ns[phase] / NS_PER_SEC);
+	json__end_object(&json);
+	json__end_object(&json);
+	buffer__puts(json.out, "\n");
 	if (printer__finish(&printer))
 		return error__system(err, printer.error, "cannot write '%s'",
 				     output_file__name(file));

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/macros.h"
 #include "cli/commands.h"
 #include "cli/message.h"
+#include "cli/reading.h"
 
 #define NAMES_SUGGESTED 3
 #define THREADS_MAX 1024
@@ -13,43 +13,20 @@
 #define FIELD(member) OPTION_FIELD(struct report_options, member)
 #define FILTER(member) FIELD(member), OPTION_GIVEN(struct report_options, filtered)
 
-static const struct report_format formats[] = {
-	{"table", {".txt", ".log"}, report__table, true, 0},
-	{"folded", {".folded"}, report__folded, false, DETAIL_INLINED},
-	{"firefox", {".firefox.json", ".firefox.json.gz"}, report__firefox, false, DETAIL_INLINED},
-	{"json", {".json"}, report__json, true, DETAIL_INLINED},
-	{"pprof",
-	 {".pb.gz", ".pprof"},
-	 report__pprof,
-	 true,
-	 DETAIL_INLINED | DETAIL_LINES | DETAIL_ADDRESSES},
-	{"svg", {".svg"}, report__flame_graph, false, DETAIL_INLINED},
-};
-
-int report_format__take(void *field, const char *text, const struct option_spec *spec)
+int option__format(void *field, const char *text, const struct option_spec *spec)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
-		if (!strcmp(text, formats[i].name)) {
-			*(const struct report_format **)field = &formats[i];
-			return 0;
-		}
-	}
-	return -EINVAL;
+	const struct report_format **format = field;
+
+	*format = report_format__named(text);
+	return *format ? 0 : -EINVAL;
 }
 
-static bool has_suffix(const char *path, const char *suffix)
+int option__time_span(void *field, const char *text, const struct option_spec *spec)
 {
-	return strlen(path) >= strlen(suffix) &&
-	       !strcasecmp(path + strlen(path) - strlen(suffix), suffix);
-}
+	struct error err = {0};
+	int ret = time_span__parse(field, spec->name, text, &err);
 
-static const struct report_format *format_of_output(const char *path)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
-		for (const char *const *suffix = formats[i].suffixes; *suffix; suffix++)
-			if (has_suffix(path, *suffix))
-				return &formats[i];
-	return NULL;
+	return ret == SPAN_SENSELESS ? message__usage("%s", err.text) : ret;
 }
 
 static bool is_word(const char *word, const char *text, size_t length)
@@ -117,7 +94,7 @@ static const struct option_spec output_specs[] = {
 	 FIELD(output), .repeat = REPEAT_REFUSED,
 	 .manual = "So do .firefox.json and .firefox.json.gz."},
 	{0, "format", "FORMAT",
-	 "what to write: table (default), folded, json, pprof, svg or firefox", report_format__take,
+	 "what to write: table (default), folded, json, pprof, svg or firefox", option__format,
 	 FIELD(format), .choices = "table|folded|json|pprof|svg|firefox", .repeat = REPEAT_NOTED,
 	 .manual =
 		 "svg is a flame graph with zoom and search. firefox is a timeline for the Firefox Profiler, which is compressed if the output's name ends with .gz."},
@@ -191,7 +168,7 @@ static const struct option_spec filter_specs[] = {
 	{'c', "comm", "NAME,...", "only threads or processes with these names", take_names,
 	 FILTER(request.filter.names)},
 	{0, "time", "FROM,TO", "only this span: 06:58,06:59, perf script's seconds, or 10%/2",
-	 time_span__take, FILTER(span), .expected = TIME_SPAN_EXPECTED, .repeat = REPEAT_REFUSED,
+	 option__time_span, FILTER(span), .expected = TIME_SPAN_EXPECTED, .repeat = REPEAT_REFUSED,
 	 .manual =
 		 "Either end may be empty. A clock time is local unless it ends with UTC or an offset, and may start with a date such as 2025-03-14. Percentages are as in perf. Recordings outside the span are skipped."},
 	{'e', "event", "NAME,...", "only these events", take_names, FIELD(events)},
@@ -223,7 +200,7 @@ const struct option_group job_options = OPTION_GROUP(NULL, job_specs);
 
 void report_options__init(struct report_options *options)
 {
-	*options = (struct report_options){.input = {.wants_symbols = true},
+	*options = (struct report_options){.input = {reading__user(), .wants_symbols = true},
 					   .style.view.keys = {KEY_SYMBOL},
 					   .request.filter.to = UINT64_MAX};
 }
@@ -236,20 +213,17 @@ int report_options__parse(struct report_options *options, const struct subcomman
 	ids__sort(&options->request.filter.pids);
 	ids__sort(&options->request.filter.tids);
 	options->output = options->output ?: "-";
-	options->format = options->format ?: format_of_output(options->output);
+	options->format = options->format ?: report_format__of_path(options->output);
 	if (!options->format) {
-		options->format = &formats[0];
+		options->format = report_format__named("table");
 		options->unknown_suffix = strchr(basename(options->output), '.');
 	}
-	options->compressed =
-		options->format->write == report__firefox && has_suffix(options->output, ".gz");
 	options->request.roots = profile_view__keys(&options->style.view);
 	options->request.detail =
 		options->format->detail | profile_view__detail(&options->style.view);
 	if (options->no_inline)
 		options->request.detail &= ~DETAIL_INLINED;
-	if (!status && options->style.view.side && options->format->write != report__table &&
-	    options->format->write != report__json)
+	if (!status && options->style.view.side && !(options->format->traits & FORMAT_HAS_ROWS))
 		status = message__usage(
 			"--callers and --callees make rows, which only table and json have");
 	if (!status && options->wall && (options->events.count || options->weight))
@@ -274,7 +248,7 @@ int report_options__take_inputs(struct report_options *options, char *const *wor
 			      : take_input(options, words[i], NULL);
 	if (!ret && !options->paths.count)
 		ret = array__push(&options->paths, INPUT_DEFAULT);
-	if (!ret && options->format->write == report__firefox && options->paths.count > 1)
+	if (!ret && (options->format->traits & FORMAT_NEEDS_TIMELINE) && options->paths.count > 1)
 		ret = message__usage("a timeline shows one recording, so it takes only one -i");
 	return ret < 0 ? message__failure(&(struct error){0}, ret) : ret;
 }

@@ -1,24 +1,14 @@
 /* The command line of `synthtrace report` and `synthtrace annotate`. */
 #pragma once
 
-#include "cli/input.h"
 #include "cli/option.h"
-#include "cli/time_span.h"
-#include "formats/report.h"
-#include "session/collect.h"
+#include "formats/report_format.h"
+#include "report/profile_loader.h"
 
 #define TERMINAL_ROWS 30
 
-struct report_format {
-	const char *name;
-	const char *suffixes[3]; /* of an output that chooses it; the last is NULL */
-	report_format_fn *write;
-	bool separates_events;
-	unsigned int detail; /* what its stacks show, as a set of enum frame_detail */
-};
-
-/* Its field is a pointer to one. */
-option_take_fn report_format__take;
+option_take_fn option__format; /* a pointer to a struct report_format */
+option_take_fn option__time_span; /* a struct time_span */
 
 struct report_options {
 	ARRAY(const char *) paths; /* of recordings, folders and globs */
@@ -33,7 +23,6 @@ struct report_options {
 	bool unknown_suffix; /* the output's name has an ending, but not one that picks a format */
 	bool wall;
 	bool has_top;
-	bool compressed; /* a timeline under a name that ends with .gz */
 	bool no_inline;
 	bool filtered;
 };
@@ -49,6 +38,9 @@ void report_options__release(struct report_options *options);
 /* Fails if no stack has the view's function. An empty table would not show that it was mistyped. */
 int report_options__check_function(const struct report_options *options,
 				   const struct profile *profile);
+
+/* Says why a profile could not be loaded, if @ret is not 0, and returns the exit status. */
+int report_command__load_status(int ret, const struct error *err);
 
 /* Reads the recordings and writes the report. Returns the exit status. */
 int report_command__run(struct report_options *options);

@@ -1,102 +1,109 @@
 /* A comparison as one JSON object, with a line for each row and binary. */
-#include <inttypes.h>
+#include <stdio.h>
 
-#include "base/escape.h"
 #include "formats/diff.h"
 #include "formats/report_json.h"
 
-static const char *boolean(bool value)
-{
-	return value ? "true" : "false";
-}
+#define KEY_SIZE 32
 
-static void print_side(const struct comparison *comparison, enum side side, struct buffer *out)
+static void print_side(struct json *json, const struct comparison *comparison, enum side side)
 {
 	const struct profile *profile = comparison->profiles[side];
 	const struct counts *whole = &comparison->basis.wholes[side];
-	const char *before = "";
 
-	buffer__printf(out, ",\n \"%s\": ", side__name(side));
-	report_json__member(out, "{", "name", profile->names.data);
-	buffer__printf(out, ", \"recordings\": %zu, \"events\": [", profile->recordings);
-	for (size_t i = 0; i < profile->events.count; i++) {
-		if (!profile->events.items[i].shown)
-			continue;
-		buffer__puts(out, before);
-		escape__json(out, profile->events.items[i].name);
-		before = ", ";
-	}
-	buffer__printf(out,
-		       "], \"samples\": %" PRIu64 ", \"period\": %" PRIu64
-		       ", \"lost_records\": %" PRIu64 ", \"lost_samples\": %" PRIu64
-		       ", \"cut\": %s",
-		       whole->samples, whole->period, profile->lost_records, profile->lost_samples,
-		       boolean(profile->cut));
-	report_json__origin(profile, out);
-	buffer__puts(out, "}");
+	json__break_line(json, 1);
+	json__begin_object(json, side__name(side));
+	report_json__text(json, "name", profile->names.data);
+	json__uint(json, "recordings", profile->recordings);
+	json__begin_array(json, "events");
+	for (size_t i = 0; i < profile->events.count; i++)
+		if (profile->events.items[i].shown)
+			json__string(json, NULL, profile->events.items[i].name);
+	json__end_array(json);
+	json__uint(json, "samples", whole->samples);
+	json__uint(json, "period", whole->period);
+	json__uint(json, "lost_records", profile->lost_records);
+	json__uint(json, "lost_samples", profile->lost_samples);
+	json__bool(json, "cut", profile->cut);
+	report_json__origin(json, profile);
+	json__end_object(json);
 }
 
-static void print_change(struct buffer *out, const char *prefix, const struct share_change *change,
+static const char *join(char key[static KEY_SIZE], const char *prefix, const char *name,
+			const char *suffix)
+{
+	snprintf(key, KEY_SIZE, "%s%s%s", prefix, name, suffix);
+	return key;
+}
+
+static void print_change(struct json *json, const char *prefix, const struct share_change *change,
 			 const struct counts counts[SIDES])
 {
+	char key[KEY_SIZE];
+
 	for (enum side side = BEFORE; side < SIDES; side++)
-		buffer__printf(out, ", \"%s%s\": %.9g", prefix, side__name(side),
-			       change->shares[side]);
-	buffer__printf(out, ", \"%schange\": %.9g, \"%snoise\": %.4g, \"%ssignificant\": %s",
-		       prefix, share_change__size(change), prefix, change->noise, prefix,
-		       boolean(share_change__is_significant(change)));
-	for (enum side side = BEFORE; side < SIDES; side++)
-		buffer__printf(out, ", \"%s%s_samples\": %" PRIu64 ", \"%s%s_period\": %" PRIu64,
-			       prefix, side__name(side), counts[side].samples, prefix,
-			       side__name(side), counts[side].period);
+		json__double(json, join(key, prefix, side__name(side), ""), change->shares[side],
+			     9);
+	json__double(json, join(key, prefix, "change", ""), share_change__size(change), 9);
+	json__double(json, join(key, prefix, "noise", ""), change->noise, 4);
+	json__bool(json, join(key, prefix, "significant", ""),
+		   share_change__is_significant(change));
+	for (enum side side = BEFORE; side < SIDES; side++) {
+		json__uint(json, join(key, prefix, side__name(side), "_samples"),
+			   counts[side].samples);
+		json__uint(json, join(key, prefix, side__name(side), "_period"),
+			   counts[side].period);
+	}
 }
 
-static void print_binaries(const struct binary_pairs *pairs, struct buffer *out)
+static void print_binary(struct json *json, const struct binary_pair *pair)
 {
-	const char *before = "\n  {";
+	const enum side without_symbols = binary_pair__side_without_symbols(pair);
 
-	for (size_t i = 0; i < pairs->all.count; i++) {
-		const struct binary_pair *pair = pairs->all.items[i];
-		const enum side without_symbols = binary_pair__side_without_symbols(pair);
-
-		if (pair->joined)
-			continue;
-		report_json__member(out, before, "before", pair->sides[BEFORE].path);
-		report_json__member(out, ", ", "after", pair->sides[AFTER].path);
-		buffer__printf(out, ", \"same_build\": %s",
-			       boolean(binary_pair__is_on_both_sides(pair) &&
-				       binary_pair__is_one_build(pair)));
-		report_json__member(out, ", ", "lacks_symbols",
-				    without_symbols == SIDES ? NULL : side__name(without_symbols));
-		buffer__puts(out, "}");
-		before = ",\n  {";
-	}
+	json__break_line(json, 2);
+	json__begin_object(json, NULL);
+	report_json__text(json, "before", pair->sides[BEFORE].path);
+	report_json__text(json, "after", pair->sides[AFTER].path);
+	json__bool(json, "same_build",
+		   binary_pair__is_on_both_sides(pair) && binary_pair__is_one_build(pair));
+	json__string(json, "lacks_symbols",
+		     without_symbols == SIDES ? NULL : side__name(without_symbols));
+	json__end_object(json);
 }
 
 int diff__json(const struct comparison *comparison, const struct report_style *style,
 	       struct printer *printer)
 {
-	struct buffer *out = &printer->text;
+	struct json json = {&printer->text, .layout = JSON_SPACED};
 	int ret = 0;
 
-	report_json__member(out, "{", "weight", comparison->basis.by_period ? "period" : "samples");
-	report_json__sort(comparison->view, out);
-	print_side(comparison, BEFORE, out);
-	print_side(comparison, AFTER, out);
-	buffer__puts(out, ",\n \"rows\": [");
+	json__begin_object(&json, NULL);
+	json__string(&json, "weight", comparison->basis.by_period ? "period" : "samples");
+	report_json__sort(&json, comparison->view);
+	print_side(&json, comparison, BEFORE);
+	print_side(&json, comparison, AFTER);
+	json__break_line(&json, 1);
+	json__begin_array(&json, "rows");
 	for (size_t i = 0; !ret && i < comparison->rows.count && (!style->rows || i < style->rows);
 	     i++) {
 		const struct compared_row *row = &comparison->rows.items[i];
 
-		buffer__puts(out, i ? ",\n  {" : "\n  {");
-		report_json__keys(out, &comparison->both, comparison->view, &row->row);
-		print_change(out, "", &row->self_change, row->self);
-		print_change(out, "total_", &row->total_change, row->total);
-		buffer__puts(out, "}");
+		json__break_line(&json, 2);
+		json__begin_object(&json, NULL);
+		report_json__keys(&json, &comparison->both, comparison->view, &row->row);
+		print_change(&json, "", &row->self_change, row->self);
+		print_change(&json, "total_", &row->total_change, row->total);
+		json__end_object(&json);
 		ret = printer__drain(printer);
 	}
-	buffer__puts(out, "],\n \"binaries\": [");
-	print_binaries(&comparison->binaries, out);
-	buffer__puts(out, "]}\n");
+	json__end_array(&json);
+	json__break_line(&json, 1);
+	json__begin_array(&json, "binaries");
+	for (size_t i = 0; i < comparison->binaries.all.count; i++)
+		if (!comparison->binaries.all.items[i]->joined)
+			print_binary(&json, comparison->binaries.all.items[i]);
+	json__end_array(&json);
+	json__end_object(&json);
+	buffer__puts(json.out, "\n");
 	return ret;
 }

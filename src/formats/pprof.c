@@ -1,16 +1,14 @@
 /* The profile as pprof reads it: a Profile message of profile.proto, compressed with gzip. */
-#define ZLIB_CONST
 #include <stdlib.h>
-#include <zlib.h>
 
 #include "base/escape.h"
+#include "base/gzip.h"
 #include "base/hash.h"
 #include "base/macros.h"
 #include "formats/report.h"
 
 #define PIECE_SIZE (64U << 10)
 #define PAGE 4096ULL
-#define GZIP_WINDOW_BITS (15 + 16)
 
 enum {
 	PROFILE_SAMPLE_TYPE = 1,
@@ -70,7 +68,7 @@ struct encoder {
 	const struct profile *profile;
 	const struct report_style *style;
 	struct printer *printer;
-	z_stream gzip;
+	struct gzip *gzip;
 	struct buffer plain; /* fields of the Profile that are not yet compressed */
 	struct buffer message, inner, text;
 	uint64_t strings; /* how many the table has */
@@ -123,32 +121,17 @@ static uint64_t put_string(struct encoder *encoder, const char *bytes)
 	return put_text(encoder);
 }
 
-static int compress_plain(struct encoder *encoder, int flush)
+static int compress_plain(struct encoder *encoder, bool last)
 {
-	struct buffer *out = &encoder->printer->text;
-
-	if (encoder->plain.failed)
-		return -ENOMEM;
-	if (flush == Z_NO_FLUSH && encoder->plain.size < PIECE_SIZE)
-		return 0;
-	encoder->gzip.next_in = (const Bytef *)encoder->plain.data;
-	encoder->gzip.avail_in = (uInt)encoder->plain.size;
-	do {
-		encoder->gzip.next_out = buffer__reserve(out, PIECE_SIZE);
-		encoder->gzip.avail_out = PIECE_SIZE;
-		if (!encoder->gzip.next_out)
-			return -ENOMEM;
-		deflate(&encoder->gzip, flush);
-		out->size += PIECE_SIZE - encoder->gzip.avail_out;
-	} while (!encoder->gzip.avail_out);
-	encoder->plain.size = 0;
-	return printer__drain(encoder->printer);
+	if (last || encoder->plain.size >= PIECE_SIZE || encoder->plain.failed)
+		gzip__compress(encoder->gzip, &encoder->plain, &encoder->printer->text, last);
+	return buffer__status(&encoder->printer->text) ?: printer__drain(encoder->printer);
 }
 
 static int end_message(struct encoder *encoder, unsigned int field)
 {
 	put_bytes(&encoder->plain, field, &encoder->message);
-	return compress_plain(encoder, Z_NO_FLUSH);
+	return compress_plain(encoder, false);
 }
 
 static bool has_values(const struct profile_event *event)
@@ -293,7 +276,7 @@ static int put_functions(struct encoder *encoder)
 	for (size_t i = 0; !ret && i < functions->count; i++) {
 		frame__label(functions->firsts[i], &encoder->text);
 		put_text(encoder);
-		ret = compress_plain(encoder, Z_NO_FLUSH);
+		ret = compress_plain(encoder, false);
 	}
 	for (size_t i = 0; !ret && i < functions->count; i++) {
 		const struct frame *frame = functions->firsts[i];
@@ -424,12 +407,12 @@ static int put_samples(struct encoder *encoder)
 int report__pprof(const struct profile *profile, const struct report_style *style,
 		  struct printer *printer)
 {
-	struct encoder encoder = {.profile = profile, .style = style, .printer = printer};
+	struct encoder encoder = {
+		.profile = profile, .style = style, .printer = printer, .gzip = gzip__new()};
 	struct pprof_location *location;
 	int ret;
 
-	if (deflateInit2(&encoder.gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, MAX_MEM_LEVEL,
-			 Z_DEFAULT_STRATEGY) != Z_OK)
+	if (!encoder.gzip)
 		return -ENOMEM;
 	put_string(&encoder, "");
 	put_sample_types(&encoder);
@@ -445,14 +428,14 @@ int report__pprof(const struct profile *profile, const struct report_style *styl
 	if (!ret)
 		ret = put_samples(&encoder);
 	if (!ret)
-		ret = compress_plain(&encoder, Z_FINISH);
+		ret = compress_plain(&encoder, true);
 	ranking__release(&encoder.binaries);
 	ranking__release(&encoder.functions);
 	table__for_each(&encoder.locations, location)
 		free(location);
 	table__release(&encoder.locations);
 	free(encoder.path.items);
-	deflateEnd(&encoder.gzip);
+	gzip__free(encoder.gzip);
 	buffer__release(&encoder.plain);
 	buffer__release(&encoder.message);
 	buffer__release(&encoder.inner);

@@ -1,50 +1,22 @@
-#include <stdlib.h>
-#include <zlib.h>
-
+#include "base/gzip.h"
 #include "base/io.h"
-#include "base/macros.h"
 #include "formats/report.h"
 
 #define WRITE_SIZE (256U << 10)
-#define GZIP_WINDOW_BITS (15 + 16)
 
 int printer__compress(struct printer *printer)
 {
-	z_stream *gzip = calloc(1, sizeof(*gzip));
-
-	if (!gzip || deflateInit2(gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, MAX_MEM_LEVEL,
-				  Z_DEFAULT_STRATEGY) != Z_OK) {
-		free(gzip);
-		return -ENOMEM;
-	}
-	printer->gzip = gzip;
-	return 0;
+	printer->gzip = gzip__new();
+	return printer->gzip ? 0 : -ENOMEM;
 }
 
 static int write_compressed(struct printer *printer, bool last)
 {
-	z_stream *gzip = printer->gzip;
-	size_t left = printer->text.size;
 	struct buffer packed = {0};
-	int ret = buffer__status(&printer->text);
+	int ret;
 
-	gzip->next_in = (void *)printer->text.data;
-	while (!ret) {
-		size_t piece = MIN(left, WRITE_SIZE);
-
-		gzip->avail_in = (uInt)piece;
-		gzip->next_out = buffer__reserve(&packed, WRITE_SIZE);
-		gzip->avail_out = WRITE_SIZE;
-		if (gzip->next_out) {
-			deflate(gzip, last && piece == left ? Z_FINISH : Z_NO_FLUSH);
-			packed.size = WRITE_SIZE - gzip->avail_out;
-		}
-		left -= piece - gzip->avail_in;
-		ret = io__write_out(printer->fd, &packed);
-		packed.size = 0;
-		if (!left && gzip->avail_out)
-			break;
-	}
+	gzip__compress(printer->gzip, &printer->text, &packed, last);
+	ret = io__write_out(printer->fd, &packed);
 	buffer__release(&packed);
 	return ret;
 }
@@ -67,9 +39,7 @@ int printer__drain(struct printer *printer)
 int printer__finish(struct printer *printer)
 {
 	write_out(printer, true);
-	if (printer->gzip)
-		deflateEnd(printer->gzip);
-	free(printer->gzip);
+	gzip__free(printer->gzip);
 	printer->gzip = NULL;
 	buffer__release(&printer->text);
 	return printer->error;

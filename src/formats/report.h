@@ -4,14 +4,14 @@
 #include "profile/rows.h"
 
 struct timeline;
-struct z_stream_s;
+struct gzip;
 
 struct report_style {
 	size_t rows; /* the most that a table has for one event; 0 for all */
 	struct profile_view view;
 	const char *title; /* of a flame graph; NULL for the recording's name */
 	const char *source_dir; /* where to look first for source files, or NULL */
-	const struct timeline *timeline; /* for report__firefox() */
+	const struct timeline *timeline; /* for a format that needs it */
 	bool no_labels; /* in report__pprof(), roots are only frames */
 };
 
@@ -21,7 +21,7 @@ struct printer {
 	int error;
 	bool holds; /* nothing is written before printer__finish() */
 	struct buffer text;
-	struct z_stream_s *gzip;
+	struct gzip *gzip;
 };
 
 /* Makes all that is written one gzip stream. 0 or -ENOMEM. */
@@ -35,12 +35,8 @@ int printer__finish(struct printer *printer);
 typedef int report_format_fn(const struct profile *profile, const struct report_style *style,
 			     struct printer *printer);
 report_format_fn report__table, report__folded, report__json, report__pprof, report__flame_graph;
-report_format_fn report__firefox;
 /* For a view of CALLS_WITHIN, by function and line. */
 report_format_fn report__annotate;
-
-/* Appends a comma and the JSON member that counts call chains by how they end. */
-void report__chains_member(const uint64_t chains[static CHAIN_ENDS], struct buffer *out);
 
 typedef void (*unknown_line_fn)(void *context, const char *text, bool heading);
 

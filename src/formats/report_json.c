@@ -1,53 +1,45 @@
 /* The whole profile as one JSON object, with a line for each row, stack and frame. */
 #include "formats/report_json.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "base/escape.h"
 #include "formats/report.h"
 
-void report_json__member(struct buffer *out, const char *before, const char *name, const char *text)
+void report_json__text(struct json *json, const char *key, const char *text)
 {
-	buffer__printf(out, "%s\"%s\": ", before, name);
-	if (text && *text)
-		escape__json(out, text);
-	else
-		buffer__puts(out, "null");
+	json__string(json, key, text && *text ? text : NULL);
 }
 
-static void print_binary(struct buffer *out, const char *before, const struct frame *frame)
+static void print_binary(struct json *json, const struct frame *frame)
 {
 	char id[2 * BUILD_ID_MAX + 1];
 
-	report_json__member(out, before, "binary", frame->file);
-	report_json__member(out, ", ", "build_id", build_id__format(&frame->build_id, id));
+	report_json__text(json, "binary", frame->file);
+	report_json__text(json, "build_id", build_id__format(&frame->build_id, id));
 }
 
-static void print_id(struct buffer *out, const char *before, const struct frame *frame)
+static void print_id(struct json *json, const struct frame *frame)
 {
-	buffer__printf(out, "%s\"%s\": %d", before,
-		       frame->key == KEY_PROCESS ? "pid" : profile_key__name(frame->key),
-		       (int)frame->id);
+	json__int(json, frame->key == KEY_PROCESS ? "pid" : profile_key__name(frame->key),
+		  (int)frame->id);
 }
 
-static void print_source_line(struct buffer *out, const char *before, const struct frame *frame)
+static void print_source_line(struct json *json, const struct frame *frame)
 {
-	report_json__member(out, before, "file", frame->line_file);
+	report_json__text(json, "file", frame->line_file);
 	if (frame->line)
-		buffer__printf(out, ", \"line\": %" PRIu32, frame->line);
+		json__uint(json, "line", frame->line);
 	else
-		buffer__puts(out, ", \"line\": null");
+		json__null(json, "line");
 }
 
 /* A symbol comes with its binary and a tid with its thread, but no member comes twice. */
-void report_json__keys(struct buffer *out, const struct profile *profile,
+void report_json__keys(struct json *json, const struct profile *profile,
 		       const struct profile_view *view, const struct row *row)
 {
 	unsigned int keys = profile_view__keys(view);
 	enum profile_key named = keys & 1U << KEY_SYMBOL ? KEY_SYMBOL : KEY_FUNCTION;
-	const char *before = "";
 
 	for (const enum profile_key *key = view->keys; *key; key++) {
 		const struct frame *frame = row__frame(row, profile, *key);
@@ -56,166 +48,177 @@ void report_json__keys(struct buffer *out, const struct profile *profile,
 		    (*key == KEY_THREAD && (keys & 1U << KEY_TID)))
 			continue;
 		if (*key == KEY_BINARY)
-			print_binary(out, before, frame);
+			print_binary(json, frame);
 		else if (*key == KEY_LINE)
-			print_source_line(out, before, frame);
+			print_source_line(json, frame);
 		else if (*key == KEY_CPU)
-			print_id(out, before, frame);
+			print_id(json, frame);
 		else
-			report_json__member(out, before,
-					    profile_key__name(*key == KEY_TID ? KEY_THREAD : *key),
-					    frame->name);
-		before = ", ";
+			report_json__text(json,
+					  profile_key__name(*key == KEY_TID ? KEY_THREAD : *key),
+					  frame->name);
 		if ((*key == KEY_SYMBOL || *key == KEY_FUNCTION) && frame->label)
-			report_json__member(out, before, *key == named ? "label" : "function_label",
-					    frame->label);
+			report_json__text(json, *key == named ? "label" : "function_label",
+					  frame->label);
 		if (*key == named ||
 		    (*key == KEY_LINE && !frame->line && (keys & CODE_KEYS) == 1U << KEY_LINE))
-			print_binary(out, before, frame);
+			print_binary(json, frame);
 		if ((*key == KEY_PROCESS || *key == KEY_TID) && !view->without_ids)
-			print_id(out, before, frame);
+			print_id(json, frame);
 	}
 }
 
-static void print_counts(struct buffer *out, const struct row *row)
+static void print_counts(struct json *json, const struct row *row)
 {
-	buffer__printf(out,
-		       ", \"self\": %" PRIu64 ", \"total\": %" PRIu64 ", \"self_period\": %" PRIu64
-		       ", \"total_period\": %" PRIu64 "}",
-		       row->self.samples, row->total.samples, row->self.period, row->total.period);
+	json__uint(json, "self", row->self.samples);
+	json__uint(json, "total", row->total.samples);
+	json__uint(json, "self_period", row->self.period);
+	json__uint(json, "total_period", row->total.period);
 }
 
-static void open_item(struct buffer *out, size_t index)
+static void begin_item(struct json *json)
 {
-	buffer__puts(out, index ? ",\n    {" : "\n    {");
+	json__break_line(json, 4);
+	json__begin_object(json, NULL);
 }
 
-static int print_rows(const struct profile *profile, uint32_t event,
+/* An event without samples takes fewer lines. */
+static void begin_list(struct json *json, const char *key, const struct profile_event *event)
+{
+	if (event->counts.samples)
+		json__break_line(json, 3);
+	json__begin_array(json, key);
+}
+
+static int print_rows(struct json *json, const struct profile *profile, uint32_t index,
 		      const struct report_style *style, struct printer *printer)
 {
-	struct buffer *out = &printer->text;
-	struct rows rows;
-	int ret = rows__by_key(&rows, profile, event, &style->view);
+	const struct profile_event *event = &profile->events.items[index];
+	struct rows rows = {0};
+	int ret = event->counts.samples ? rows__by_key(&rows, profile, index, &style->view) : 0;
 
-	if (style->view.side) {
-		buffer__printf(out, ",\n   \"%s_of\": ",
-			       style->view.side == CALLS_CALLERS ? "callers" : "callees");
-		report_json__member(out, "{", "symbol", style->view.function);
-		print_counts(out, &rows.function);
+	if (style->view.side && event->counts.samples) {
+		json__break_line(json, 3);
+		json__begin_object(json,
+				   style->view.side == CALLS_CALLERS ? "callers_of" : "callees_of");
+		report_json__text(json, "symbol", style->view.function);
+		print_counts(json, &rows.function);
+		json__end_object(json);
 	}
-	buffer__puts(out, ",\n   \"rows\": [");
+	begin_list(json, "rows", event);
 	for (size_t i = 0; !ret && i < rows.count && (!style->rows || i < style->rows); i++) {
-		const struct row *row = &rows.items[i];
-
-		open_item(out, i);
-		report_json__keys(out, profile, &style->view, row);
-		print_counts(out, row);
+		begin_item(json);
+		report_json__keys(json, profile, &style->view, &rows.items[i]);
+		print_counts(json, &rows.items[i]);
+		json__end_object(json);
 		ret = printer__drain(printer);
 	}
-	buffer__puts(out, "]");
+	json__end_array(json);
 	free(rows.items);
 	return ret;
 }
 
-static int print_unknown(const struct profile *profile, uint32_t event, struct buffer *out)
+static int print_unknown(struct json *json, const struct profile *profile, uint32_t event)
 {
 	struct rows rows;
 	int ret = rows__unknown(&rows, profile, event);
 
-	buffer__printf(out, ", \"unknown_samples\": %" PRIu64 ",\n   \"unknown\": [",
-		       rows.sum.samples);
+	json__uint(json, "unknown_samples", rows.sum.samples);
+	json__break_line(json, 3);
+	json__begin_array(json, "unknown");
 	for (size_t i = 0; i < rows.count; i++) {
-		open_item(out, i);
-		report_json__member(out, "", "reason",
-				    unknown_reason__key(rows.items[i].frame->unknown));
-		print_binary(out, ", ", rows.items[i].frame);
-		buffer__printf(out, ", \"samples\": %" PRIu64 "}", rows.items[i].self.samples);
+		begin_item(json);
+		report_json__text(json, "reason",
+				  unknown_reason__key(rows.items[i].frame->unknown));
+		print_binary(json, rows.items[i].frame);
+		json__uint(json, "samples", rows.items[i].self.samples);
+		json__end_object(json);
 	}
-	buffer__puts(out, "]");
+	json__end_array(json);
 	free(rows.items);
 	return ret;
 }
 
-static int print_stacks(const struct profile *profile, uint32_t event, struct printer *printer)
+static int print_stacks(struct json *json, const struct profile *profile, uint32_t event,
+			struct printer *printer)
 {
-	struct buffer *out = &printer->text;
 	struct ranked_stacks stacks;
 	int ret = ranked_stacks__make(&stacks, profile, event, NULL);
 
-	buffer__puts(out, ",\n   \"stacks\": [");
+	begin_list(json, "stacks", &profile->events.items[event]);
 	for (size_t i = 0; !ret && i < stacks.count; i++) {
 		const struct stack *stack = stacks.items[i].stack;
+		struct json frames = {.out = json->out};
 
-		open_item(out, i);
-		buffer__printf(out,
-			       "\"samples\": %" PRIu64 ", \"period\": %" PRIu64 ", \"frames\": [",
-			       stack->counts.samples, stack->counts.period);
+		begin_item(json);
+		json__uint(json, "samples", stack->counts.samples);
+		json__uint(json, "period", stack->counts.period);
+		json__begin_array(json, "frames");
 		for (size_t level = 0; level < stack->depth; level++)
-			buffer__printf(out, level ? ",%" PRIu32 : "%" PRIu32, stack->frames[level]);
-		buffer__puts(out, "]}");
+			json__uint(&frames, NULL, stack->frames[level]);
+		json__end_array(json);
+		json__end_object(json);
 		ret = printer__drain(printer);
 	}
-	buffer__puts(out, "]");
+	json__end_array(json);
 	free(stacks.items);
 	return ret;
 }
 
-void report__chains_member(const uint64_t chains[static CHAIN_ENDS], struct buffer *out)
+void report_json__chains(struct json *json, const uint64_t chains[static CHAIN_ENDS])
 {
+	json__begin_object(json, "chains");
 	for (enum chain_end end = CHAIN_WHOLE; end < CHAIN_ENDS; end++)
-		buffer__printf(out, "%s\"%s\": %" PRIu64,
-			       end == CHAIN_WHOLE ? ", \"chains\": {" : ", ", chain_end__key(end),
-			       chains[end]);
-	buffer__puts(out, "}");
+		json__uint(json, chain_end__key(end), chains[end]);
+	json__end_object(json);
 }
 
-static int print_event(const struct profile *profile, uint32_t index,
+static int print_event(struct json *json, const struct profile *profile, uint32_t index,
 		       const struct report_style *style, struct printer *printer)
 {
 	const struct profile_event *event = &profile->events.items[index];
 	int ret;
 
-	report_json__member(&printer->text, "\n  {", "name", event->name);
-	buffer__printf(&printer->text, ", \"samples\": %" PRIu64 ", \"period\": %" PRIu64,
-		       event->counts.samples, event->counts.period);
-	report_json__member(&printer->text, ", ", "weight",
-			    event->by_period ? "period" : "samples");
-	report__chains_member(event->chains, &printer->text);
-	ret = print_unknown(profile, index, &printer->text);
-	if (!ret && event->counts.samples)
-		ret = print_rows(profile, index, style, printer)
-			      ?: print_stacks(profile, index, printer);
-	else
-		buffer__puts(&printer->text, ", \"rows\": [], \"stacks\": []");
-	buffer__puts(&printer->text, "}");
+	json__break_line(json, 2);
+	json__begin_object(json, NULL);
+	report_json__text(json, "name", event->name);
+	json__uint(json, "samples", event->counts.samples);
+	json__uint(json, "period", event->counts.period);
+	json__string(json, "weight", event->by_period ? "period" : "samples");
+	report_json__chains(json, event->chains);
+	ret = print_unknown(json, profile, index)
+		      ?: print_rows(json, profile, index, style, printer);
+	ret = ret ?: print_stacks(json, profile, index, printer);
+	json__end_object(json);
 	return ret;
 }
 
-static void print_frame(const struct frame *frame, struct buffer *out)
+static void print_frame(struct json *json, const struct frame *frame)
 {
 	static const char *const kinds[] = {
 		[FRAME_USER] = "user",	   [FRAME_RUNNABLE] = "runnable",
 		[FRAME_JIT] = "jit",	   [FRAME_PYTHON] = "python",
 		[FRAME_KERNEL] = "kernel", [FRAME_TRUNCATED] = "truncated"};
 
-	report_json__member(out, "", "kind", kinds[frame->kind] ?: profile_key__name(frame->key));
-	report_json__member(out, ", ", "name", frame->name);
+	begin_item(json);
+	report_json__text(json, "kind", kinds[frame->kind] ?: profile_key__name(frame->key));
+	report_json__text(json, "name", frame->name);
 	if (frame->label)
-		report_json__member(out, ", ", "label", frame->label);
+		report_json__text(json, "label", frame->label);
 	if (frame->kind != FRAME_ROOT)
-		print_binary(out, ", ", frame);
+		print_binary(json, frame);
 	if (frame->inlined)
-		buffer__puts(out, ", \"inlined\": true");
+		json__bool(json, "inlined", true);
 	if (frame->line)
-		print_source_line(out, ", ", frame);
+		print_source_line(json, frame);
 	if (frame->unknown)
-		report_json__member(out, ", ", "unknown", unknown_reason__key(frame->unknown));
+		report_json__text(json, "unknown", unknown_reason__key(frame->unknown));
 	if (frame->key == KEY_PROCESS || frame->key == KEY_TID || frame->key == KEY_CPU)
-		print_id(out, ", ", frame);
-	buffer__puts(out, "}");
+		print_id(json, frame);
+	json__end_object(json);
 }
 
-void report_json__origin(const struct profile *profile, struct buffer *out)
+void report_json__origin(struct json *json, const struct profile *profile)
 {
 	time_t seconds = profile->date / (int64_t)NS_PER_SEC;
 	char date[64] = "";
@@ -223,46 +226,50 @@ void report_json__origin(const struct profile *profile, struct buffer *out)
 
 	if (profile->date && gmtime_r(&seconds, &utc))
 		strftime(date, sizeof(date), "%FT%TZ", &utc);
-	report_json__member(out, ",\n ", "host", profile->hosts.data);
-	report_json__member(out, ", ", "date", date);
-	buffer__printf(out, ", \"duration_ns\": %" PRIu64, profile->duration);
+	json__break_line(json, 1);
+	report_json__text(json, "host", profile->hosts.data);
+	report_json__text(json, "date", date);
+	json__uint(json, "duration_ns", profile->duration);
 }
 
-void report_json__sort(const struct profile_view *view, struct buffer *out)
+void report_json__sort(struct json *json, const struct profile_view *view)
 {
-	buffer__puts(out, ", \"sort\": \"");
+	struct buffer keys = {0};
+
 	for (const enum profile_key *key = view->keys; *key; key++)
-		buffer__printf(out, "%s%s", profile_key__name(*key), key[1] ? "," : "\"");
+		buffer__printf(&keys, "%s%s", keys.size ? "," : "", profile_key__name(*key));
+	json__string(json, "sort", buffer__string(&keys));
+	json->out->failed |= keys.failed;
+	buffer__release(&keys);
 }
 
 int report__json(const struct profile *profile, const struct report_style *style,
 		 struct printer *printer)
 {
-	struct buffer *out = &printer->text;
-	bool first = true;
+	struct json json = {&printer->text, .layout = JSON_SPACED};
 	int ret = 0;
 
-	buffer__printf(out,
-		       "{\"samples\": %" PRIu64 ", \"lost_records\": %" PRIu64
-		       ", \"lost_samples\": %" PRIu64 ", \"cut\": %s",
-		       profile->samples, profile->lost_records, profile->lost_samples,
-		       profile->cut ? "true" : "false");
-	report_json__sort(&style->view, out);
-	report_json__origin(profile, out);
-	buffer__puts(out, ",\n \"events\": [");
-	for (uint32_t i = 0; !ret && i < profile->events.count; i++) {
-		if (!profile->events.items[i].shown)
-			continue;
-		buffer__puts(out, first ? "" : ",");
-		ret = print_event(profile, i, style, printer);
-		first = false;
-	}
-	buffer__puts(out, "],\n \"frames\": [");
+	json__begin_object(&json, NULL);
+	json__uint(&json, "samples", profile->samples);
+	json__uint(&json, "lost_records", profile->lost_records);
+	json__uint(&json, "lost_samples", profile->lost_samples);
+	json__bool(&json, "cut", profile->cut);
+	report_json__sort(&json, &style->view);
+	report_json__origin(&json, profile);
+	json__break_line(&json, 1);
+	json__begin_array(&json, "events");
+	for (uint32_t i = 0; !ret && i < profile->events.count; i++)
+		if (profile->events.items[i].shown)
+			ret = print_event(&json, profile, i, style, printer);
+	json__end_array(&json);
+	json__break_line(&json, 1);
+	json__begin_array(&json, "frames");
 	for (size_t i = 0; !ret && i < profile->frames.count; i++) {
-		open_item(out, i);
-		print_frame(profile->frames.items[i], out);
+		print_frame(&json, profile->frames.items[i]);
 		ret = printer__drain(printer);
 	}
-	buffer__puts(out, "]}\n");
+	json__end_array(&json);
+	json__end_object(&json);
+	buffer__puts(json.out, "\n");
 	return ret;
 }

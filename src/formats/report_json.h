@@ -1,15 +1,15 @@
-/* The members that the JSON of a report and of a comparison have in common. */
+/* The members that the JSON of a report has in common with other JSON. */
 #pragma once
 
+#include "base/json.h"
 #include "profile/rows.h"
 
-/* Appends @before, and a member whose value is a string, or null if @text is NULL or empty. */
-void report_json__member(struct buffer *out, const char *before, const char *name,
-			 const char *text);
+/* A string, or null if @text is NULL or empty. */
+void report_json__text(struct json *json, const char *key, const char *text);
 /* Those that say what a row stands for. */
-void report_json__keys(struct buffer *out, const struct profile *profile,
+void report_json__keys(struct json *json, const struct profile *profile,
 		       const struct profile_view *view, const struct row *row);
-
-/* These start with a comma. */
-void report_json__sort(const struct profile_view *view, struct buffer *out);
-void report_json__origin(const struct profile *profile, struct buffer *out);
+void report_json__sort(struct json *json, const struct profile_view *view);
+void report_json__origin(struct json *json, const struct profile *profile);
+/* Counts call chains by how they end. */
+void report_json__chains(struct json *json, const uint64_t chains[static CHAIN_ENDS]);

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/macros.h"
-#include "session/collect.h"
+#include "report/collect.h"
 #include "elf/build_id.h"
 
 #define SELF "/proc/self/exe"

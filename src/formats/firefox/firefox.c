@@ -2,6 +2,8 @@
  * The Firefox Profiler's processed format: a track for each thread, and before them one that
  * charts the processes.
  */
+#include "formats/firefox/firefox.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 

@@ -1,9 +1,7 @@
-#include "cli/event_choice.h"
+#include "report/event_choice.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-#include "cli/message.h"
 
 /* "cycles" stands for "cycles:ppp" too, unless an event has just that name. */
 static bool show_event(struct profile *profile, const char *name)
@@ -23,7 +21,8 @@ static bool show_event(struct profile *profile, const char *name)
 	return found;
 }
 
-void event_choice__list(const struct profile *profile, bool sampled_only, struct buffer *list)
+/* Appends their names, with commas between them. */
+static void list_events(const struct profile *profile, bool sampled_only, struct buffer *list)
 {
 	for (size_t i = 0; i < profile->events.count; i++)
 		if (!sampled_only || profile->events.items[i].counts.samples)
@@ -31,7 +30,7 @@ void event_choice__list(const struct profile *profile, bool sampled_only, struct
 				       profile->events.items[i].name);
 }
 
-int event_choice__named(struct profile *profile, const name_list *names)
+int event_choice__named(struct profile *profile, const name_list *names, struct error *err)
 {
 	struct buffer list = {0};
 
@@ -42,31 +41,31 @@ int event_choice__named(struct profile *profile, const name_list *names)
 
 		if (show_event(profile, wanted->list) || show_event(profile, wanted->name))
 			continue;
-		event_choice__list(profile, false, &list);
-		message__print("%s has no event '%s'; it has %s", profile->names.data, wanted->name,
-			       buffer__string(&list));
+		list_events(profile, false, &list);
+		error__set(err, -ENOENT, "%s has no event '%s'; it has %s", profile->names.data,
+			   wanted->name, buffer__string(&list));
 		buffer__release(&list);
-		return EXIT_FAILURE;
+		return -ENOENT;
 	}
-	return EXIT_SUCCESS;
+	return 0;
 }
 
-int event_choice__wall_time(struct profile *profile)
+int event_choice__wall_time(struct profile *profile, struct error *err)
 {
 	int clock = profile__clock_event(profile), waits = profile__off_cpu_event(profile);
 
 	if (clock < 0 || waits < 0) {
-		message__print("%s has no %s for --wall; record with %s", profile->names.data,
-			       waits < 0 ? "time off the CPU" : "time on the CPU",
-			       waits < 0 ? "--off-cpu" : "-e cpu-clock");
-		return EXIT_FAILURE;
+		error__set(err, -ENOENT, "%s has no %s for --wall; record with %s",
+			   profile->names.data, waits < 0 ? "time off the CPU" : "time on the CPU",
+			   waits < 0 ? "--off-cpu" : "-e cpu-clock");
+		return -ENOENT;
 	}
 	for (size_t i = 0; i < profile->events.count; i++)
 		profile->events.items[i].shown = (int)i == clock || (int)i == waits;
-	return EXIT_SUCCESS;
+	return 0;
 }
 
-void event_choice__hide_waits(struct profile *profile)
+void event_choice__hide_waits(struct profile *profile, const struct notifier *notifier)
 {
 	int index = profile__off_cpu_event(profile);
 	struct profile_event *waits = index < 0 ? NULL : &profile->events.items[index];
@@ -75,12 +74,13 @@ void event_choice__hide_waits(struct profile *profile)
 		return;
 	waits->shown = false;
 	if (waits->counts.samples)
-		message__print(
+		notifier__warn(
+			notifier,
 			"threads also spent %.3f s off the CPU; -e %s shows where, and --wall shows both",
 			(double)waits->counts.period / 1e9, waits->name);
 }
 
-void event_choice__first(struct profile *profile)
+void event_choice__first(struct profile *profile, const struct notifier *notifier)
 {
 	const char *first = NULL;
 	struct buffer list = {0};
@@ -93,20 +93,21 @@ void event_choice__first(struct profile *profile)
 		first = event->shown ? event->name : first;
 	}
 	if (sampled > 1) {
-		event_choice__list(profile, true, &list);
-		message__print("showing only %s; -e picks from %s", first, buffer__string(&list));
+		list_events(profile, true, &list);
+		notifier__warn(notifier, "showing only %s; -e picks from %s", first,
+			       buffer__string(&list));
 	}
 	buffer__release(&list);
 }
 
-void event_choice__timeline(struct profile *profile)
+void event_choice__timeline(struct profile *profile, const struct notifier *notifier)
 {
 	int waits = profile__off_cpu_event(profile);
 	bool only_clocks = true;
 
 	if (waits >= 0)
 		profile->events.items[waits].shown = false;
-	event_choice__first(profile);
+	event_choice__first(profile, notifier);
 	for (size_t i = 0; i < profile->events.count; i++)
 		only_clocks &= !profile->events.items[i].shown || profile->events.items[i].is_clock;
 	if (waits >= 0)
@@ -162,7 +163,8 @@ static size_t show_only(struct profile *profile, const struct profile_event *wan
 	return others;
 }
 
-int event_choice__common(struct profile *before, struct profile *after)
+int event_choice__common(struct profile *before, struct profile *after,
+			 const struct notifier *notifier, struct error *err)
 {
 	const struct profile_event *first = NULL, *second = NULL;
 	struct buffer of_before = {0}, of_after = {0};
@@ -171,19 +173,20 @@ int event_choice__common(struct profile *before, struct profile *after)
 		first = &before->events.items[i];
 		second = first->counts.samples ? find_alike(after, first) : NULL;
 	}
-	event_choice__list(before, true, &of_before);
-	event_choice__list(after, true, &of_after);
+	list_events(before, true, &of_before);
+	list_events(after, true, &of_after);
 	if (!second)
-		message__print("cannot compare different events: %s has %s, but %s has %s",
-			       before->names.data, buffer__string(&of_before), after->names.data,
-			       buffer__string(&of_after));
+		error__set(err, -ENOENT,
+			   "cannot compare different events: %s has %s, but %s has %s",
+			   before->names.data, buffer__string(&of_before), after->names.data,
+			   buffer__string(&of_after));
 	else if (show_only(before, first) + show_only(after, second))
-		message__print(
-			"comparing only %s; -e picks from %s", first->name,
+		notifier__warn(
+			notifier, "comparing only %s; -e picks from %s", first->name,
 			buffer__string(of_after.size > of_before.size ? &of_after : &of_before));
 	buffer__release(&of_before);
 	buffer__release(&of_after);
-	return second ? EXIT_SUCCESS : EXIT_FAILURE;
+	return second ? 0 : -ENOENT;
 }
 
 static bool samples_mode(const struct profile_event *event, char mode)
@@ -193,7 +196,8 @@ static bool samples_mode(const struct profile_event *event, char mode)
 	return !strpbrk(modifiers, "uk") || strchr(modifiers, mode);
 }
 
-void event_choice__warn_of_modes(const struct profile *before, const struct profile *after)
+void event_choice__warn_of_modes(const struct profile *before, const struct profile *after,
+				 const struct notifier *notifier)
 {
 	for (size_t i = 0; i < before->events.count; i++) {
 		const struct profile_event *first = &before->events.items[i];
@@ -201,7 +205,8 @@ void event_choice__warn_of_modes(const struct profile *before, const struct prof
 
 		if (second && (samples_mode(first, 'u') != samples_mode(second, 'u') ||
 			       samples_mode(first, 'k') != samples_mode(second, 'k')))
-			message__print(
+			notifier__warn(
+				notifier,
 				"%s and %s differ in whether they sample user and kernel code, which changes every share",
 				first->name, second->name);
 	}

@@ -1,4 +1,4 @@
-#include "cli/input_set.h"
+#include "report/input_set.h"
 
 #include <glob.h>
 #include <stdio.h>
@@ -11,7 +11,6 @@
 #include "base/macros.h"
 #include "base/pool.h"
 #include "base/strings.h"
-#include "cli/message.h"
 
 #define ARGUMENTS_NAMED 3
 #define ARCHIVE_SUFFIX ".tar.zst"
@@ -38,6 +37,7 @@ struct probed_path {
 struct input_lister {
 	struct input_set *set;
 	struct left_out repeated, foreign;
+	struct error *err;
 };
 
 static void leave_out(struct left_out *files, const char *path)
@@ -47,12 +47,13 @@ static void leave_out(struct left_out *files, const char *path)
 }
 
 /* Releases @files. */
-static void print_left_out(struct left_out *files, const char *one, const char *several)
+static void warn_left_out(const struct notifier *notifier, struct left_out *files, const char *one,
+			  const char *several)
 {
 	if (files->count == 1)
-		message__print("%s %s", buffer__string(&files->first), one);
+		notifier__warn(notifier, "%s %s", buffer__string(&files->first), one);
 	else if (files->count)
-		message__print("%s and %zu more %s", buffer__string(&files->first),
+		notifier__warn(notifier, "%s and %zu more %s", buffer__string(&files->first),
 			       files->count - 1, several);
 	buffer__release(&files->first);
 }
@@ -87,13 +88,11 @@ static int add_inode(struct input_set *set, const struct stat *status)
 	return -ENOMEM;
 }
 
-static int cannot_open(const char *path, int code)
+static int cannot_open(const struct input_lister *lister, const char *path, int code)
 {
-	message__print("cannot open %s: %s", path, strerror(code));
-	return EXIT_FAILURE;
+	return error__system(lister->err, -code, "cannot open %s", path);
 }
 
-/* Those that add something return 0, -ENOMEM or EXIT_FAILURE. */
 static int add_recording(struct input_lister *lister, const struct probed_path *probed)
 {
 	const char *path = probed->path;
@@ -199,8 +198,7 @@ static int add_entries(struct input_lister *lister, const char *folder,
 	}
 	if (ret || found)
 		return ret;
-	message__print("the folder %s holds no recording", folder);
-	return EXIT_FAILURE;
+	return error__set(lister->err, -ENOENT, "the folder %s holds no recording", folder);
 }
 
 /* An output is staged under a hidden name until it is whole. */
@@ -217,7 +215,7 @@ static int add_folder(struct input_lister *lister, const char *folder)
 	char **paths;
 
 	if (count < 0)
-		return cannot_open(folder, errno);
+		return cannot_open(lister, folder, errno);
 	paths = calloc((size_t)count + 1, sizeof(char *));
 	while (paths && joined < count && (paths[joined] = join(folder, entries[joined]->d_name)))
 		joined++;
@@ -240,7 +238,7 @@ static int add_paths(struct input_lister *lister, const char *const *paths, size
 	int ret = probed ? 0 : -ENOMEM;
 
 	for (size_t i = 0; !ret && i < count; i++)
-		ret = probed[i].error	    ? cannot_open(paths[i], probed[i].error)
+		ret = probed[i].error	    ? cannot_open(lister, paths[i], probed[i].error)
 		      : probed[i].is_folder ? add_folder(lister, paths[i])
 					    : add_recording(lister, &probed[i]);
 	free(probed);
@@ -257,12 +255,10 @@ static int add_matches(struct input_lister *lister, const char *pattern)
 	glob_t matches = {0};
 	int ret = glob(pattern, GLOB_TILDE | GLOB_BRACE, NULL, &matches);
 
-	if (ret == GLOB_NOSPACE) {
+	if (ret == GLOB_NOSPACE)
 		ret = -ENOMEM;
-	} else if (ret) {
-		message__print("no file matches %s", pattern);
-		ret = EXIT_FAILURE;
-	}
+	else if (ret)
+		ret = error__set(lister->err, -ENOENT, "no file matches %s", pattern);
 	ret = ret ?: add_paths(lister, (const char *const *)matches.gl_pathv, matches.gl_pathc);
 	globfree(&matches);
 	return ret;
@@ -279,9 +275,10 @@ static int set_name(struct input_set *set, const char *const *arguments, size_t 
 	return buffer__status(&set->name);
 }
 
-int input_set__list(struct input_set *set, const char *const *arguments, size_t count)
+int input_set__list(struct input_set *set, const char *const *arguments, size_t count,
+		    const struct notifier *notifier, struct error *err)
 {
-	struct input_lister lister = {.set = set};
+	struct input_lister lister = {.set = set, .err = err};
 	int ret = set_name(set, arguments, count);
 
 	for (size_t first = 0, end = 0; !ret && first < count; first = ++end) {
@@ -293,11 +290,11 @@ int input_set__list(struct input_set *set, const char *const *arguments, size_t 
 	}
 	if (ret)
 		lister.repeated.count = lister.foreign.count = 0;
-	print_left_out(&lister.repeated, "was given twice, and counts once",
-		       "were given twice, and count once");
-	print_left_out(&lister.foreign, "is not a perf.data file, and is left out",
-		       "are not perf.data files, and are left out");
-	return ret < 0 ? message__failure(&(struct error){0}, ret) : ret;
+	warn_left_out(notifier, &lister.repeated, "was given twice, and counts once",
+		      "were given twice, and count once");
+	warn_left_out(notifier, &lister.foreign, "is not a perf.data file, and is left out",
+		      "are not perf.data files, and are left out");
+	return ret;
 }
 
 bool input_set__has(const struct input_set *set, const char *path)

@@ -2,10 +2,9 @@
 #pragma once
 
 #include "base/clock_time.h"
-#include "cli/input_set.h"
-#include "cli/option.h"
 #include "profile/filter.h"
 #include "profile/profile.h"
+#include "report/input_set.h"
 
 #define TIME_SPAN_EXPECTED \
 	"FROM,TO as in 06:58,06:59 or '2025-03-14 06:58,06:59 +0100' (set TZ for a zone's name), in seconds as in 8123.4,8125, or percentages as in 10%/2 or 0%-10%"
@@ -31,12 +30,16 @@ struct time_span {
 	bool is_single; /* there is only ->from, which stands for its whole unit */
 };
 
-/* Its field is a struct time_span. */
-option_take_fn time_span__take;
+/* What these functions return, with the reason in @err, for a span that cannot be meant. */
+#define SPAN_SENSELESS (-EDOM)
+
+/* Replaces @span, which borrows @option and @text. -EINVAL if the text is no span at all. */
+int time_span__parse(struct time_span *span, const char *option, const char *text,
+		     struct error *err);
 void time_span__release(struct time_span *span);
 
 /* A span in the times of one set of recordings. */
-struct placed_span {
+struct resolved_span {
 	time_ranges ranges; /* in order, and apart */
 	bool on_wall_clock; /* they are nanoseconds since 1970 */
 	struct time_zone zone;
@@ -44,21 +47,23 @@ struct placed_span {
 };
 
 /*
- * Unless the span is in seconds, the set's outlines must have their times. Returns EXIT_SUCCESS,
- * or says what is wrong and returns another status. Free ->ranges.items either way.
+ * Unless the span is in seconds, the set's outlines must have their times. Returns 0 or a
+ * negative errno. Free ->ranges.items either way.
  */
-int time_span__place(const struct time_span *span, const struct input_set *set,
-		     struct placed_span *placed);
+int time_span__resolve(const struct time_span *span, const struct input_set *set,
+		       struct resolved_span *resolved, struct error *err);
 
 /* Whether the span may hold a sample of the recording. */
-bool placed_span__touches(const struct placed_span *placed, const struct perfdata_outline *outline);
+bool resolved_span__touches(const struct resolved_span *resolved,
+			    const struct perfdata_outline *outline);
 
 /* Sets the times of @filter for a recording. Its gaps are kept in @gaps. 0 or -ENOMEM. */
-int placed_span__set_filter(const struct placed_span *placed, int64_t wall_offset,
-			    struct profile_filter *filter, time_ranges *gaps);
+int resolved_span__set_filter(const struct resolved_span *resolved, int64_t wall_offset,
+			      struct profile_filter *filter, time_ranges *gaps);
 
 /* From the first sample of the set to its last, counted as the span's ranges are. */
-struct bounds placed_span__extent(const struct placed_span *placed, const struct input_set *set);
+struct bounds resolved_span__extent(const struct resolved_span *resolved,
+				    const struct input_set *set);
 
 /* Appends one of those times. */
-void placed_span__format(const struct placed_span *placed, uint64_t time, struct buffer *out);
+void resolved_span__format(const struct resolved_span *resolved, uint64_t time, struct buffer *out);

@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/buffer.h"
+#include "base/error.h"
 #include "base/table.h"
 #include "formats/perfdata/read/peek.h"
 
@@ -30,10 +31,11 @@ struct input_set {
 };
 
 /*
- * Lists each recording once, and at least one. Returns EXIT_SUCCESS, or says what is wrong and
- * returns EXIT_FAILURE. Release the set either way.
+ * Lists each recording once, and at least one. @notifier hears of the files that are left out.
+ * Returns 0 or a negative errno. Release the set either way.
  */
-int input_set__list(struct input_set *set, const char *const *arguments, size_t count);
+int input_set__list(struct input_set *set, const char *const *arguments, size_t count,
+		    const struct notifier *notifier, struct error *err);
 bool input_set__has(const struct input_set *set, const char *path);
 void input_set__release(struct input_set *set);
 

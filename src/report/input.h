@@ -2,7 +2,7 @@
 #pragma once
 
 #include "formats/perfdata/read/reader.h"
-#include "formats/report.h"
+
 #include "symbols/symbolizer.h"
 
 #define INPUT_DEFAULT "perf.data"
@@ -15,8 +15,18 @@ struct input_series {
 
 void input_series__release(struct input_series *series);
 
+/* Whom recordings are read for. */
+struct input_user {
+	const struct notifier *notifier;
+	void (*show_status)(const char *text); /* until the next message or status; "" clears it */
+	bool by_sudo; /* root reads for the user with these ids */
+	uid_t uid;
+	gid_t gid;
+};
+
 struct input {
 	/* The caller's to set. */
+	struct input_user user;
 	const char *path;
 	unsigned int threads; /* 0 becomes the number of usable CPUs */
 	bool wants_symbols;
@@ -28,34 +38,30 @@ struct input {
 	void *context;
 	/* For a caller that reads many. Each may be NULL. */
 	const int *copy; /* from input__copy(); it is read in place of ->path */
-	const struct notifier *notifier, *jit_notifier; /* get the messages instead of stderr */
+	const struct notifier *notifier, *jit_notifier; /* get the messages, not the user's */
 	struct input_series *series;
 
 	struct reader *reader;
 	struct symbolizer *symbolizer; /* it has observed the history */
-	struct printer out; /* to standard output; input__close() says if that failed */
 	const char *doing; /* what the reader's progress is shown as */
 	uint64_t progress_due;
 	bool progress_shown, sparing;
 };
 
 /*
- * Returns EXIT_SUCCESS, or says what is wrong and returns EXIT_FAILURE. While a pipe is read, the
- * first SIGINT is left to the recorder at its other end, so that Ctrl-C ends only the recording.
+ * Returns 0, or a negative errno after telling the notifier why. While a pipe is read, the first
+ * SIGINT is left to the recorder at its other end, so that Ctrl-C ends only the recording.
  */
 int input__open(struct input *input);
 
-/* Makes a descriptor from which a pipe can be read more than once. Returns an exit status. */
-int input__copy(const char *path, int *copy);
+/* Makes a descriptor from which a pipe can be read more than once. Returns it, or -errno. */
+int input__copy(const char *path, struct error *err);
 
 /* Call it once the samples have been read, which for a stream is when its writer has ended. */
 void input__end_samples(struct input *input);
 
-/* Prints its message, and returns the exit status. */
-int input__print_failure(int code);
-
 /*
- * Frees it all, also after a failed input__open(), and returns the exit status: @status, unless
- * that is EXIT_SUCCESS and the recording proved corrupt or standard output could not be written.
+ * Frees it all, also after a failed input__open(). Returns 0, or a negative errno after telling the
+ * notifier that the recording proved corrupt.
  */
-int input__close(struct input *input, int status);
+int input__close(struct input *input);

@@ -1,5 +1,5 @@
 /* Shares a recording's chunks out among threads, each of which feeds a profile of its own. */
-#include "session/collect.h"
+#include "report/collect.h"
 
 #include <stdlib.h>
 #include <string.h>

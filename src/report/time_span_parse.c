@@ -4,31 +4,31 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "cli/message.h"
-#include "cli/moment.h"
-#include "cli/time_span.h"
+#include "report/time_span.h"
+#include "report/timestamp.h"
 
 #define BLANKS " \t\r\n"
 #define DAY_NS (SECS_PER_DAY * NS_PER_SEC)
 /* Ten times 10% may come to a little more than 1. */
 #define ROUNDING 1e-12
 
-/* These return what an option_take_fn does. Each may change its text. */
-static int take_seconds(struct time_span *span, const char *from, const char *to)
+/* These return what time_span__parse() does. Each may change its text. */
+static int take_seconds(struct time_span *span, const char *from, const char *to, struct error *err)
 {
 	struct time_range range = {0, UINT64_MAX};
 	uint64_t unused;
 
-	if ((*from && !moment__read_time(from, &range.from, &unused)) ||
-	    (*to && !moment__read_time(to, &unused, &range.to)))
+	if ((*from && !timestamp__parse(from, &range.from, &unused)) ||
+	    (*to && !timestamp__parse(to, &unused, &range.to)))
 		return -EINVAL;
 	if (range.from > range.to)
-		return message__usage("--%s '%s' ends before it starts", span->option, span->text);
+		return error__set(err, SPAN_SENSELESS, "--%s '%s' ends before it starts",
+				  span->option, span->text);
 	return array__push(&span->seconds, range);
 }
 
 /* As in perf, blanks part several spans: "1,2 5,6". */
-static int take_lists_of_seconds(struct time_span *span, char *text)
+static int take_lists_of_seconds(struct time_span *span, char *text, struct error *err)
 {
 	int ret = 0;
 
@@ -44,7 +44,7 @@ static int take_lists_of_seconds(struct time_span *span, char *text)
 			if (!text)
 				return -EINVAL;
 		}
-		ret = take_seconds(span, from, to);
+		ret = take_seconds(span, from, to, err);
 	}
 	return ret;
 }
@@ -58,7 +58,7 @@ static bool take_percent(char **at, double *fraction)
 }
 
 /* 10%-30%, or 10%/2 for the second tenth, or 10% for the first. */
-static int take_fraction(struct time_span *span, char *at)
+static int take_fraction(struct time_span *span, char *at, struct error *err)
 {
 	struct span_fraction part = {0};
 
@@ -77,18 +77,19 @@ static int take_fraction(struct time_span *span, char *at)
 	if (at[strspn(at, BLANKS)] || !(part.from >= 0 && part.to > 0 && part.to <= 1 + ROUNDING))
 		return -EINVAL;
 	if (part.from > part.to)
-		return message__usage("--%s '%s' ends before it starts", span->option, span->text);
+		return error__set(err, SPAN_SENSELESS, "--%s '%s' ends before it starts",
+				  span->option, span->text);
 	part.to = fmin(part.to, 1);
 	return array__push(&span->fractions, part);
 }
 
-static int take_fractions(struct time_span *span, char *text)
+static int take_fractions(struct time_span *span, char *text, struct error *err)
 {
 	int ret = 0;
 
 	span->kind = SPAN_PERCENT;
 	while (!ret && text)
-		ret = take_fraction(span, strsep(&text, ","));
+		ret = take_fraction(span, strsep(&text, ","), err);
 	return ret;
 }
 
@@ -97,7 +98,7 @@ static bool take_end(const char *text, struct clock_time *time)
 	return !text || !text[strspn(text, BLANKS)] || clock_time__parse(text, time);
 }
 
-static int take_clock_times(struct time_span *span, char *text)
+static int take_clock_times(struct time_span *span, char *text, struct error *err)
 {
 	struct clock_time *from = &span->from, *to = &span->to;
 	const char *first = strsep(&text, ",");
@@ -112,28 +113,30 @@ static int take_clock_times(struct time_span *span, char *text)
 	    from->zone.offset != to->zone.offset)
 		return 0;
 	if (from->of_day == to->of_day)
-		return message__usage("--%s '%s' ends where it starts", span->option, span->text);
+		return error__set(err, SPAN_SENSELESS, "--%s '%s' ends where it starts",
+				  span->option, span->text);
 	/* 23:58,00:02 passes midnight, but 06:59,06:58 is a slip. */
 	if (from->of_day > to->of_day && from->of_day - to->of_day < DAY_NS / 2)
-		return message__usage(
+		return error__set(
+			err, SPAN_SENSELESS,
 			"--%s '%s' ends before it starts; to pass midnight in over 12 hours, it needs a date",
 			span->option, span->text);
 	return 0;
 }
 
-int time_span__take(void *field, const char *text, const struct option_spec *spec)
+int time_span__parse(struct time_span *span, const char *option, const char *text,
+		     struct error *err)
 {
-	struct time_span *span = field;
 	char *copy = strdup(text);
 	int ret;
 
 	if (!copy)
 		return -ENOMEM;
 	time_span__release(span);
-	*span = (struct time_span){.option = spec->name, .text = text};
-	ret = (strchr(text, '%') ? take_fractions : take_lists_of_seconds)(span, copy);
+	*span = (struct time_span){.option = option, .text = text};
+	ret = (strchr(text, '%') ? take_fractions : take_lists_of_seconds)(span, copy, err);
 	if (ret == -EINVAL && span->kind == SPAN_SECONDS)
-		ret = take_clock_times(span, memcpy(copy, text, strlen(text) + 1));
+		ret = take_clock_times(span, memcpy(copy, text, strlen(text) + 1), err);
 	free(copy);
 	return ret;
 }

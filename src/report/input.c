@@ -1,4 +1,4 @@
-#include "cli/input.h"
+#include "report/input.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -14,8 +14,6 @@
 #include "base/temp_file.h"
 #include "binary/archive_reader.h"
 #include "binary/owner.h"
-#include "cli/message.h"
-#include "cli/sudo.h"
 #include "cache/cache_layout.h"
 
 #define PROGRESS_DELAY (500 * NS_PER_MS)
@@ -39,13 +37,13 @@ static void show_progress(void *context, uint64_t done, uint64_t total)
 			 100 * (double)done / (double)total);
 	else
 		snprintf(text, sizeof(text), "received: %.1f MiB", (double)done / (1 << 20));
-	message__status(text);
+	input->user.show_status(text);
 }
 
 static void clear_progress(struct input *input)
 {
 	if (input->progress_shown)
-		message__status("");
+		input->user.show_status("");
 	input->progress_shown = false;
 }
 
@@ -115,7 +113,7 @@ static int open_debuginfod(struct input *input)
 {
 	const struct debuginfod_config config = {
 		input->has_debuginfod_timeout ? input->debuginfod_timeout_ns : DEBUGINFOD_TIMEOUT,
-		&message__notifier, message__status};
+		input->user.notifier, input->user.show_status};
 
 	if (!config.timeout_ns || !debuginfod__is_configured())
 		return 0;
@@ -130,10 +128,10 @@ static int open_symbolizer(struct input *input)
 {
 	struct lookup_config config = input->symbols;
 	struct owner caller = {0};
-	gid_t gid;
 
-	if (!config.cache_dir && sudo__caller(&config.caller_uid, &gid) &&
-	    !owner__init(&caller, config.caller_uid, gid)) {
+	if (!config.cache_dir && input->user.by_sudo &&
+	    !owner__init(&caller, input->user.uid, input->user.gid)) {
+		config.caller_uid = input->user.uid;
 		owner__look_up(&caller);
 		config.caller_home = caller.home;
 	}
@@ -186,7 +184,7 @@ static void describe_clock(const struct input *input, const struct reader_summar
 static int fail(const struct input *input, const struct error *err, int code)
 {
 	input->notifier->warn(input->notifier->context, error__text(err, code));
-	return EXIT_FAILURE;
+	return code;
 }
 
 static const char *name_of(const char *path)
@@ -209,31 +207,27 @@ static int copy_all(int from)
 	return (int)ret ?: copy;
 }
 
-int input__copy(const char *path, int *copy)
+int input__copy(const char *path, struct error *err)
 {
 	int fd = strcmp(path, "-") ? open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY)
 				   : fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
 	bool sparing;
+	int copy;
 
-	if (fd < 0) {
-		message__print("cannot open %s: %s", name_of(path), strerror(errno));
-		return EXIT_FAILURE;
-	}
+	if (fd < 0)
+		return error__system(err, -errno, "cannot open %s", name_of(path));
 	/* A file needs no copy, and the reader knows what to say about a device. */
-	if (!is_piped(path)) {
-		*copy = fd;
-		return EXIT_SUCCESS;
-	}
+	if (!is_piped(path))
+		return fd;
 	sparing = spare_one_interrupt();
-	*copy = copy_all(fd);
+	copy = copy_all(fd);
 	if (sparing)
 		signal(SIGINT, SIG_DFL);
 	io__close(&fd);
-	if (*copy >= 0)
-		return EXIT_SUCCESS;
-	message__print("cannot keep a temporary copy of %s in %s (set TMPDIR): %s", name_of(path),
-		       temp_file__directory(), strerror(-*copy));
-	return EXIT_FAILURE;
+	if (copy < 0)
+		error__system(err, copy, "cannot keep a temporary copy of %s in %s (set TMPDIR)",
+			      name_of(path), temp_file__directory());
+	return copy;
 }
 
 static struct reader *open_reader(const struct input *input, const struct reader_options *options,
@@ -252,7 +246,7 @@ int input__open(struct input *input)
 		.progress = show_progress,
 		.unpack = unpack,
 		.context = input,
-		.notifier = input->notifier ?: &message__notifier,
+		.notifier = input->notifier ?: input->user.notifier,
 	};
 	const struct reader_summary *summary;
 	struct error err = {0};
@@ -261,7 +255,6 @@ int input__open(struct input *input)
 	if (!input->threads)
 		input->threads = cpus__usable();
 	options.threads = input->threads;
-	input->out.fd = STDOUT_FILENO;
 	input->doing = "reading the history";
 	input->progress_due = clock__now() + PROGRESS_DELAY;
 	if (input->wants_symbols) {
@@ -276,7 +269,7 @@ int input__open(struct input *input)
 	if (!summary || !summary->streamed)
 		end_reading(input);
 	if (!summary)
-		return fail(input, &err, err.code);
+		return fail(input, &err, err.code ?: -ENOMEM);
 	if (input->symbolizer) {
 		symbolizer__set_origin(input->symbolizer, summary->hostname, summary->os_release,
 				       summary->recorded_at);
@@ -287,27 +280,20 @@ int input__open(struct input *input)
 		symbolizer__free(input->series->previous);
 		input->series->previous = NULL;
 	}
-	return EXIT_SUCCESS;
+	return 0;
 }
 
-int input__print_failure(int code)
-{
-	message__print("cannot write standard output: %s", strerror(-code));
-	return EXIT_FAILURE;
-}
-
-int input__close(struct input *input, int status)
+int input__close(struct input *input)
 {
 	struct error err = {0};
+	int ret = 0;
 
 	clear_progress(input);
-	if (printer__finish(&input->out) && status == EXIT_SUCCESS)
-		status = input__print_failure(input->out.error);
 	if (input->symbolizer)
 		symbolizer__warn(input->symbolizer, input->jit_notifier ?: input->notifier);
 	/* It may be why a process was not found, too. */
 	if (input->reader && reader__check(input->reader, &err))
-		status = fail(input, &err, err.code);
+		ret = fail(input, &err, err.code);
 	if (input->series && !input->series->previous && !input->symbols.archive)
 		input->series->previous = input->symbolizer;
 	else
@@ -316,7 +302,7 @@ int input__close(struct input *input, int status)
 		debuginfod__free(input->symbols.debuginfod);
 	reader__free(input->reader);
 	archive_reader__free(input->symbols.archive);
-	return status;
+	return ret;
 }
 
 void input_series__release(struct input_series *series)

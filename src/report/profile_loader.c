@@ -1,4 +1,4 @@
-#include "cli/profile_loader.h"
+#include "report/profile_loader.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -6,7 +6,6 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "cli/message.h"
 #include "event/generic.h"
 #include "profile/timeline.h"
 
@@ -20,8 +19,9 @@ struct set_load {
 	struct input_set *set;
 	const struct time_span *span;
 	struct profile *profile;
+	struct error *err;
 	struct notifier notifier, jit_notifier;
-	struct placed_span placed;
+	struct resolved_span resolved;
 	time_ranges gaps;
 	uint64_t progress_due;
 };
@@ -58,7 +58,7 @@ static int note_id(struct table *seen, const id_list *wanted, uint32_t id)
 static int note_task(void *context, const struct event *event)
 {
 	struct profile_loader *loader = context;
-	const struct collect_request *request = &loader->options->request;
+	const struct collect_request *request = loader->request;
 
 	if (request->timeline && timeline__observe(request->timeline, event))
 		return -ENOMEM;
@@ -77,7 +77,7 @@ static void show_progress(const struct set_load *load, const char *doing, size_t
 		return;
 	snprintf(text, sizeof(text), "%s: %zu of %zu recordings", doing, index,
 		 load->set->recordings.count);
-	message__status(index < load->set->recordings.count ? text : "");
+	load->loader->input->user.show_status(index < load->set->recordings.count ? text : "");
 }
 
 /* It is no failure if a recorder rotates one of many files after they were listed. */
@@ -96,7 +96,7 @@ static bool open_recording(struct set_load *load, struct listed_recording *recor
 	if (!is_gone(load, recording)) {
 		if (!input__open(input))
 			return true;
-		input__close(input, EXIT_FAILURE);
+		input__close(input);
 	}
 	if (is_gone(load, recording))
 		notifier__warn(&load->notifier, "%s was removed or renamed before it could be read",
@@ -129,22 +129,21 @@ static int add_time(void *times, const struct event *sample)
 /* For a recording whose header does not say when its samples were taken. */
 static int measure_times(struct set_load *load, struct listed_recording *recording)
 {
-	struct input input = {.threads = load->loader->options->input.threads};
+	struct input input = {load->loader->input->user, .threads = load->loader->input->threads};
 	struct buffer scratch = {0};
 	struct bounds times = {0};
-	struct error err = {0};
 	int ret = 0;
 
-	if (recording->once && input__copy(recording->path, &recording->copy))
-		return EXIT_FAILURE;
+	if (recording->once && (recording->copy = input__copy(recording->path, load->err)) < 0)
+		return recording->copy;
 	if (!open_recording(load, recording, &input))
-		return EXIT_SUCCESS;
+		return 0;
 	for (size_t i = 0; !ret && i < reader__chunk_count(input.reader); i++)
-		ret = reader__samples(input.reader, i, &scratch, add_time, &times, &err);
+		ret = reader__samples(input.reader, i, &scratch, add_time, &times, load->err);
 	set_times(recording, input.reader, times);
 	buffer__release(&scratch);
-	load->loader->damaged |= input__close(&input, EXIT_SUCCESS);
-	return ret ? message__failure(&err, ret) : EXIT_SUCCESS;
+	load->loader->damaged |= input__close(&input) != 0;
+	return ret;
 }
 
 /* A date guessed from a file's modification time would be wrong for every copy. */
@@ -173,45 +172,45 @@ static void drop_undated(struct set_load *load)
 			first, count - 1, load->span->option);
 }
 
-static int place_span(struct set_load *load)
+static int resolve_span(struct set_load *load)
 {
 	const enum span_kind kind = load->span->kind;
-	int status = EXIT_SUCCESS;
+	int ret = 0;
 
-	for (size_t i = 0; !status && i < load->set->recordings.count; i++) {
+	for (size_t i = 0; !ret && i < load->set->recordings.count; i++) {
 		struct listed_recording *recording = &load->set->recordings.items[i];
 
 		if ((kind == SPAN_PERCENT || kind == SPAN_CLOCK) && !recording->outline.has_times) {
 			show_progress(load, "finding the times", i);
-			status = measure_times(load, recording);
+			ret = measure_times(load, recording);
 		}
 	}
-	if (!status && kind == SPAN_CLOCK)
+	if (!ret && kind == SPAN_CLOCK)
 		drop_undated(load);
-	return status ?: time_span__place(load->span, load->set, &load->placed);
+	return ret ?: time_span__resolve(load->span, load->set, &load->resolved, load->err);
 }
 
 static int check_request(const struct set_load *load, const struct reader_summary *recording)
 {
-	const struct collect_request *request = &load->loader->options->request;
+	const struct collect_request *request = load->loader->request;
 
 	if ((request->roots & 1U << KEY_CGROUP) && !(recording->sample_type & PERF_SAMPLE_CGROUP))
-		message__print(
+		return error__set(
+			load->err, -EINVAL,
 			"%s does not say which cgroup a sample was in; record with --all-cgroups",
 			recording->name);
-	else if ((request->roots & 1U << KEY_CPU) && !(recording->sample_type & PERF_SAMPLE_CPU))
-		message__print(
+	if ((request->roots & 1U << KEY_CPU) && !(recording->sample_type & PERF_SAMPLE_CPU))
+		return error__set(
+			load->err, -EINVAL,
 			"%s does not say which CPU a sample was on; perf record needs --sample-cpu",
 			recording->name);
-	else if (!recording->timed && (request->filter.from || request->filter.to != UINT64_MAX))
-		message__print("%s has no times for --%s to go by", recording->name,
-			       load->span->option);
-	else
-		return EXIT_SUCCESS;
-	return EXIT_FAILURE;
+	if (!recording->timed && (request->filter.from || request->filter.to != UINT64_MAX))
+		return error__set(load->err, -EINVAL, "%s has no times for --%s to go by",
+				  recording->name, load->span->option);
+	return 0;
 }
 
-static void note_places(struct profile *profile, const struct lookup_config *config)
+static void note_search_paths(struct profile *profile, const struct lookup_config *config)
 {
 	if (profile->debug_dir.size)
 		return;
@@ -223,40 +222,39 @@ static void note_places(struct profile *profile, const struct lookup_config *con
 static int add_samples(struct set_load *load, struct listed_recording *recording,
 		       struct input *input)
 {
-	struct collect_request *request = &load->loader->options->request;
+	struct collect_request *request = load->loader->request;
 	struct bounds times = {0};
-	struct error err = {0};
 	int ret;
 
-	note_places(load->profile, symbolizer__config(input->symbolizer));
+	note_search_paths(load->profile, symbolizer__config(input->symbolizer));
 	input->doing = "naming samples";
 	request->threads = input->threads;
 	ret = collect__recording(load->profile, input->reader, input->symbolizer, request, &times,
-				 &err);
+				 load->err);
 	input__end_samples(input);
 	set_times(recording, input->reader, times);
-	return ret ? message__failure(&err, ret) : EXIT_SUCCESS;
+	return ret;
 }
 
 static int add_recording(struct set_load *load, struct listed_recording *recording)
 {
 	struct profile_loader *loader = load->loader;
-	struct input input = loader->options->input;
-	int status;
+	struct input input = *loader->input;
+	int ret;
 
 	input.streams = true;
 	input.observe = note_task;
 	input.context = loader;
 	input.series = &loader->series;
-	if (placed_span__set_filter(&load->placed, recording->outline.wall_offset,
-				    &loader->options->request.filter, &load->gaps))
-		return message__failure(&(struct error){0}, -ENOMEM);
+	if (resolved_span__set_filter(&load->resolved, recording->outline.wall_offset,
+				      &loader->request->filter, &load->gaps))
+		return -ENOMEM;
 	if (!open_recording(load, recording, &input))
-		return EXIT_SUCCESS;
-	status = check_request(load, reader__summary(input.reader))
-			 ?: add_samples(load, recording, &input);
-	loader->damaged |= input__close(&input, EXIT_SUCCESS);
-	return status;
+		return 0;
+	ret = check_request(load, reader__summary(input.reader))
+		      ?: add_samples(load, recording, &input);
+	loader->damaged |= input__close(&input) != 0;
+	return ret;
 }
 
 /* If all lie outside the span, one is still read, so that the empty report has its events. */
@@ -264,27 +262,27 @@ static int add_recordings(struct set_load *load)
 {
 	struct listed_recording *recordings = load->set->recordings.items;
 	const size_t count = load->set->recordings.count;
-	int status = EXIT_SUCCESS;
+	int ret = 0;
 
-	for (size_t i = 0; !status && i < count; i++) {
+	for (size_t i = 0; !ret && i < count; i++) {
 		if (recordings[i].unreadable ||
 		    (load->span->kind &&
-		     !placed_span__touches(&load->placed, &recordings[i].outline)))
+		     !resolved_span__touches(&load->resolved, &recordings[i].outline)))
 			continue;
 		if (count > 1)
 			show_progress(load, "reading", i);
-		status = add_recording(load, &recordings[i]);
+		ret = add_recording(load, &recordings[i]);
 	}
-	for (size_t i = 0; !status && !load->profile->recordings && i < count; i++)
+	for (size_t i = 0; !ret && !load->profile->recordings && i < count; i++)
 		if (!recordings[i].unreadable)
-			status = add_recording(load, &recordings[i]);
+			ret = add_recording(load, &recordings[i]);
 	show_progress(load, "", count);
-	return status ?: load->profile->recordings ? EXIT_SUCCESS : EXIT_FAILURE;
+	return ret ?: load->profile->recordings ? 0 : LOADED_NOTHING;
 }
 
 static void describe_clock_span(const struct set_load *load, struct buffer *text)
 {
-	const struct time_range *range = load->placed.ranges.items;
+	const struct time_range *range = load->resolved.ranges.items;
 
 	buffer__printf(text, "--%s is", load->span->option);
 	if (load->span->from.unit) {
@@ -295,10 +293,10 @@ static void describe_clock_span(const struct set_load *load, struct buffer *text
 		buffer__puts(text, " until ");
 		clock_time__format(text, range->to + 1, load->span->to.zone);
 	}
-	if (!load->placed.zone.fixed)
+	if (!load->resolved.zone.fixed)
 		buffer__printf(text, ", in the local zone (%s)",
 			       clock_time__local_zone(range->from ?: range->to));
-	if (load->placed.ambiguous)
+	if (load->resolved.ambiguous)
 		buffer__printf(
 			text, "; it occurs earlier in %s too, and a date with an offset picks that",
 			load->set->name.data);
@@ -306,12 +304,13 @@ static void describe_clock_span(const struct set_load *load, struct buffer *text
 
 static void describe_miss(const struct set_load *load, struct buffer *text)
 {
-	const struct bounds extent = placed_span__extent(&load->placed, load->set);
-	const uint64_t step = load->placed.on_wall_clock ? NS_PER_MS : 1;
+	const struct bounds extent = resolved_span__extent(&load->resolved, load->set);
+	const uint64_t step = load->resolved.on_wall_clock ? NS_PER_MS : 1;
 
 	for (size_t i = 0; i < load->set->recordings.count; i++)
 		if (!load->set->recordings.items[i].unreadable &&
-		    placed_span__touches(&load->placed, &load->set->recordings.items[i].outline))
+		    resolved_span__touches(&load->resolved,
+					   &load->set->recordings.items[i].outline))
 			return;
 	if (!extent.any)
 		return;
@@ -319,9 +318,9 @@ static void describe_miss(const struct set_load *load, struct buffer *text)
 		       load->span->option, load->span->text,
 		       load->set->recordings.count > 1 ? "each recording in " : "",
 		       load->set->name.data);
-	placed_span__format(&load->placed, extent.least / step * step, text);
+	resolved_span__format(&load->resolved, extent.least / step * step, text);
 	buffer__puts(text, " to ");
-	placed_span__format(&load->placed, extent.most / step * step, text);
+	resolved_span__format(&load->resolved, extent.most / step * step, text);
 }
 
 static void note_span(const struct set_load *load)
@@ -340,62 +339,65 @@ static void note_span(const struct set_load *load)
 }
 
 int profile_loader__load(struct profile_loader *loader, struct input_set *set,
-			 const struct time_span *span, struct profile *profile)
+			 const struct time_span *span, struct profile *profile, struct error *err)
 {
 	struct set_load load = {loader,
 				set,
 				span,
 				profile,
+				err,
 				{note, loader},
 				{note_jit, loader},
 				.progress_due = clock__now() + PROGRESS_DELAY};
-	int status;
+	int ret;
 
 	buffer__append(&profile->names, set->name.data, set->name.size);
 	buffer__string(&profile->names);
-	status = profile->names.failed ? message__failure(&(struct error){0}, -ENOMEM)
-				       : place_span(&load) ?: add_recordings(&load);
-	if (!status && span->kind && load.placed.ranges.items)
+	ret = profile->names.failed ? -ENOMEM : resolve_span(&load) ?: add_recordings(&load);
+	if (!ret && span->kind && load.resolved.ranges.items)
 		note_span(&load);
-	loader->options->request.filter.gap_count = 0;
-	free(load.placed.ranges.items);
+	loader->request->filter.gap_count = 0;
+	free(load.resolved.ranges.items);
 	free(load.gaps.items);
-	return status;
+	return ret;
 }
 
 /* The idle task, 0, is always there. */
-static void print_unseen(const id_list *wanted, const struct table *seen, const char *start)
+static void warn_unseen(const struct notifier *notifier, const id_list *wanted,
+			const struct table *seen, const char *start)
 {
 	for (size_t i = 0; i < wanted->count; i++)
 		if (wanted->items[i] && !table__get(seen, wanted->items[i]))
-			message__print("%s %u was recorded", start, wanted->items[i]);
+			notifier__warn(notifier, "%s %u was recorded", start, wanted->items[i]);
 }
 
 /* A slip in one item of a list would otherwise only make the report smaller. */
-static void print_unmatched(const struct profile_loader *loader)
+static void warn_unmatched(const struct profile_loader *loader, const struct notifier *notifier)
 {
-	const struct profile_filter *filter = &loader->options->request.filter;
+	const struct profile_filter *filter = &loader->request->filter;
 
-	print_unseen(&filter->pids, &loader->pids, "-p: no process");
-	print_unseen(&filter->tids, &loader->tids, "-t: no thread");
+	warn_unseen(notifier, &filter->pids, &loader->pids, "-p: no process");
+	warn_unseen(notifier, &filter->tids, &loader->tids, "-t: no thread");
 	for (size_t i = 0; i < filter->names.count; i++)
 		if (!filter->names.items[i].found)
-			message__print("-c: no sample in the report has the name '%s'",
+			notifier__warn(notifier, "-c: no sample in the report has the name '%s'",
 				       filter->names.items[i].name);
 }
 
-int profile_loader__finish(struct profile_loader *loader, int status)
+bool profile_loader__finish(struct profile_loader *loader, bool had_results)
 {
-	if (!status)
-		print_unmatched(loader);
+	const struct notifier *notifier = loader->input->user.notifier;
+
+	if (had_results)
+		warn_unmatched(loader, notifier);
 	for (size_t at = 0; at < loader->notes.size; at += strlen(loader->notes.data + at) + 1)
-		message__print("%s", loader->notes.data + at);
+		notifier->warn(notifier->context, loader->notes.data + at);
 	if (loader->notes.failed)
-		message__failure(&(struct error){0}, -ENOMEM);
+		notifier__warn(notifier, "%s", strerror(ENOMEM));
 	input_series__release(&loader->series);
 	buffer__release(&loader->notes);
 	table__release(&loader->noted);
 	table__release(&loader->pids);
 	table__release(&loader->tids);
-	return status ?: loader->damaged ? EXIT_FAILURE : EXIT_SUCCESS;
+	return loader->damaged;
 }

@@ -1,12 +1,11 @@
-#include "cli/time_span.h"
+#include "report/time_span.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
 #include "base/macros.h"
-#include "cli/message.h"
-#include "cli/moment.h"
+#include "report/timestamp.h"
 
 #define DAY_NS (SECS_PER_DAY * NS_PER_SEC)
 /* A local day differs from UTC's by one at most, and a span may start on the day before. */
@@ -16,7 +15,7 @@
 struct span_search {
 	const struct time_span *span;
 	const struct input_set *set;
-	struct placed_span *placed;
+	struct resolved_span *resolved;
 	struct time_range best;
 	uint64_t distance; /* of ->best; UINT64_MAX while there is none */
 };
@@ -27,23 +26,24 @@ static uint64_t clamp(__int128 time)
 }
 
 /* False if the recording has no samples, or they cannot be put on the span's clock. */
-static bool find_samples(const struct placed_span *placed, const struct perfdata_outline *outline,
-			 struct time_range *samples)
+static bool find_samples(const struct resolved_span *resolved,
+			 const struct perfdata_outline *outline, struct time_range *samples)
 {
-	const __int128 offset = placed->on_wall_clock ? outline->wall_offset : 0;
+	const __int128 offset = resolved->on_wall_clock ? outline->wall_offset : 0;
 
 	*samples =
 		(struct time_range){clamp(outline->first + offset), clamp(outline->last + offset)};
-	return outline->has_times && outline->has_samples && (offset || !placed->on_wall_clock);
+	return outline->has_times && outline->has_samples && (offset || !resolved->on_wall_clock);
 }
 
-struct bounds placed_span__extent(const struct placed_span *placed, const struct input_set *set)
+struct bounds resolved_span__extent(const struct resolved_span *resolved,
+				    const struct input_set *set)
 {
 	struct bounds extent = {0};
 	struct time_range samples;
 
 	for (size_t i = 0; i < set->recordings.count; i++) {
-		if (find_samples(placed, &set->recordings.items[i].outline, &samples)) {
+		if (find_samples(resolved, &set->recordings.items[i].outline, &samples)) {
 			bounds__add(&extent, samples.from);
 			bounds__add(&extent, samples.to);
 		}
@@ -65,10 +65,10 @@ static void consider(struct span_search *search, struct time_range range)
 	struct time_range samples;
 
 	for (size_t i = 0; distance && i < search->set->recordings.count; i++)
-		if (find_samples(search->placed, &search->set->recordings.items[i].outline,
+		if (find_samples(search->resolved, &search->set->recordings.items[i].outline,
 				 &samples))
 			distance = MIN(distance, distance_between(ends, samples));
-	search->placed->ambiguous |= !distance && !search->distance;
+	search->resolved->ambiguous |= !distance && !search->distance;
 	if (distance <= search->distance) {
 		search->best = range;
 		search->distance = distance;
@@ -128,17 +128,18 @@ static bool is_skipped(const struct clock_time *time)
 	return time->has_date && !clock_time__instants(time, time->day, (uint64_t[2]){0});
 }
 
-static int place_clock_times(const struct time_span *span, const struct input_set *set,
-			     struct placed_span *placed)
+static int resolve_clock_times(const struct time_span *span, const struct input_set *set,
+			       struct resolved_span *resolved, struct error *err)
 {
 	const bool by_end = !span->from.unit || (span->to.has_date && !span->from.has_date);
 	const struct clock_time *anchor = by_end ? &span->to : &span->from;
-	struct span_search search = {span, set, placed, .distance = UINT64_MAX};
-	struct bounds extent = placed_span__extent(placed, set);
+	struct span_search search = {span, set, resolved, .distance = UINT64_MAX};
+	struct bounds extent = resolved_span__extent(resolved, set);
 
 	if (is_skipped(&span->from) || is_skipped(&span->to))
-		return message__usage("--%s '%s' has a time that the local clock skipped",
-				      span->option, span->text);
+		return error__set(err, SPAN_SENSELESS,
+				  "--%s '%s' has a time that the local clock skipped", span->option,
+				  span->text);
 	if (!extent.any)
 		extent.least = extent.most = clock__read(CLOCK_REALTIME);
 	if (anchor->has_date)
@@ -147,8 +148,9 @@ static int place_clock_times(const struct time_span *span, const struct input_se
 	     !anchor->has_date && day <= (int64_t)(extent.most / DAY_NS) + DAYS_AROUND; day++)
 		search_day(&search, anchor, day);
 	if (search.distance == UINT64_MAX)
-		return message__usage("--%s '%s' ends before it starts", span->option, span->text);
-	return array__push(&placed->ranges, search.best);
+		return error__set(err, SPAN_SENSELESS, "--%s '%s' ends before it starts",
+				  span->option, span->text);
+	return array__push(&resolved->ranges, search.best);
 }
 
 static bool all_have_clocks(const struct input_set *set)
@@ -163,10 +165,10 @@ static bool all_have_clocks(const struct input_set *set)
 }
 
 /* With perf's rounding. A slice leaves its last nanosecond to the next, unless there is none. */
-static int place_fractions(const struct time_span *span, const struct input_set *set,
-			   struct placed_span *placed)
+static int resolve_fractions(const struct time_span *span, const struct input_set *set,
+			     struct resolved_span *resolved)
 {
-	const struct bounds extent = placed_span__extent(placed, set);
+	const struct bounds extent = resolved_span__extent(resolved, set);
 	const double length = (double)(extent.most - extent.least);
 
 	for (size_t i = 0; i < span->fractions.count; i++) {
@@ -179,7 +181,7 @@ static int place_fractions(const struct time_span *span, const struct input_set 
 			range.to = extent.most;
 		else if (range.to > range.from)
 			range.to--;
-		if (array__push(&placed->ranges, range))
+		if (array__push(&resolved->ranges, range))
 			return -ENOMEM;
 	}
 	return 0;
@@ -204,52 +206,53 @@ static void merge_ranges(time_ranges *ranges)
 	ranges->count = (size_t)(last - ranges->items) + 1;
 }
 
-int time_span__place(const struct time_span *span, const struct input_set *set,
-		     struct placed_span *placed)
+int time_span__resolve(const struct time_span *span, const struct input_set *set,
+		       struct resolved_span *resolved, struct error *err)
 {
 	int ret = 0;
 
-	*placed = (struct placed_span){.zone = span->from.zone};
+	*resolved = (struct resolved_span){.zone = span->from.zone};
 	switch (span->kind) {
 	case SPAN_ALL:
-		ret = array__push(&placed->ranges, ((struct time_range){0, UINT64_MAX}));
+		ret = array__push(&resolved->ranges, ((struct time_range){0, UINT64_MAX}));
 		break;
 	case SPAN_SECONDS:
 		for (size_t i = 0; !ret && i < span->seconds.count; i++)
-			ret = array__push(&placed->ranges, span->seconds.items[i]);
+			ret = array__push(&resolved->ranges, span->seconds.items[i]);
 		break;
 	case SPAN_PERCENT:
-		placed->on_wall_clock = set->recordings.count > 1 && all_have_clocks(set);
-		ret = place_fractions(span, set, placed);
+		resolved->on_wall_clock = set->recordings.count > 1 && all_have_clocks(set);
+		ret = resolve_fractions(span, set, resolved);
 		break;
 	case SPAN_CLOCK:
-		placed->on_wall_clock = true;
-		ret = place_clock_times(span, set, placed);
+		resolved->on_wall_clock = true;
+		ret = resolve_clock_times(span, set, resolved, err);
 		break;
 	}
 	if (!ret)
-		merge_ranges(&placed->ranges);
-	return ret < 0 ? message__failure(&(struct error){0}, ret) : ret;
+		merge_ranges(&resolved->ranges);
+	return ret;
 }
 
-bool placed_span__touches(const struct placed_span *placed, const struct perfdata_outline *outline)
+bool resolved_span__touches(const struct resolved_span *resolved,
+			    const struct perfdata_outline *outline)
 {
 	struct time_range samples;
 
-	if (!find_samples(placed, outline, &samples))
+	if (!find_samples(resolved, outline, &samples))
 		return !outline->has_times;
-	for (size_t i = 0; i < placed->ranges.count; i++)
-		if (!distance_between(placed->ranges.items[i], samples))
+	for (size_t i = 0; i < resolved->ranges.count; i++)
+		if (!distance_between(resolved->ranges.items[i], samples))
 			return true;
 	return false;
 }
 
-int placed_span__set_filter(const struct placed_span *placed, int64_t wall_offset,
-			    struct profile_filter *filter, time_ranges *gaps)
+int resolved_span__set_filter(const struct resolved_span *resolved, int64_t wall_offset,
+			      struct profile_filter *filter, time_ranges *gaps)
 {
-	const __int128 offset = placed->on_wall_clock ? wall_offset : 0;
-	const struct time_range *first = placed->ranges.items;
-	const struct time_range *last = first + placed->ranges.count - 1;
+	const __int128 offset = resolved->on_wall_clock ? wall_offset : 0;
+	const struct time_range *first = resolved->ranges.items;
+	const struct time_range *last = first + resolved->ranges.count - 1;
 
 	filter->from = first->from ? clamp(first->from - offset) : 0;
 	filter->to = last->to == UINT64_MAX ? UINT64_MAX : clamp(last->to - offset);
@@ -263,12 +266,12 @@ int placed_span__set_filter(const struct placed_span *placed, int64_t wall_offse
 	return 0;
 }
 
-void placed_span__format(const struct placed_span *placed, uint64_t time, struct buffer *out)
+void resolved_span__format(const struct resolved_span *resolved, uint64_t time, struct buffer *out)
 {
-	char text[TIME_TEXT_SIZE];
+	char text[TIMESTAMP_SIZE];
 
-	if (placed->on_wall_clock)
-		clock_time__format(out, time, placed->zone);
+	if (resolved->on_wall_clock)
+		clock_time__format(out, time, resolved->zone);
 	else
-		buffer__puts(out, moment__format_time(time, text));
+		buffer__puts(out, timestamp__format(time, text));
 }
