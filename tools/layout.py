@@ -10,8 +10,8 @@ from typing import Dict, Iterator, List, Set
 
 # Lowest first. A file includes only from its own folder or from earlier ones.
 FOLDERS = ["vmlinux", "base", "event", "model", "elf", "procfs", "cache", "binary", "symbols",
-           "unwind", "profile", "formats", "report", "bpf", "python", "collect", "capture",
-           "track", "session", "push", "top", "cli"]
+           "archive", "unwind", "profile", "formats", "report", "bpf", "python", "collect",
+           "capture", "track", "session", "push", "top", "cli"]
 
 INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]+["<]([^">]+)[">]', re.M)
 STRUCT = re.compile(r"\b(?:struct|union)\s+(?:__attribute__\(\(.*?\)\)\s+)?(\w+)\s*\{")

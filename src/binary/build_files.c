@@ -10,8 +10,6 @@
 #include "base/io.h"
 #include "base/macros.h"
 #include "base/regular_file.h"
-#include "binary/archive_reader.h"
-#include "binary/archive_writer.h"
 #include "binary/debug_file.h"
 #include "binary/file_version.h"
 #include "elf/code_digest.h"
@@ -96,7 +94,7 @@ static void try_cache(struct build_search *search, const struct build_id *id, en
 	struct elf_file file;
 
 	if (wants_symtab(search->files) &&
-	    open_file(search, lookup_config__open_cached(search->config, id, item), &file))
+	    open_file(search, lookup_places__open(&search->config->places, id, item), &file))
 		offer(search, &file, search->image->code.embedded_start, false);
 }
 
@@ -105,7 +103,7 @@ static void try_cached_debug(struct build_search *search, const struct build_id 
 	struct elf_file file;
 
 	if (wants_symtab(search->files) &&
-	    open_file(search, lookup_config__open_cached(search->config, id, CACHE_DEBUG), &file))
+	    open_file(search, lookup_places__open(&search->config->places, id, CACHE_DEBUG), &file))
 		keep_if_debug(search, &file);
 }
 
@@ -287,35 +285,35 @@ static void find_main(struct build_search *search)
 		files->missing = try_path(search);
 }
 
-/* Takes the files that were found when the archive was made, on the evidence of that time. */
-static void try_archive(struct build_search *search, const struct archive_answer *packed)
+/* Takes the files that were found where the recording was packed, on the evidence of that time. */
+static void try_answer(struct build_search *search, const struct lookup_answer *packed)
 {
-	const struct archive_reader *archive = search->config->archive;
+	const struct lookup_place *origin = &search->config->places.origin;
 	enum cache_item item = search->image->kind == IMAGE_SPECIAL ? CACHE_VDSO : CACHE_ELF;
 	struct build_files *files = search->files;
 	struct elf_file file;
 
-	if (open_file(search, archive_reader__open(archive, &packed->main, item), &file) &&
+	if (open_file(search, lookup_place__open(origin, &packed->main, item), &file) &&
 	    !offer(search, &file, packed->start, true)) {
 		files->changed_at = packed->changed_at;
 		files->presumed = packed->presumed;
 	}
-	if (open_file(search, archive_reader__open(archive, &packed->debug, CACHE_DEBUG), &file))
+	if (open_file(search, lookup_place__open(origin, &packed->debug, CACHE_DEBUG), &file))
 		keep_if_debug(search, &file);
 }
 
 static void search_files(struct build_search *search, struct elf_file *mapped)
 {
-	const struct build_id question = archive_index__image_id(search->image);
-	const struct archive_answer *packed =
-		archive_reader__answer(search->config->archive, &question);
+	const struct build_id question = lookup_key__of_image(search->image);
+	const struct lookup_answer *packed =
+		lookup_place__recall(&search->config->places.origin, &question);
 	struct build_files *files = search->files;
 
 	if (mapped && mapped->elf) {
 		files->start = search->image->code.embedded_start;
 		keep_main(search, mapped);
 	} else if (packed) {
-		try_archive(search, packed);
+		try_answer(search, packed);
 	} else if (has_id_of_other_file(search)) {
 		files->missing = UNKNOWN_UNIDENTIFIED;
 		return;
@@ -341,7 +339,7 @@ int build_files__find(struct build_files *files, const struct lookup_config *con
 
 	*files = (struct build_files){0};
 	search_files(&search, mapped);
-	archive_writer__add_binary(config->packing, image, files);
+	lookup_observer__tell(&config->observer, &(struct lookup_result){.image = image, files});
 	return search.error;
 }
 

@@ -41,8 +41,9 @@ static void load(void *context)
 	struct proc_dir process = {.dir_fd = -1};
 
 	self->config.debug_dir = buffer__string(&self->debug_dir);
-	self->config.cache_count = !job_context__find_cache(self->file.jobs, &self->cache_dir);
-	self->config.caches[0] = buffer__string(&self->cache_dir);
+	self->config.places = (struct lookup_places){0};
+	if (!job_context__find_cache(self->file.jobs, &self->cache_dir))
+		lookup_places__add_cache(&self->config.places, buffer__string(&self->cache_dir));
 	if (memory->size)
 		elf_file__open_memory(&self->mapped, memory->data, memory->size);
 	else if (self->binary->code.version)

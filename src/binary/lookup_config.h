@@ -3,15 +3,12 @@
 
 #include <sys/types.h>
 
-#include "cache/cache_layout.h"
 #include "binary/debuginfod.h"
+#include "binary/lookup_places.h"
 #include "elf/build_id.h"
 
 #define DEFAULT_DEBUG_DIR "/usr/lib/debug"
-#define LOOKUP_CACHES_MAX 4
 
-struct archive_reader;
-struct archive_writer;
 struct proc_dir;
 
 /* Zero gives the defaults. The strings must outlive the store. */
@@ -24,14 +21,12 @@ struct lookup_config {
 	const char *system_root; /* what /proc and /sys of the running kernel are under: / */
 	size_t memory_limit; /* for the parts of binaries that are not in use: 256 MiB */
 	struct debuginfod *debuginfod; /* asked for what is not on this machine; may be NULL */
-	struct archive_reader *archive; /* that the recording came in, or NULL; it is asked first */
-	struct archive_writer *packing; /* gets the files that are found; may be NULL */
+	struct lookup_observer observer;
 
 	/* Not the caller's: the store fills these in. */
 	bool live; /* the store is that of a live run */
 	const struct proc_dir *container; /* in a live run's job: a process in another root */
-	const char *caches[LOOKUP_CACHES_MAX];
-	size_t cache_count;
+	struct lookup_places places;
 	const char *hostname, *kernel_release;
 	int64_t recorded_at;
 	int64_t written_at; /* by when the recording had ended, in nanoseconds since 1970 */
@@ -40,10 +35,6 @@ struct lookup_config {
 	struct jit_maps *jit_maps; /* those that a live run follows, or NULL */
 	uint64_t first_time, last_time; /* of the mappings made while recording */
 };
-
-/* cache_layout__open(), in each cache and under each spelling of @id. */
-int lookup_config__open_cached(const struct lookup_config *config, const struct build_id *id,
-			       enum cache_item item);
 
 /* The recording names its host, and that is not this one. */
 bool lookup_config__other_host(const struct lookup_config *config);

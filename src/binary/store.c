@@ -36,15 +36,15 @@ struct binary_store {
 /* ~/.debug may have copies from before buildid.dir was set. False without memory. */
 static bool add_default_caches(struct binary_store *store, uid_t uid, const char *home)
 {
-	struct lookup_config *config = &store->config;
-	struct buffer *dir = &store->default_caches[config->cache_count];
+	struct lookup_places *places = &store->config.places;
+	struct buffer *dir = &store->default_caches[places->cache_count];
 
 	cache_layout__configured_dir(uid, home, dir);
 	if (dir->size && !dir->failed)
-		config->caches[config->cache_count++] = buffer__string(dir++);
+		lookup_places__add_cache(places, buffer__string(dir++));
 	buffer__printf(dir, "%s/" CACHE_HOME_NAME, home && *home ? home : ".");
-	config->caches[config->cache_count++] = buffer__string(dir);
-	for (size_t i = 0; i < config->cache_count; i++)
+	lookup_places__add_cache(places, buffer__string(dir));
+	for (size_t i = 0; i < places->cache_count; i++)
 		if (store->default_caches[i].failed)
 			return false;
 	return true;
@@ -64,13 +64,13 @@ struct binary_store *binary_store__new(const struct lookup_config *config, struc
 	store->config.memory_limit = config->memory_limit ?: DEFAULT_MEMORY_LIMIT;
 	store->config.live = pool;
 	store->batch = 1;
-	if (config->cache_count) /* it is that of another store, which outlives this one */
+	if (config->places.cache_count) /* it is that of another store, which outlives this one */
 		return store;
 	store->pool = pool;
 	store->jobs = jobs;
 	store->waits = FILE_WAITS;
 	if (config->cache_dir)
-		store->config.caches[store->config.cache_count++] = config->cache_dir;
+		lookup_places__add_cache(&store->config.places, config->cache_dir);
 	/* A live run reads no file in this thread: its jobs find the cache. */
 	if (config->cache_dir || pool ||
 	    (add_default_caches(store, geteuid(), getenv("HOME")) &&

@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "archive/archive_writer.h"
 #include "base/io.h"
-#include "binary/archive_writer.h"
 #include "binary/owner.h"
 #include "cli/commands.h"
 #include "cli/message.h"
@@ -17,6 +17,7 @@
 struct archive_command {
 	struct input input;
 	const char *output;
+	struct archive_writer *writer;
 	struct output_file *file;
 	struct profile profile;
 	struct error err;
@@ -57,7 +58,7 @@ static int name_samples_as_caller(struct archive_command *command)
 static int pack(struct input *input, struct printer *unused, void *context)
 {
 	struct archive_command *command = context;
-	struct archive_writer *writer = input->symbols.packing;
+	struct archive_writer *writer = command->writer;
 	const struct reader_file recording = reader__file(input->reader);
 	int ret = archive_writer__add_recording(writer, recording.fd, recording.offset,
 						recording.size, recording.mtime)
@@ -84,16 +85,16 @@ static int write_archive(struct archive_command *command, struct output_file *fi
 		return message__usage("an archive is not for a terminal; try -o profile.tar.zst");
 	fd = output_file__stage_unnamed(file, &command->err);
 	if (fd >= 0)
-		input->symbols.packing =
-			archive_writer__new(fd, output_file__name(file), &command->err);
-	if (!input->symbols.packing)
+		command->writer = archive_writer__new(fd, output_file__name(file), &command->err);
+	if (!command->writer)
 		return message__failure(&command->err, command->err.code);
+	input->symbols.observer = archive_writer__observer(command->writer);
 	/* A limit on the size of files is then an error like any other. */
 	signal(SIGXFSZ, SIG_IGN);
 	command->file = file;
 	status = reading__run(input, pack, command);
 	profile__release(&command->profile);
-	archive_writer__free(input->symbols.packing);
+	archive_writer__free(command->writer);
 	return status;
 }
 

@@ -8,11 +8,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "archive/archive_reader.h"
 #include "base/clock.h"
 #include "base/cpus.h"
 #include "base/io.h"
 #include "base/temp_file.h"
-#include "binary/archive_reader.h"
 #include "binary/owner.h"
 #include "cache/cache_layout.h"
 
@@ -86,12 +86,13 @@ static int unpack(void *context, int fd, const struct buffer *start, const char 
 {
 	struct input *input = context;
 
-	input->symbols.archive = archive_reader__new(fd, start, name, err);
-	if (!input->symbols.archive)
+	input->archive = archive_reader__new(fd, start, name, err);
+	if (!input->archive)
 		return err->code;
 	if (input->symbolizer)
-		symbolizer__read_from(input->symbolizer, input->symbols.archive);
-	return archive_reader__recording(input->symbols.archive);
+		symbolizer__config(input->symbolizer)->places.origin =
+			archive_reader__place(input->archive);
+	return archive_reader__recording(input->archive);
 }
 
 /* Says so if @dir, or its index by build-id, is of no use. A default need not exist. */
@@ -145,8 +146,8 @@ static void check_directories(const struct input *input)
 {
 	const struct lookup_config *config = symbolizer__config(input->symbolizer);
 
-	for (size_t i = 0; i < config->cache_count; i++)
-		check_directory(input, config->caches[i], "the cache of binaries",
+	for (size_t i = 0; i < config->places.cache_count; i++)
+		check_directory(input, config->places.caches[i].dir, "the cache of binaries",
 				config->cache_dir);
 	check_directory(input, config->debug_dir, "the debug files in", input->symbols.debug_dir);
 }
@@ -170,15 +171,15 @@ void input__end_samples(struct input *input)
 static void describe_clock(const struct input *input, const struct reader_summary *summary)
 {
 	const struct perf_event_attr *attr = &summary->attrs[0]->attr;
+	struct lookup_config *config = symbolizer__config(input->symbolizer);
 	struct stat file;
 	bool dated = !(strcmp(input->path, "-") ? stat(input->path, &file)
 						: fstat(STDIN_FILENO, &file)) &&
 		     !is_piped(input->path);
 
-	symbolizer__set_clock(input->symbolizer, summary->wall_offset,
-			      summary->timed && attr->use_clockid &&
-				      attr->clockid == CLOCK_MONOTONIC,
-			      dated ? clock__stamp(file.st_mtim) : INT64_MAX);
+	config->wall_offset = summary->wall_offset;
+	config->monotonic = summary->timed && attr->use_clockid && attr->clockid == CLOCK_MONOTONIC;
+	config->written_at = dated ? clock__stamp(file.st_mtim) : INT64_MAX;
 }
 
 static int fail(const struct input *input, const struct error *err, int code)
@@ -294,14 +295,14 @@ int input__close(struct input *input)
 	/* It may be why a process was not found, too. */
 	if (input->reader && reader__check(input->reader, &err))
 		ret = fail(input, &err, err.code);
-	if (input->series && !input->series->previous && !input->symbols.archive)
+	if (input->series && !input->series->previous && !input->archive)
 		input->series->previous = input->symbolizer;
 	else
 		symbolizer__free(input->symbolizer);
 	if (!input->series)
 		debuginfod__free(input->symbols.debuginfod);
 	reader__free(input->reader);
-	archive_reader__free(input->symbols.archive);
+	archive_reader__free(input->archive);
 	return ret;
 }
 

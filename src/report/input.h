@@ -42,6 +42,7 @@ struct input {
 	struct input_series *series;
 
 	struct reader *reader;
+	struct archive_reader *archive; /* that the recording came in, or NULL */
 	struct symbolizer *symbolizer; /* it has observed the history */
 	const char *doing; /* what the reader's progress is shown as */
 	uint64_t progress_due;

@@ -214,8 +214,9 @@ static void note_search_paths(struct profile *profile, const struct lookup_confi
 {
 	if (profile->debug_dir.size)
 		return;
-	for (size_t i = 0; i < config->cache_count; i++)
-		buffer__printf(&profile->caches, "%s%s", i ? ", " : "", config->caches[i]);
+	for (size_t i = 0; i < config->places.cache_count; i++)
+		buffer__printf(&profile->caches, "%s%s", i ? ", " : "",
+			       config->places.caches[i].dir);
 	buffer__puts(&profile->debug_dir, config->debug_dir);
 }
 

@@ -9,8 +9,6 @@
 
 #include "base/macros.h"
 #include "base/regular_file.h"
-#include "binary/archive_reader.h"
-#include "binary/archive_writer.h"
 
 #define RNGLISTS_HEADER_SIZE 12
 
@@ -34,9 +32,11 @@ static int open_in(const char *directory, const char *name)
 	return regular_file__openf("%s/%s", *name == '/' ? "" : directory, name);
 }
 
-static int open_packed(const struct dwarf_files *files, const struct build_id *id)
+static void tell_found(const struct dwarf_files *files, const char *name, const struct build_id *id,
+		       int fd)
 {
-	return archive_reader__open(files->archive, id, CACHE_DEBUG);
+	lookup_observer__tell(&files->observer,
+			      &(struct lookup_result){.name = name, id, CACHE_DEBUG, .fd = fd});
 }
 
 /* Takes over @fd. Returns -ENOENT unless it is an ELF file. Close @file either way. */
@@ -57,21 +57,21 @@ static int read_dwz(struct dwarf_files *files, int fd, const struct build_id *id
 			      ? debug_sections__read(&files->shared, &file, false)
 			      : -ENOENT;
 	if (!ret)
-		archive_writer__add_debug_file(files->packing, "[dwz]", id, file.fd);
+		tell_found(files, "[dwz]", id, file.fd);
 	elf_file__close(&file);
 	return ret;
 }
 
 static int read_package(struct dwarf_files *files, const struct image_info *image)
 {
-	const struct build_id id = archive_index__dwarf_id(image, ARCHIVE_DWP);
+	const struct build_id id = lookup_key__of_dwarf(image, DWARF_FILE_DWP);
 	struct elf_file file = {0};
-	int fd = open_packed(files, &id), ret;
+	int fd = lookup_place__open(&files->origin, &id, CACHE_DEBUG), ret;
 
 	ret = open_elf(&file, fd < 0 ? regular_file__openf("%s.dwp", image->name) : fd)
 		      ?: debug_sections__read(&files->package, &file, true);
 	if (!ret)
-		archive_writer__add_debug_file(files->packing, "[dwp]", &id, file.fd);
+		tell_found(files, "[dwp]", &id, file.fd);
 	elf_file__close(&file);
 	return ret;
 }
@@ -105,7 +105,7 @@ static int read_shared(struct dwarf_files *files, const struct elf_file *file,
 	memcpy(id.bytes, name + length, id.size);
 	directory_of(file->fd, path);
 	const int places[] = {
-		lookup_config__open_cached(config, &id, CACHE_DEBUG),
+		lookup_places__open(&config->places, &id, CACHE_DEBUG),
 		regular_file__openf("%s/%s.debug", config->debug_dir,
 				    cache_layout__link(&id, link)),
 		open_in(path, name),
@@ -136,8 +136,8 @@ int dwarf_files__read(struct dwarf_files *files, const struct binary *binary,
 
 	*files = (struct dwarf_files){.directory = strndup(path, (size_t)(basename(path) - path)),
 				      .code.start = UINT64_MAX,
-				      .archive = config->archive,
-				      .packing = config->packing};
+				      .origin = config->places.origin,
+				      .observer = config->observer};
 	if (!files->directory)
 		return -ENOMEM;
 	for (size_t i = 0; i < binary->layout.segments.count; i++) {
@@ -241,7 +241,7 @@ static int open_view(struct split_unit *unit, const struct dwarf_files *files, D
 static int open_dwo(struct split_unit *unit, const struct dwarf_files *files, Dwarf_Die *skeleton,
 		    int fd)
 {
-	const struct build_id id = archive_index__number_id(id_of(skeleton));
+	const struct build_id id = lookup_key__of_number(id_of(skeleton));
 	struct elf_file file = {0};
 	int ret;
 
@@ -250,7 +250,7 @@ static int open_dwo(struct split_unit *unit, const struct dwarf_files *files, Dw
 	memcpy(unit->bytes, unit->dwo.bytes, sizeof(unit->bytes));
 	ret = ret ?: open_view(unit, files, skeleton);
 	if (!ret)
-		archive_writer__add_debug_file(files->packing, "[dwo]", &id, file.fd);
+		tell_found(files, "[dwo]", &id, file.fd);
 	elf_file__close(&file);
 	return ret;
 }
@@ -259,7 +259,7 @@ int split_unit__open(struct split_unit *unit, const struct dwarf_files *files, D
 {
 	const char *name =
 		die__string(skeleton, DW_AT_dwo_name) ?: die__string(skeleton, DW_AT_GNU_dwo_name);
-	const struct build_id id = archive_index__number_id(id_of(skeleton));
+	const struct build_id id = lookup_key__of_number(id_of(skeleton));
 	int ret = -ENOENT;
 
 	*unit = (struct split_unit){0};
@@ -269,7 +269,8 @@ int split_unit__open(struct split_unit *unit, const struct dwarf_files *files, D
 	if (find_in_package(&files->package, id_of(skeleton), unit->bytes))
 		ret = open_view(unit, files, skeleton);
 	if (ret == -ENOENT)
-		ret = open_dwo(unit, files, skeleton, open_packed(files, &id));
+		ret = open_dwo(unit, files, skeleton,
+			       lookup_place__open(&files->origin, &id, CACHE_DEBUG));
 	if (ret == -ENOENT)
 		ret = open_dwo(unit, files, skeleton,
 			       open_in(die__string(skeleton, DW_AT_comp_dir) ?: ".", name));

@@ -11,8 +11,8 @@ struct dwarf_files {
 	struct debug_sections package; /* the binary's .dwp file */
 	char *directory; /* of the binary's path */
 	struct span code; /* around all of the binary's code */
-	const struct archive_reader *archive; /* these two are as in struct lookup_config */
-	struct archive_writer *packing;
+	struct lookup_place origin; /* these two are copied from struct lookup_config */
+	struct lookup_observer observer;
 };
 
 /* @file is the one with the DWARF. 0 or -ENOMEM; release the files either way. */

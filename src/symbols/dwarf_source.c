@@ -3,8 +3,6 @@
 #include <dwarf.h>
 #include <stdlib.h>
 
-#include "binary/archive_reader.h"
-#include "binary/archive_writer.h"
 #include "binary/debug_file.h"
 #include "symbols/dwarf_unit.h"
 
@@ -116,16 +114,17 @@ static int open_separate(const struct binary *binary, const struct build_files *
 {
 	struct debug_search search = {&files->main, files->main.id, binary->image->name,
 				      .debug_dir = files->config->debug_dir};
-	const struct build_id id =
-		archive_index__dwarf_id(&binary->image->info, ARCHIVE_SEPARATE_DWARF);
-	int packed = archive_reader__open(files->config->archive, &id, CACHE_DEBUG);
+	const struct build_id id = lookup_key__of_dwarf(&binary->image->info, DWARF_FILE_SEPARATE);
+	int packed = lookup_place__open(&files->config->places.origin, &id, CACHE_DEBUG);
 
 	if (elf_file__open(found, packed) && !debug_file__by_id(&search, found) &&
 	    !debug_file__by_link(&search, found))
 		debug_file__in_directory(&search, found);
 	if (found->elf)
-		archive_writer__add_debug_file(files->config->packing, binary->image->name, &id,
-					       found->fd);
+		lookup_observer__tell(
+			&files->config->observer,
+			&(struct lookup_result){
+				.name = binary->image->name, &id, CACHE_DEBUG, .fd = found->fd});
 	return search.error;
 }
 

@@ -5,8 +5,6 @@
 #include "base/macros.h"
 #include "base/once.h"
 #include "base/regular_file.h"
-#include "binary/archive_reader.h"
-#include "binary/archive_writer.h"
 #include "binary/jit_log.h"
 #include "binary/jit_maps.h"
 #include "symbols/jit_files.h"
@@ -51,20 +49,24 @@ static int read_files(const struct jit_symbols *jits, const struct jit_program *
 	const struct lookup_config *config = jits->config;
 	const struct build_id id =
 		jit_log__id(~jits->programs.run_id, program->pid, program->since);
-	const struct archive_answer *packed = archive_reader__answer(config->archive, &id);
+	const struct lookup_answer *packed = lookup_place__recall(&config->places.origin, &id);
 	int ret = 0;
 
 	if (packed) {
 		sources->no_map = packed->unknown;
-		ret = regular_file__read(archive_reader__open(config->archive, &id, CACHE_JIT),
+		ret = regular_file__read(lookup_place__open(&config->places.origin, &id, CACHE_JIT),
 					 log);
-	} else if (!config->archive) {
+	} else if (!config->places.origin.open) {
 		ret = jit_files__read(config, program, program->since ?: sources->kept.started, log,
 				      &sources->no_map);
 	}
-	archive_writer__add_names(config->packing, CACHE_NAME_JIT, &id, CACHE_JIT, log);
-	archive_writer__add_answer(config->packing,
-				   &(struct archive_answer){id, .unknown = sources->no_map});
+	lookup_observer__tell(&config->observer,
+			      &(struct lookup_result){.name = CACHE_NAME_JIT,
+						      &id,
+						      CACHE_JIT,
+						      log,
+						      .answer = &(struct lookup_answer){
+							      id, .unknown = sources->no_map}});
 	return ret == -ENOENT ? 0 : ret;
 }
 
@@ -76,11 +78,12 @@ static int load(const struct jit_symbols *jits, const struct jit_program *progra
 	int ret = -ENOENT;
 
 	if (jits->programs.run_id)
-		ret = regular_file__read(lookup_config__open_cached(jits->config, &id, CACHE_JIT),
+		ret = regular_file__read(lookup_places__open(&jits->config->places, &id, CACHE_JIT),
 					 &log);
 	if (!ret)
-		archive_writer__add_names(jits->config->packing, CACHE_NAME_JIT, &id, CACHE_JIT,
-					  &log);
+		lookup_observer__tell(
+			&jits->config->observer,
+			&(struct lookup_result){.name = CACHE_NAME_JIT, &id, CACHE_JIT, &log});
 	if (ret != -ENOMEM)
 		ret = ret ? 0 : jit_names__add(&sources->kept, log.data, log.size);
 	log.size = 0;

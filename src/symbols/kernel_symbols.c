@@ -9,8 +9,6 @@
 
 #include "base/once.h"
 #include "base/regular_file.h"
-#include "binary/archive_reader.h"
-#include "binary/archive_writer.h"
 #include "binary/lookup_config.h"
 #include "elf/build_id.h"
 #include "model/ksymbols.h"
@@ -39,7 +37,7 @@ struct part {
 	bool from_kallsyms;
 	bool partial; /* ->symtab has only the functions that some recording sampled */
 	uint64_t start; /* what a placement's start is in ->symtab */
-	struct table hit; /* the symbols that were asked for, while an archive is made */
+	struct table hit; /* the symbols that were asked for, if the searches have an observer */
 };
 
 struct kernel_symbols {
@@ -238,8 +236,8 @@ static int try_running(struct kernel_symbols *kernel, struct part *part)
 /* Only the kernel's: the modules that a copy lists may have been rebuilt since it was made. */
 static int try_cached_kallsyms(struct kernel_symbols *kernel, struct part *part)
 {
-	int fd = lookup_config__open_cached(kernel->config, &part->image->info.build_id,
-					    CACHE_KALLSYMS);
+	int fd = lookup_places__open(&kernel->config->places, &part->image->info.build_id,
+				     CACHE_KALLSYMS);
 	int ret = regular_file__read(fd, &part->own.names);
 
 	if (!ret)
@@ -274,7 +272,7 @@ static struct build_id sampled_id(const struct part *part)
 {
 	const struct image_info *info = &part->image->info;
 
-	return info->build_id.size ? cache_layout__sampled_id(info) : archive_index__image_id(info);
+	return info->build_id.size ? cache_layout__sampled_id(info) : lookup_key__of_image(info);
 }
 
 static int try_sampled(struct kernel_symbols *kernel, struct part *part)
@@ -283,7 +281,7 @@ static int try_sampled(struct kernel_symbols *kernel, struct part *part)
 	int ret;
 
 	symtab__release(&part->own);
-	ret = regular_file__read(lookup_config__open_cached(kernel->config, &id, CACHE_SAMPLED),
+	ret = regular_file__read(lookup_places__open(&kernel->config->places, &id, CACHE_SAMPLED),
 				 &part->own.names);
 	if (ret)
 		return ret == -ENOMEM ? ret : 0;
@@ -296,7 +294,8 @@ static int try_sampled(struct kernel_symbols *kernel, struct part *part)
 static int load(struct kernel_symbols *kernel, struct part *part)
 {
 	const struct build_id id = sampled_id(part);
-	const struct archive_answer *packed = archive_reader__answer(kernel->config->archive, &id);
+	const struct lookup_answer *packed =
+		lookup_place__recall(&kernel->config->places.origin, &id);
 	int ret = 0;
 
 	if (!part->placements.items[0].start) {
@@ -430,13 +429,14 @@ int kernel_symbols__resolve(struct kernel_symbols *kernel, uint64_t time,
 	if (symbol && part->from_kallsyms && strcmp(kallsyms__module(symbol), part->module) != 0)
 		symbol = NULL;
 	place__set(place, symbol, address, part->partial ? part->unusable : UNKNOWN_NO_SYMBOL);
-	return symbol && kernel->config->packing ? table__put(&part->hit, symbol->start, symbol)
-						 : 0;
+	return symbol && kernel->config->observer.found
+		       ? table__put(&part->hit, symbol->start, symbol)
+		       : 0;
 }
 
-static void pack_part(const struct part *part, struct archive_writer *packing)
+static void pack_part(const struct part *part, const struct lookup_observer *observer)
 {
-	struct archive_answer answer = {sampled_id(part), .unknown = part->unusable};
+	struct lookup_answer answer = {sampled_id(part), .unknown = part->unusable};
 	struct buffer names = {0};
 
 	for (size_t i = 0; part->symtab && i < part->symtab->symbols.count; i++) {
@@ -451,9 +451,11 @@ static void pack_part(const struct part *part, struct archive_writer *packing)
 		answer.main = answer.question;
 	if (part->symtab && !part->partial)
 		answer.unknown = UNKNOWN_NO_SYMBOL;
-	archive_writer__add_names(packing, CACHE_NAME_SAMPLED, &answer.question, CACHE_SAMPLED,
-				  &names);
-	archive_writer__add_answer(packing, &answer);
+	lookup_observer__tell(observer, &(struct lookup_result){.name = CACHE_NAME_SAMPLED,
+								&answer.question,
+								CACHE_SAMPLED,
+								&names,
+								.answer = &answer});
 	buffer__release(&names);
 }
 
@@ -463,5 +465,5 @@ void kernel_symbols__pack(const struct kernel_symbols *kernel)
 
 	table__for_each(&kernel->parts, part)
 		if (once__is_done(&part->loading))
-			pack_part(part, kernel->config->packing);
+			pack_part(part, &kernel->config->observer);
 }

@@ -22,5 +22,5 @@ int kernel_symbols__resolve(struct kernel_symbols *kernel, uint64_t time,
  */
 void kernel_symbols__forget(struct kernel_symbols *kernel, uint64_t time);
 
-/* Gives the archive that is being made the functions that have been resolved, and no others. */
+/* Tells the observer of the functions that have been resolved, and no others. */
 void kernel_symbols__pack(const struct kernel_symbols *kernel);

@@ -64,7 +64,7 @@ void symbolizer__free(struct symbolizer *symbolizer)
 	free(symbolizer);
 }
 
-const struct lookup_config *symbolizer__config(const struct symbolizer *symbolizer)
+struct lookup_config *symbolizer__config(const struct symbolizer *symbolizer)
 {
 	return symbolizer->config;
 }
@@ -112,23 +112,10 @@ void symbolizer__set_origin(struct symbolizer *symbolizer, const char *hostname,
 	symbolizer->config->recorded_at = recorded_at;
 }
 
-void symbolizer__set_clock(struct symbolizer *symbolizer, int64_t wall_offset, bool monotonic,
-			   int64_t written_at)
-{
-	symbolizer->config->wall_offset = wall_offset;
-	symbolizer->config->monotonic = monotonic;
-	symbolizer->config->written_at = written_at;
-}
-
-void symbolizer__read_from(struct symbolizer *symbolizer, struct archive_reader *archive)
-{
-	symbolizer->config->archive = archive;
-}
-
 /* An archive may have other files than this machine does. */
 void symbolizer__inherit(struct symbolizer *symbolizer, struct symbolizer *from)
 {
-	if (symbolizer->config->archive || from->config->archive)
+	if (symbolizer->config->places.origin.open || from->config->places.origin.open)
 		return;
 	binary_store__take_parts(symbolizer->store, from->store);
 	kernel_symbols__inherit(symbolizer->kernel, from->kernel);

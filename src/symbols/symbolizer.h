@@ -41,7 +41,8 @@ struct symbolizer *symbolizer__new_on(struct binary_store *store);
 void symbolizer__free(struct symbolizer *symbolizer);
 
 struct binary_store *symbolizer__store(const struct symbolizer *symbolizer);
-const struct lookup_config *symbolizer__config(const struct symbolizer *symbolizer);
+/* It may be changed until the first question. */
+struct lookup_config *symbolizer__config(const struct symbolizer *symbolizer);
 
 /* Pass it a recording's history, in order, before the first question. 0 or -ENOMEM. */
 int symbolizer__observe(struct symbolizer *symbolizer, const struct event *event);
@@ -54,13 +55,6 @@ int symbolizer__observe(struct symbolizer *symbolizer, const struct event *event
 void symbolizer__set_origin(struct symbolizer *symbolizer, const char *hostname,
 			    const char *kernel_release, int64_t recorded_at);
 
-/* Sets the members of struct lookup_config that have these names. */
-void symbolizer__set_clock(struct symbolizer *symbolizer, int64_t wall_offset, bool monotonic,
-			   int64_t written_at);
-
-/* Before the first question: sets the ->archive of its struct lookup_config. */
-void symbolizer__read_from(struct symbolizer *symbolizer, struct archive_reader *archive);
-
 /*
  * Between the history and the first question: takes the tables that @from has read of the same
  * builds. That had the same configuration, may have outlived its recording, and can then only be
@@ -68,7 +62,7 @@ void symbolizer__read_from(struct symbolizer *symbolizer, struct archive_reader 
  */
 void symbolizer__inherit(struct symbolizer *symbolizer, struct symbolizer *from);
 
-/* After the last question, if that has a ->packing: adds what depends on all the questions. */
+/* After the last question: tells the observer what depends on all the questions. */
 void symbolizer__pack(const struct symbolizer *symbolizer);
 
 /* After the last question: tells of bad lines in perf maps, and how to get names from a JIT. */

@@ -10,10 +10,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "archive/tar.h"
 #include "base/clock.h"
 #include "base/io.h"
 #include "base/macros.h"
-#include "base/tar.h"
 #include "base/temp_file.h"
 #include "formats/perfdata/format.h"
 

@@ -2,9 +2,9 @@
 #include <sys/stat.h>
 #include <zstd.h>
 
+#include "archive/tar.h"
 #include "base/io.h"
 #include "base/libarchive.h"
-#include "base/tar.h"
 
 #define BLOCK (128UL << 10)
 #define PADDING_MAX (1 << 20) /* after tar's end marker */

@@ -2,10 +2,10 @@
 #include <unistd.h>
 #include <zstd.h>
 
+#include "archive/tar.h"
 #include "base/io.h"
 #include "base/libarchive.h"
 #include "base/macros.h"
-#include "base/tar.h"
 
 #define BLOCK (128UL << 10)
 

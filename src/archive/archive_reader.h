@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "archive/archive_index.h"
 #include "base/error.h"
-#include "binary/archive_index.h"
 
 struct archive_reader;
 
@@ -17,8 +17,5 @@ void archive_reader__free(struct archive_reader *archive);
 /* The recording's descriptor, which stays the archive's. */
 int archive_reader__recording(const struct archive_reader *archive);
 
-/* As cache_layout__open(). For these two, @archive may be NULL, and any thread may ask. */
-int archive_reader__open(const struct archive_reader *archive, const struct build_id *id,
-			 enum cache_item item);
-const struct archive_answer *archive_reader__answer(const struct archive_reader *archive,
-						    const struct build_id *question);
+/* Its other members and its index, for as long as the archive lives. */
+struct lookup_place archive_reader__place(const struct archive_reader *archive);

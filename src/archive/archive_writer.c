@@ -1,4 +1,4 @@
-#include "binary/archive_writer.h"
+#include "archive/archive_writer.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -8,10 +8,10 @@
 #include <sys/stat.h>
 #include <zlib.h>
 
+#include "archive/tar.h"
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/macros.h"
-#include "base/tar.h"
 #include "binary/build_files.h"
 
 #define FILE_MODE (S_IFREG | 0600)
@@ -152,29 +152,12 @@ static void add_item(struct archive_writer *writer, struct packed_entry *entry,
 				memory, fd, 0);
 }
 
-void archive_writer__add_debug_file(struct archive_writer *writer, const char *name,
-				    const struct build_id *id, int fd)
+static void add_answer(struct archive_writer *writer, const struct lookup_answer *answer)
 {
-	if (writer)
-		add_item(writer, entry_for(writer, name, id), CACHE_DEBUG, NULL, 0, fd);
-}
-
-void archive_writer__add_names(struct archive_writer *writer, const char *name,
-			       const struct build_id *id, enum cache_item item,
-			       const struct buffer *names)
-{
-	if (writer)
-		note_failure(writer, buffer__status(names));
-	if (writer && names->size)
-		add_item(writer, entry_for(writer, name, id), item, names->data, names->size, -1);
-}
-
-void archive_writer__add_answer(struct archive_writer *writer, const struct archive_answer *answer)
-{
-	if (!writer || table__get(&writer->answered, hash_id(&answer->question)))
+	if (table__get(&writer->answered, hash_id(&answer->question)))
 		return;
 	note_failure(writer, table__put(&writer->answered, hash_id(&answer->question), writer));
-	archive_answer__format(answer, &writer->index);
+	archive_index__format(answer, &writer->index);
 }
 
 /* Tells apart the files that have one build ID, such as a stripped copy and its original. */
@@ -202,7 +185,7 @@ static struct packed_entry *entry_for_binary(struct archive_writer *writer,
 	const struct build_id choices[] = {
 		*id,
 		image->code.digest ? cache_layout__code_id(image->code.digest, id, CACHE_ELF) : *id,
-		archive_index__image_id(image)};
+		lookup_key__of_image(image)};
 	const uint64_t contents = contents_of(files);
 
 	for (size_t i = 0; i < ARRAY_SIZE(choices); i++) {
@@ -217,20 +200,20 @@ static struct packed_entry *entry_for_binary(struct archive_writer *writer,
 	return NULL;
 }
 
-void archive_writer__add_binary(struct archive_writer *writer, const struct image_info *image,
-				const struct build_files *files)
+static void add_binary(struct archive_writer *writer, const struct image_info *image,
+		       const struct build_files *files)
 {
 	const struct elf_file *main = &files->main;
-	struct archive_answer answer = {.unknown = files->missing,
-					.changed_at = files->changed_at,
-					.start = files->start,
-					.presumed = files->presumed};
+	struct lookup_answer answer = {.unknown = files->missing,
+				       .changed_at = files->changed_at,
+				       .start = files->start,
+				       .presumed = files->presumed};
 	struct packed_entry *entry = NULL;
 
 	/* Of the kernel, only the names of sampled functions are packed. */
-	if (!writer || image->kind == IMAGE_KERNEL)
+	if (image->kind == IMAGE_KERNEL)
 		return;
-	answer.question = archive_index__image_id(image);
+	answer.question = lookup_key__of_image(image);
 	if (table__get(&writer->answered, hash_id(&answer.question)))
 		return;
 	if (main->elf || files->debug.elf)
@@ -245,7 +228,27 @@ void archive_writer__add_binary(struct archive_writer *writer, const struct imag
 		add_item(writer, entry, CACHE_DEBUG, files->debug.memory, files->debug.size,
 			 files->debug.fd);
 	}
-	archive_writer__add_answer(writer, &answer);
+	add_answer(writer, &answer);
+}
+
+static void add_result(void *writer, const struct lookup_result *result)
+{
+	const struct buffer *bytes = result->bytes;
+
+	if (result->files)
+		add_binary(writer, result->image, result->files);
+	if (bytes)
+		note_failure(writer, buffer__status(bytes));
+	if (result->id && (!bytes || bytes->size))
+		add_item(writer, entry_for(writer, result->name, result->id), result->item,
+			 bytes ? bytes->data : NULL, bytes ? bytes->size : 0, result->fd);
+	if (result->answer)
+		add_answer(writer, result->answer);
+}
+
+struct lookup_observer archive_writer__observer(struct archive_writer *writer)
+{
+	return (struct lookup_observer){add_result, writer};
 }
 
 int archive_writer__finish(struct archive_writer *writer)

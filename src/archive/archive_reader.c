@@ -1,4 +1,4 @@
-#include "binary/archive_reader.h"
+#include "archive/archive_reader.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -8,14 +8,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "archive/tar.h"
 #include "base/clock.h"
 #include "base/disk.h"
 #include "base/escape.h"
 #include "base/hash.h"
 #include "base/io.h"
 #include "base/regular_file.h"
-#include "base/tar.h"
 #include "base/temp_file.h"
+#include "elf/build_id.h"
 
 #define MEMBERS_MAX (1 << 20)
 #define FILE_SIZE_MAX (16ULL << 30) /* for all but the recording */
@@ -153,13 +154,24 @@ static uint64_t hash_id(const struct build_id *id)
 	return hash__bytes(0, id->bytes, id->size);
 }
 
+static bool answers(const void *answer, const void *question)
+{
+	return build_id__equal(&((const struct lookup_answer *)answer)->question, question);
+}
+
+static const struct lookup_answer *find_answer(const struct archive_reader *archive,
+					       const struct build_id *question)
+{
+	return table__match(&archive->answers, hash_id(question), answers, question);
+}
+
 static int add_answer(struct unpacking *job, const char *line)
 {
-	struct archive_answer *answer = malloc(sizeof(*answer));
+	struct lookup_answer *answer = malloc(sizeof(*answer));
 	int ret = -ENOMEM;
 
-	if (answer && (!archive_answer__parse(answer, line) ||
-		       archive_reader__answer(job->archive, &answer->question)))
+	if (answer &&
+	    (!archive_index__parse(answer, line) || find_answer(job->archive, &answer->question)))
 		ret = error__set(job->err, -EBADMSG,
 				 "%s is a damaged archive: its index is malformed", job->name);
 	else if (answer)
@@ -222,7 +234,7 @@ struct archive_reader *archive_reader__new(int fd, const struct buffer *start, c
 
 void archive_reader__free(struct archive_reader *archive)
 {
-	struct archive_answer *answer;
+	struct lookup_answer *answer;
 	struct unpacked_file *file;
 
 	if (!archive)
@@ -243,28 +255,25 @@ int archive_reader__recording(const struct archive_reader *archive)
 	return archive->recording;
 }
 
-int archive_reader__open(const struct archive_reader *archive, const struct build_id *id,
-			 enum cache_item item)
+static int open_member(const struct lookup_place *place, const struct build_id *id,
+		       enum cache_item item)
 {
 	char hex[2 * BUILD_ID_MAX + 1], key[sizeof(hex) + 16];
 	int fd;
 
-	if (!archive || !id->size)
-		return -ENOENT;
 	snprintf(key, sizeof(key), "%s/%s", build_id__format(id, hex),
 		 cache_layout__file_name(item));
-	fd = find_file(archive, key);
+	fd = find_file(place->context, key);
 	return fd < 0 ? fd : regular_file__reopen(fd);
 }
 
-static bool answers(const void *answer, const void *question)
+static const struct lookup_answer *recall(const struct lookup_place *place,
+					  const struct build_id *question)
 {
-	return build_id__equal(&((const struct archive_answer *)answer)->question, question);
+	return find_answer(place->context, question);
 }
 
-const struct archive_answer *archive_reader__answer(const struct archive_reader *archive,
-						    const struct build_id *question)
+struct lookup_place archive_reader__place(const struct archive_reader *archive)
 {
-	return archive ? table__match(&archive->answers, hash_id(question), answers, question)
-		       : NULL;
+	return (struct lookup_place){open_member, recall, .context = archive};
 }
