@@ -1,10 +1,11 @@
-"""The links in the README and in docs/."""
+"""The links in the README, the changelog and docs/."""
 import re
 
 from support.harness import ROOT
 
 README = ROOT / "README.md"
-PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
+DOCS = sorted((ROOT / "docs").glob("*.md"))
+PAGES = [README, ROOT / "CHANGELOG.md", *DOCS]
 
 
 def prose(page):
@@ -33,11 +34,11 @@ def test_every_link_leads_to_a_file_and_a_heading():
 
 
 def test_the_readme_links_every_page():
-    assert not {f"docs/{page.name}" for page in PAGES[1:]} - set(links(README))
+    assert not {f"docs/{page.name}" for page in DOCS} - set(links(README))
 
 
 def test_every_reason_for_an_unknown_frame_is_explained():
     source = (ROOT / "src/binary/unknown_reason.c").read_text()
     keywords = set(re.findall(r'\{"([a-z-]+)",', source)) - {"known"}
-    page = (ROOT / "docs/unknown-frames.md").read_text()
+    page = (ROOT / "docs/symbols.md").read_text()
     assert keywords == set(re.findall(r"^\| `([a-z-]+)` \|", page, re.M))
