@@ -29,25 +29,37 @@ static const struct store_label *find_label(const struct store_api *api, const c
 	return NULL;
 }
 
-static int take_label(void *field, const char *text, const struct option_spec *spec)
+static int add_label(struct push_options *options, const struct store_label *label)
 {
-	struct push_options *options = CONTAINER_OF(field, struct push_options, sender.api);
-	struct store_api *api = field;
-	struct store_label label;
-	const char *fault = store_api__parse_label(text, &label);
-	bool is_service = !fault && !strcmp(label.key, LABEL_SERVICE);
+	bool is_service = !strcmp(label->key, LABEL_SERVICE);
+	struct store_api *api = &options->sender.api;
 
-	if (fault)
-		return message__usage("the label '%s' %s", text, fault);
-	if (is_service ? options->services.only != NULL : find_label(api, label.key) != NULL)
-		return message__usage("the label '%s' is given twice", label.key);
-	if (is_service)
-		options->services.only = label.value;
-	else if (api->label_count < STORE_LABELS_MAX)
-		api->labels[api->label_count++] = label;
-	else
-		return message__usage("'--label' can be given at most %d times", STORE_LABELS_MAX);
+	if (is_service ? options->services.only != NULL : find_label(api, label->key) != NULL)
+		return message__usage("the label '%s' is given twice", label->key);
+	if (is_service) {
+		options->service = *label;
+		options->services.only = options->service.value;
+	} else if (api->label_count < STORE_LABELS_MAX) {
+		api->labels[api->label_count++] = *label;
+	} else {
+		return message__usage("'--label' can add at most %d labels", STORE_LABELS_MAX);
+	}
 	return 0;
+}
+
+static int take_labels(void *field, const char *text, const struct option_spec *spec)
+{
+	int status;
+
+	do {
+		struct store_label label;
+		const char *start = text, *fault = store_api__parse_label(&text, &label);
+
+		status = fault ? message__usage("the label '%s' %s", start, fault)
+			       : add_label(CONTAINER_OF(field, struct push_options, sender.api),
+					   &label);
+	} while (!status && *text);
+	return status;
 }
 
 static int take_tenant(void *field, const char *text, const struct option_spec *spec)
@@ -94,9 +106,10 @@ static const struct option_spec profile_specs[] = {
 	{0, "interval", "SECS", "the time that each profile covers (10)", option__seconds,
 	 FIELD(interval_ns), .min = 100 * NS_PER_MS, .max = 1800 * NS_PER_SEC,
 	 .expected = "seconds from 0.1 to 1800"},
-	{0, "label", "KEY=VALUE", "add this label to every series", take_label, FIELD(sender.api),
+	{0, "label", "KEY=VALUE,...", "add these labels to every series", take_labels,
+	 FIELD(sender.api),
 	 .manual =
-		 "It can be repeated. The keys host and service_name replace the automatic labels."},
+		 "It can be repeated. A comma before KEY= starts the next label, unless a backslash precedes it. The keys host and service_name replace the automatic labels."},
 	{0, "max-services", "N", "send any further services as 'other' (200)", option__number,
 	 FIELD(services.limit), .min = 1, .max = 100000,
 	 .manual = "A service stops counting after ten minutes without a sample."},
@@ -122,6 +135,7 @@ const struct option_group push_rate_options = OPTION_GROUP("Sampling", rate_spec
 static int complete_server(struct push_options *options)
 {
 	struct store_api *api = &options->sender.api;
+	struct store_label host = {.key = LABEL_HOST};
 
 	if (options->token_path && (options->password_path || options->http.username))
 		return message__usage(
@@ -129,8 +143,8 @@ static int complete_server(struct push_options *options)
 	if (!options->password_path != !options->http.username)
 		return message__usage("'--username' and --password-file must be given together");
 	options->http.secret_path = options->token_path ?: options->password_path;
-	if (!find_label(api, LABEL_HOST) && !gethostname(options->host, sizeof(options->host)))
-		api->labels[api->label_count++] = (struct store_label){LABEL_HOST, options->host};
+	if (!find_label(api, LABEL_HOST) && !gethostname(host.value, sizeof(host.value)))
+		api->labels[api->label_count++] = host;
 	options->sender.last_wait_ns = MAX(LAST_WAIT_NS, options->record.config.finish_timeout_ns);
 	options->sender.notifier = options->services.notifier = &message__notifier;
 	return 0;

@@ -14,7 +14,7 @@ struct push_options {
 	struct services services;
 	uint64_t interval_ns;
 	const char *token_path, *password_path;
-	char host[HOST_NAME_MAX + 1];
+	struct store_label service; /* from --label */
 };
 
 extern const struct option_group push_server_options, push_profile_options, push_rate_options;

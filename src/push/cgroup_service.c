@@ -1,6 +1,7 @@
 #include "push/cgroup_service.h"
 
 #include <fnmatch.h>
+#include <limits.h>
 #include <stdio.h>
 
 #include "base/macros.h"
@@ -9,6 +10,7 @@
 #define CONTAINER_ID_DIGITS 64
 #define SHORT_ID_DIGITS 12 /* as `docker ps` shows it */
 #define LXC_PREFIX "lxc.payload."
+#define PODMAN_PAYLOAD ".service/libpod-payload-"
 
 /* Whether @part, one name in a path, names a service. */
 typedef bool service_rule_fn(const char *part, char name[static SERVICE_NAME_SIZE]);
@@ -78,9 +80,27 @@ static bool find(const char *path, service_rule_fn *rule, char name[static SERVI
 	return false;
 }
 
+/* Podman puts a unit's container below the unit, whose name outlives the container's ID. */
+static bool find_container(const char *path, char name[static SERVICE_NAME_SIZE])
+{
+	const char *payload = strstr(path, PODMAN_PAYLOAD);
+	char above[PATH_MAX];
+
+	if (payload) {
+		snprintf(above, sizeof(above), "%.*s.service", (int)(payload - path), path);
+		if (find(above, name_container, name))
+			return true;
+		if (find(above, name_unit, name)) {
+			*(strrchr(name, '.') ?: strchr(name, '\0')) = '\0';
+			return true;
+		}
+	}
+	return find(path, name_container, name);
+}
+
 bool cgroup_service__of_path(const char *path, char name[static SERVICE_NAME_SIZE])
 {
-	return find(path, name_container, name) || find(path, name_unit, name);
+	return find_container(path, name) || find(path, name_unit, name);
 }
 
 bool cgroup_service__of_listing(char *listing, char name[static SERVICE_NAME_SIZE])
@@ -90,7 +110,7 @@ bool cgroup_service__of_listing(char *listing, char name[static SERVICE_NAME_SIZ
 	for (char *line; (line = strsep(&listing, "\n"));) {
 		const char *path = strchr(line, '/') ?: "";
 
-		if (find(path, name_container, name))
+		if (find_container(path, name))
 			return true;
 		found = found || find(path, name_unit, name);
 	}

@@ -17,6 +17,7 @@
 #define ANSWER_SIZE 1024 /* more than is shown, so that no secret is cut before it is masked */
 #define RETRY_AFTER_MAX_SECONDS 3600
 #define WAIT_MAX_MS 60000
+#define IDLE_MAX_SECONDS 118 /* libcurl's default */
 
 struct transfer {
 	CURL *easy; /* NULL if the slot is free */
@@ -24,6 +25,7 @@ struct transfer {
 	void *tag;
 	struct buffer body, secret, credentials, answer;
 	size_t sent;
+	uint64_t started;
 	char error[CURL_ERROR_SIZE];
 };
 
@@ -32,6 +34,7 @@ struct http {
 	struct libcurl curl;
 	CURLM *multi;
 	struct buffer secret;
+	uint64_t unanswered; /* when the latest request that got no answer started */
 	struct transfer transfers[HTTP_REQUESTS_MAX];
 };
 
@@ -42,6 +45,13 @@ static int check_url(const struct http *http, struct error *err)
 
 	http->curl.url_cleanup(url);
 	return valid ? 0 : error__set(err, -EINVAL, "the URL has no valid host or port");
+}
+
+static int read_secret(struct http *http, int fd, struct error *err)
+{
+	return secret__read(fd, http->config.secret_path,
+			    http->config.username ? SECRET_PASSWORD : SECRET_TOKEN, &http->secret,
+			    err);
 }
 
 static int read_files(struct http *http, struct error *err)
@@ -60,7 +70,7 @@ static int read_files(struct http *http, struct error *err)
 	if (!config->secret_path)
 		return 0;
 	fd = open(config->secret_path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-	return secret__read(fd < 0 ? -errno : fd, config->secret_path, &http->secret, err);
+	return read_secret(http, fd < 0 ? -errno : fd, err);
 }
 
 struct http *http__new(const struct http_config *config, struct error *err)
@@ -143,8 +153,7 @@ static int authorize(struct http *http, struct transfer *transfer)
 	struct buffer *credentials = &transfer->credentials, pair = {0};
 
 	/* It may have been rotated. While the file is missing or empty, the last secret holds. */
-	secret__read(regular_file__open(AT_FDCWD, config->secret_path, NULL), config->secret_path,
-		     &http->secret, NULL);
+	read_secret(http, regular_file__open(AT_FDCWD, config->secret_path, NULL), NULL);
 	buffer__puts(&transfer->secret, buffer__string(&http->secret));
 	if (config->username) {
 		buffer__printf(&pair, "%s:%s", config->username, buffer__string(&http->secret));
@@ -174,8 +183,20 @@ static int add_headers(struct http *http, struct transfer *transfer, const char 
 	return ret || !http->config.secret_path ? ret : authorize(http, transfer);
 }
 
-/* By default, libcurl verifies certificates, takes proxies from the environment and follows no
- * redirect. */
+/* What broke one connection, such as a firewall that forgot it, has broken those idle beside it. */
+static long idle_limit_seconds(const struct http *http)
+{
+	uint64_t seconds = (clock__now() - http->unanswered) / NS_PER_SEC;
+
+	return http->unanswered ? (long)MIN(MAX(seconds, 2) - 1, IDLE_MAX_SECONDS)
+				: IDLE_MAX_SECONDS;
+}
+
+/*
+ * By default, libcurl verifies certificates, takes proxies from the environment and follows no
+ * redirect. Under HTTP/2 it would keep a connection that has timed out, and would not say which
+ * requests the server refused unread. Under HTTP/1.1 a connection fails with one request.
+ */
 static bool set_options(const struct http *http, struct transfer *transfer, const char *url)
 {
 	const struct http_config *config = &http->config;
@@ -193,6 +214,8 @@ static bool set_options(const struct http *http, struct transfer *transfer, cons
 	       SET(WRITEFUNCTION, keep_answer) && SET(WRITEDATA, &transfer->answer) &&
 	       SET(ERRORBUFFER, transfer->error) && SET(HTTPHEADER, transfer->headers) &&
 	       SET(USERAGENT, "synthtrace/" SYNTHTRACE_VERSION) && SET(NOSIGNAL, 1L) &&
+	       SET(HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) &&
+	       SET(MAXAGE_CONN, idle_limit_seconds(http)) &&
 	       SET(TIMEOUT_MS, (long)(config->timeout_ns / NS_PER_MS)) &&
 	       (!config->ca_file || SET(CAINFO, config->ca_file));
 }
@@ -225,7 +248,7 @@ int http__post(struct http *http, struct http_request *request, void *tag)
 
 	if (transfer) {
 		*transfer = (struct transfer){http->curl.easy_init(), .tag = tag,
-					      .body = request->body};
+					      .body = request->body, .started = clock__now()};
 		request->body = (struct buffer){0};
 		ret = 0;
 		if (!transfer->easy || request->url.failed || transfer->body.failed ||
@@ -295,6 +318,8 @@ static void end_transfer(struct http *http, struct transfer *transfer, CURLcode 
 	http->curl.easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &reply->status);
 	if (reply->status < 200)
 		reply->status = 0;
+	if (!reply->status)
+		http->unanswered = MAX(http->unanswered, transfer->started);
 	http->curl.easy_getinfo(transfer->easy, CURLINFO_RETRY_AFTER, &seconds);
 	if (seconds > 0)
 		reply->retry_after_ns =

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "base/io.h"
@@ -12,7 +13,29 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define MASKED_RUN 8
 
-static const char *take_line(struct buffer *file, struct buffer *secret)
+static const char *skip_word(const char *start, const char *end, const char *word)
+{
+	const char *after = start + MIN(strlen(word), (size_t)(end - start));
+
+	if (strncasecmp(start, word, strlen(word)) != 0 ||
+	    (after < end && after[-1] != ':' && !isblank((unsigned char)*after)))
+		return start;
+	while (after < end && isblank((unsigned char)*after))
+		after++;
+	return after;
+}
+
+/* A bearer token has no quotes or spaces of its own (RFC 6750), so none is cut short by this. */
+static void unwrap_token(const char **start, const char **end)
+{
+	if (*end - *start > 1 && strchr("\"'", **start) && **start == (*end)[-1]) {
+		++*start;
+		--*end;
+	}
+	*start = skip_word(skip_word(*start, *end, "Authorization:"), *end, "Bearer");
+}
+
+static const char *take_line(struct buffer *file, enum secret_kind kind, struct buffer *secret)
 {
 	const char *start = buffer__string(file), *end = start + file->size;
 
@@ -26,6 +49,8 @@ static const char *take_line(struct buffer *file, struct buffer *secret)
 		start++;
 	while (end > start && isspace((unsigned char)end[-1]))
 		end--;
+	if (kind == SECRET_TOKEN)
+		unwrap_token(&start, &end);
 	if (start == end)
 		return "is empty";
 	for (const char *at = start; at < end; at++)
@@ -37,7 +62,8 @@ static const char *take_line(struct buffer *file, struct buffer *secret)
 	return NULL;
 }
 
-int secret__read(int fd, const char *path, struct buffer *secret, struct error *err)
+int secret__read(int fd, const char *path, enum secret_kind kind, struct buffer *secret,
+		 struct error *err)
 {
 	struct buffer file = {0};
 	const char *fault = NULL;
@@ -50,7 +76,7 @@ int secret__read(int fd, const char *path, struct buffer *secret, struct error *
 	if (file.failed)
 		got = -ENOMEM;
 	if (got >= 0)
-		fault = take_line(&file, secret);
+		fault = take_line(&file, kind, secret);
 	buffer__release(&file);
 	if (got < 0)
 		return error__system(err, (int)got, "cannot read '%s'", path);

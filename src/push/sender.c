@@ -63,19 +63,24 @@ static void warn(struct sender *sender, enum trouble trouble, const struct http_
 			"got no answer; it may have been stored, so it is not sent again",
 	};
 	const struct upload *upload = reply->tag;
+	const char *words = reply->text;
 	char status[32] = "";
 
 	if (!may_warn(sender, trouble))
 		return;
+	if (store_api__verdict(reply) == VERDICT_WEB_PAGE)
+		words = sender->config->api.kind == STORE_PARCA
+				? "a web page, not a store's answer; check the URL"
+				: "a web page, not a store's answer; check the URL, and for Parca add --store parca";
 	if (reply->status)
 		snprintf(status, sizeof(status), "HTTP %ld%s", reply->status,
 			 *reply->text ? ": " : "");
 	notifier__warn(sender->config->notifier, "the profile of '%s' %s: %s%s", upload->service,
-		       outcomes[trouble], status, reply->text);
+		       outcomes[trouble], status, words);
 	sender->warned_of_delay |= trouble == TROUBLE_DELAYED;
 }
 
-static void settle(struct upload *upload, uint64_t *count)
+static void count_and_free(struct upload *upload, uint64_t *count)
 {
 	*count += upload->samples;
 	upload__free(upload);
@@ -101,7 +106,7 @@ static void enqueue(struct sender *sender, struct upload *upload)
 	size_t index = sender->queue.count;
 
 	if (array__push(&sender->queue, upload)) {
-		settle(upload, &sender->stats.dropped);
+		count_and_free(upload, &sender->stats.dropped);
 		return;
 	}
 	for (; index && sender->queue.items[index - 1]->date > upload->date; index--)
@@ -112,7 +117,7 @@ static void enqueue(struct sender *sender, struct upload *upload)
 	sender->queued_size += queued_size(upload);
 	sender->kept_stacks_size += upload->stacks_size;
 	while (sender->queued_size > sender->config->queue_limit && sender->queue.count > 1) {
-		settle(dequeue(sender, 0), &sender->stats.dropped);
+		count_and_free(dequeue(sender, 0), &sender->stats.dropped);
 		if (may_warn(sender, TROUBLE_NO_ROOM))
 			notifier__warn(
 				sender->config->notifier,
@@ -173,11 +178,6 @@ static void halve(struct sender *sender, struct upload *upload)
 	upload__free(upload);
 }
 
-static bool is_temporary(long status)
-{
-	return status >= 500 || status == 429 || status == 408;
-}
-
 static void on_failure(struct sender *sender, const struct http_reply *reply)
 {
 	struct upload *upload = reply->tag;
@@ -185,10 +185,10 @@ static void on_failure(struct sender *sender, const struct http_reply *reply)
 	back_off(sender, reply);
 	if (!reply->status && reply->sent) {
 		warn(sender, TROUBLE_UNANSWERED, reply);
-		settle(upload, &sender->stats.doubtful);
+		count_and_free(upload, &sender->stats.doubtful);
 	} else if (reply->status && ++upload->refusals == REFUSALS_MAX) {
 		warn(sender, TROUBLE_REFUSED, reply);
-		settle(upload, &sender->stats.dropped);
+		count_and_free(upload, &sender->stats.dropped);
 	} else {
 		warn(sender, TROUBLE_DELAYED, reply);
 		sender->stats.retries++;
@@ -198,27 +198,28 @@ static void on_failure(struct sender *sender, const struct http_reply *reply)
 
 static void on_reply(struct sender *sender, const struct http_reply *reply)
 {
+	enum store_verdict verdict = store_api__verdict(reply);
 	struct upload *upload = reply->tag;
 
 	sender->in_flight--;
 	sender->next_start = 0;
 	sender->stats.body_bytes += reply->body_bytes;
-	if (!reply->status || is_temporary(reply->status)) {
+	if (verdict == VERDICT_TRY_AGAIN) {
 		on_failure(sender, reply);
 		return;
 	}
 	sender->backoff_ns = 0;
-	if (reply->status < 300) {
-		settle(upload, &sender->stats.delivered);
+	if (verdict == VERDICT_STORED) {
+		count_and_free(upload, &sender->stats.delivered);
 		if (sender->warned_of_delay)
 			notifier__warn(sender->config->notifier, "the server takes profiles again");
 		sender->warned_of_delay = false;
-	} else if (store_api__says_too_large(reply) && upload->stacks.stacks.count > 1 &&
+	} else if (verdict == VERDICT_TOO_LARGE && upload->stacks.stacks.count > 1 &&
 		   upload->halvings < HALVINGS_MAX) {
 		halve(sender, upload);
 	} else {
 		warn(sender, TROUBLE_REFUSED, reply);
-		settle(upload, &sender->stats.dropped);
+		count_and_free(upload, &sender->stats.dropped);
 	}
 }
 
@@ -284,7 +285,7 @@ struct sender_stats sender__run(const struct sender_config *config, struct http 
 	while (http__cancel(http, &reply))
 		on_reply(&sender, &reply);
 	for (size_t i = 0; i < sender.queue.count; i++)
-		settle(sender.queue.items[i], &sender.stats.dropped);
+		count_and_free(sender.queue.items[i], &sender.stats.dropped);
 	free(sender.queue.items);
 	return sender.stats;
 }

@@ -13,8 +13,6 @@
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define DIGITS "0123456789"
 #define TENANT_SIZE_MAX 150
-/* With every byte escaped, that is the 2,048 that Pyroscope takes. */
-#define LABEL_VALUE_SIZE_MAX 512
 
 const char *store_api__check_url(const char *url)
 {
@@ -43,11 +41,36 @@ const char *store_api__check_tenant(const char *tenant)
 	return NULL;
 }
 
-const char *store_api__parse_label(const char *text, struct store_label *label)
+/* Whether a comma before @rest ends a value: before the end, or before something like a key. */
+static bool starts_label(const char *rest)
 {
+	size_t length = strspn(rest += strspn(rest, " "), LETTERS DIGITS "_-.");
+
+	return !*rest || (length && rest[length] == '=');
+}
+
+static const char *parse_value(const char **text, char value[static LABEL_VALUE_SIZE_MAX + 1])
+{
+	const char *at = *text;
+	size_t length = 0;
+
+	for (; *at && !(*at == ',' && starts_label(at + 1)); at++) {
+		at += starts_with(at, "\\,") && starts_label(at + 2);
+		if (length == LABEL_VALUE_SIZE_MAX)
+			return "has a value of more than 512 bytes";
+		value[length++] = *at;
+	}
+	value[length] = '\0';
+	*text = *at ? at + 1 + strspn(at + 1, " ") : at;
+	return length ? NULL : "must be KEY=VALUE";
+}
+
+const char *store_api__parse_label(const char **rest, struct store_label *label)
+{
+	const char *text = *rest;
 	size_t length = strcspn(text, "=");
 
-	if (!text[length] || !text[length + 1])
+	if (!text[length])
 		return "must be KEY=VALUE";
 	if (!length || isdigit((unsigned char)*text) || strspn(text, LETTERS DIGITS "_") < length ||
 	    length >= sizeof(label->key))
@@ -55,9 +78,8 @@ const char *store_api__parse_label(const char *text, struct store_label *label)
 	if (starts_with(text, "__") || starts_with(text, "pyroscope_spy="))
 		return "has a key that the store keeps for itself";
 	snprintf(label->key, sizeof(label->key), "%.*s", (int)length, text);
-	label->value = text + length + 1;
-	return strlen(label->value) > LABEL_VALUE_SIZE_MAX ? "has a value of more than 512 bytes"
-							   : NULL;
+	*rest += length + 1;
+	return parse_value(rest, label->value);
 }
 
 /* The URL may already end with @path. */
@@ -169,17 +191,35 @@ struct http_request store_api__request(const struct store_api *api, const struct
 	return api->kind == STORE_PARCA ? ask_parca(api, upload) : ask_pyroscope(api, upload);
 }
 
-/* Pyroscope has no status of its own for its limits on a profile. */
-bool store_api__says_too_large(const struct http_reply *reply)
+static bool says_any(const struct http_reply *reply, const char *const *phrases)
 {
-	static const char *const phrases[] = {"exceeds the size limit",
-					      "exceeds the samples count limit",
-					      "exceeds maximum allowed size"};
+	while (*phrases && !strstr(reply->text, *phrases))
+		phrases++;
+	return *phrases;
+}
 
-	if (reply->status != 400 && reply->status != 422)
-		return reply->status == 413;
-	for (size_t i = 0; i < ARRAY_SIZE(phrases); i++)
-		if (strstr(reply->text, phrases[i]))
-			return true;
-	return false;
+/*
+ * Pyroscope's /ingest answers 422 to nearly every failure, its own too. Only the message has the
+ * code of the call that failed, in Connect's spelling or gRPC's, and failures of its ring have
+ * none.
+ */
+enum store_verdict store_api__verdict(const struct http_reply *reply)
+{
+	static const char *const too_large[] = {"exceeds the size limit",
+						"exceeds the samples count limit",
+						"exceeds maximum allowed size", NULL};
+	static const char *const our_fault[] = {
+		"parsing IngestInput", "invalid_argument",  "InvalidArgument",	"unauthenticated",
+		"Unauthenticated",     "permission_denied", "PermissionDenied", NULL};
+	long status = reply->status;
+
+	if (!status || status >= 500 || status == 429 || status == 408)
+		return VERDICT_TRY_AGAIN;
+	/* Not by Content-Type, which some servers set to HTML for any text. */
+	if (status < 300)
+		return reply->text[strspn(reply->text, " \t\r\n")] == '<' ? VERDICT_WEB_PAGE
+									  : VERDICT_STORED;
+	if (status == 413 || ((status == 400 || status == 422) && says_any(reply, too_large)))
+		return VERDICT_TOO_LARGE;
+	return status == 422 && !says_any(reply, our_fault) ? VERDICT_TRY_AGAIN : VERDICT_REFUSED;
 }

@@ -8,6 +8,8 @@
 #define LABEL_HOST "host"
 /* Pyroscope takes 30 in all, and adds some itself. */
 #define STORE_LABELS_MAX 20
+/* With every byte escaped, that is the 2,048 that Pyroscope takes. */
+#define LABEL_VALUE_SIZE_MAX 512
 
 enum store_kind {
 	STORE_PYROSCOPE,
@@ -16,7 +18,7 @@ enum store_kind {
 
 struct store_label {
 	char key[128];
-	const char *value;
+	char value[LABEL_VALUE_SIZE_MAX + 1];
 };
 
 struct store_api {
@@ -29,9 +31,18 @@ struct store_api {
 /* These return what is wrong, as the rest of a sentence about it, or NULL. */
 const char *store_api__check_url(const char *url);
 const char *store_api__check_tenant(const char *tenant);
-const char *store_api__parse_label(const char *text, struct store_label *label);
+/* Takes the first of KEY=VALUE,KEY=VALUE, and moves *@rest to the next or to the end. */
+const char *store_api__parse_label(const char **rest, struct store_label *label);
 
 /* A failed allocation shows in the request's buffers. */
 struct http_request store_api__request(const struct store_api *api, const struct upload *upload);
 
-bool store_api__says_too_large(const struct http_reply *reply);
+enum store_verdict {
+	VERDICT_STORED,
+	VERDICT_TRY_AGAIN, /* also if there was no answer */
+	VERDICT_TOO_LARGE,
+	VERDICT_REFUSED,
+	VERDICT_WEB_PAGE, /* Parca's answer to any path that it does not know, and a login page's */
+};
+
+enum store_verdict store_api__verdict(const struct http_reply *reply);

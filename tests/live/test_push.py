@@ -105,6 +105,14 @@ def test_a_host_with_only_cgroup_v1_has_its_services_too():
     assert {profile.service for profile in store.profiles} == set(listings)
 
 
+def test_one_option_takes_a_list_of_labels():
+    with Store() as store:
+        push(store, "--store", "parca", "--label", "a=1,b=2, service_name=api,", "--label",
+             r"zones=x,y,dn=cn=a\,ou=b,host=h", "--", workload("busy"), 50)
+    assert store.profiles[0].labels == {"a": "1", "b": "2", "service_name": "api", "zones": "x,y",
+                                        "dn": "cn=a,ou=b", "host": "h"}
+
+
 @pytest.mark.pidns
 @pytest.mark.parametrize("kind, name", [
     ("pyroscope", r'\x20é\x2c=\x7d\x7b&%"\xff\x1b\n'),
@@ -162,6 +170,7 @@ def test_the_commands_exit_status_is_kept():
     (["{url}", "--username", "me"], "together"),
     (["{url}", "--tenant", "a\r\nX: y"], "the tenant 'a\\x0d\\nX: y' must"),
     (["{url}", "--label", "a-b=c"], "needs a key"),
+    (["{url}", "--label", "a=1,b-c=2"], "'b-c=2' needs a key"),
     (["{url}", "--label", "a="], "KEY=VALUE"),
     (["{url}", "--label", "__name__=c"], "keeps for itself"),
     (["{url}", "--label", "a=b", "--label", "a=c"], "twice"),

@@ -8,7 +8,7 @@ import pytest
 
 from support.harness import TIMEOUT, need_program, run, spawn, synthtrace, wait_until, workload
 from support.push import Push, push
-from support.store import CLOSE, HANG, Store
+from support.store import CLOSE, HANG, Store, pyroscope_failure
 
 pytestmark = [pytest.mark.privileged, pytest.mark.host_only]
 
@@ -36,6 +36,24 @@ def test_what_was_refused_for_now_is_sent_again():
         done = push(store, *burn(300))
     assert done.delivered == done.stats["samples"] and done.stats["retries"] == 2
     assert done.stderr.count("could not be delivered yet") == 1 and "takes profiles" in done.stderr
+
+
+@pytest.mark.parametrize("cause, sent_again", [
+    ("unknown: rpc error: code = Unavailable desc = service is unavailable", True),
+    ("unknown: at least 1 live replicas required, could only find 0", True),
+    ("invalid_argument: profile with labels '{}' is outside of ingestion window", False),
+    ("invalid_argument: rpc error: code = InvalidArgument desc = unavailable", False)])
+def test_a_422_is_final_only_if_it_blames_the_request(cause, sent_again):
+    with Store(in_turn(pyroscope_failure(cause))) as store:
+        done = push(store, *ONE_PROFILE, *burn(), status=int(not sent_again))
+    assert (done.delivered if sent_again else done.dropped) == done.stats["samples"]
+
+
+def test_a_web_page_is_no_delivery():
+    with Store(only_parca=True) as store:
+        done = push(store, *burn(), status=1)
+        assert done.dropped == done.stats["samples"] and "--store parca" in done.stderr
+        assert not push(store, "--store", "parca", *burn()).dropped
 
 
 @pytest.mark.parametrize("as_date", [False, True])
@@ -147,6 +165,16 @@ def test_a_rotated_token_is_picked_up_however_it_was_saved():
         "Bearer first", "Bearer second"}
 
 
+@pytest.mark.parametrize("content, token", [
+    (f"Bearer {TOKEN}\n", TOKEN), (f"authorization: bearer\t{TOKEN}\r\n", TOKEN),
+    (f'"{TOKEN}"\n', TOKEN), ("Bearer.123", "Bearer.123")])
+def test_a_token_is_sent_without_what_was_copied_with_it(content, token):
+    Path("token").write_text(content)
+    with Store() as store:
+        push(store, "--token-file", "token", *burn(50))
+    assert store.requests[0].headers["Authorization"] == f"Bearer {token}"
+
+
 def test_a_password_may_come_from_a_pipe_and_is_masked_in_base64_too():
     read, write = os.pipe()
     os.write(write, "pä ss:word\n".encode())
@@ -161,9 +189,10 @@ def test_a_password_may_come_from_a_pipe_and_is_masked_in_base64_too():
 
 
 @pytest.mark.parametrize("content, message", [
-    (None, "No such file"), (b" \n", "is empty"), (b"hunter2\nX: y\n", "several lines"),
+    (None, "No such file"), (b" \n", "is empty"), (b"Bearer \n", "is empty"),
+    (b"hunter2\nX: y\n", "several lines"),
     ("hunter2".encode("utf-16"), "UTF-16"), (b"hunter2" * 3000, "larger than")],
-    ids=["missing", "empty", "lines", "utf-16", "large"])
+    ids=["missing", "empty", "only-bearer", "lines", "utf-16", "large"])
 def test_a_bad_token_file_is_refused_at_the_start(content, message):
     if content:
         Path("token").write_bytes(content)
@@ -172,11 +201,30 @@ def test_a_bad_token_file_is_refused_at_the_start(content, message):
     assert message in result.stderr and "hunter2" not in result.stderr
 
 
-def test_a_certificate_is_verified_against_the_given_authority():
+@pytest.fixture
+def certificate():
     run(need_program("openssl"), "req", "-x509", "-newkey", "ec", "-pkeyopt",
         "ec_paramgen_curve:P-256", "-nodes", "-subj", "/CN=store", "-addext",
         "subjectAltName=IP:127.0.0.1", "-keyout", "key.pem", "-out", "ca.pem")
-    with Store(certificate=("ca.pem", "key.pem")) as store:
+    return "ca.pem", "key.pem"
+
+
+def test_a_connection_that_has_gone_silent_is_left_for_a_new_one(certificate):
+    def answer(request):
+        first = store.requests[0]
+        return HANG if request.port == first.port and request is not first else None
+
+    with Store(answer, certificate=certificate) as store:
+        running = Push(store.url, "--ca-file", "ca.pem", "--timeout", 1, *endless())
+        wait_until(lambda: "got no answer" in running.stderr)
+        count = len(store.profiles)
+        wait_until(lambda: len(store.profiles) > count + 1)
+        running.stop()
+    assert sum(one.port == store.requests[0].port for one in store.requests) <= 2
+
+
+def test_a_certificate_is_verified_against_the_given_authority(certificate):
+    with Store(certificate=certificate) as store:
         running = Push(store.url, *endless())
         wait_until(lambda: "certificate" in running.stderr)
         running.process.kill()

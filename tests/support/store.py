@@ -15,6 +15,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
 HANG, CLOSE = "hang", "close"
+PARCA_PAGE = b"<!doctype html><html><head><title>Parca</title></head><body></body></html>"
 
 
 class Refusal(Exception):
@@ -24,6 +25,12 @@ class Refusal(Exception):
 def require(condition, message, status=422):
     if not condition:
         raise Refusal(status, message)
+
+
+def pyroscope_failure(cause, status=422):
+    """What /ingest answers when its distributor fails, for a bad profile or a cause of its own."""
+    message = f"pushing IngestInput-pprof failed push series with index 0 and id  failed: {cause}"
+    return status, json.dumps({"code": "unknown", "message": message}).encode()
 
 
 def varints(data):
@@ -89,6 +96,7 @@ class Request:
     headers: dict
     body: bytes
     time: float
+    port: int  # the client's, which tells its connections apart
 
 
 def pyroscope_labels(name):
@@ -111,7 +119,8 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         store = self.server
         request = Request(self.path, dict(self.headers),
-                          self.rfile.read(int(self.headers["Content-Length"])), time.time())
+                          self.rfile.read(int(self.headers["Content-Length"])), time.time(),
+                          self.client_address[1])
         with store.lock:
             store.requests.append(request)
             answer = store.answer(request) or store.ingest(request)
@@ -139,11 +148,11 @@ class Store(ThreadingHTTPServer):
     request_queue_size = 64
 
     def __init__(self, answer=lambda request: None, prefix="", certificate=None, listening=True,
-                 stacks_max=16000):
+                 stacks_max=16000, only_parca=False):
         super().__init__(("127.0.0.1", 0), Handler, bind_and_activate=False)
         self.server_bind()
         self.answer, self.prefix, self.certificate = answer, prefix, certificate
-        self.stacks_max = stacks_max
+        self.stacks_max, self.only_parca = stacks_max, only_parca
         self.requests, self.profiles, self.refusals = [], [], []
         self.lock, self.stopped, self.thread = threading.Lock(), threading.Event(), None
         self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.server_port}{prefix}"
@@ -155,6 +164,8 @@ class Store(ThreadingHTTPServer):
         if self.certificate:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.load_cert_chain(*self.certificate)
+            # As both stores offer. A client that takes HTTP/2 is not understood here.
+            context.set_alpn_protocols(["h2", "http/1.1"])
             self.socket = context.wrap_socket(self.socket, server_side=True)
         self.thread = threading.Thread(target=self.serve_forever, args=[0.05], daemon=True)
         self.thread.start()
@@ -194,14 +205,20 @@ class Store(ThreadingHTTPServer):
         reader = {self.prefix + "/ingest": self.from_pyroscope_client,
                   self.prefix + "/api/profiles/writeraw": self.from_parca_client,
                   }.get(urlsplit(request.path).path)
+        if self.only_parca and reader != self.from_parca_client:
+            return 200, PARCA_PAGE, ("Content-Type", "text/html; charset=utf-8")
         try:
             require(reader, "404 page not found", 404)
             require(len(request.body) <= 256 << 20, "request body too large", 413)
             self.profiles.append(reader(request))
-            return 200, b""
+            return 200, b"{}" if reader == self.from_parca_client else b""
         except Refusal as refusal:
             self.refusals.append(refusal.args)
-            return refusal.args[0], json.dumps({"message": refusal.args[1]}).encode()
+            status, message = refusal.args
+            code = {422: "invalid_argument", 429: "resource_exhausted"}.get(status)
+            if code and reader == self.from_pyroscope_client:
+                return pyroscope_failure(f"{code}: {message}", status)
+            return status, json.dumps({"message": message}).encode()
 
     @property
     def samples(self):
