@@ -14,7 +14,8 @@ maintainer="${DEBFULLNAME:-The synthtrace project} <${DEBEMAIL:-packages@synthtr
 : "${SOURCE_DATE_EPOCH:=$(git log -1 --format=%ct 2>/dev/null || date +%s)}"
 export SOURCE_DATE_EPOCH
 
-install -m 644 -t "$work/$doc" docs/*.* CHANGELOG.md tools/packaging/copyright
+install -m 644 -t "$work/$doc" docs/*.* tools/packaging/copyright
+sed 's|](docs/|](|g' CHANGELOG.md >"$work/$doc/CHANGELOG.md"
 sed "s|@MAINTAINER@|$maintainer|" tools/packaging/control >"$work/debian/control"
 for script in postinst prerm; do
 	install -D -m 755 tools/packaging/$script.sh "$work/$stage/DEBIAN/$script"
