@@ -4,16 +4,14 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
-#include <linux/openat2.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
-#include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/io.h"
-#include "base/path_walk.h"
+#include "base/trust.h"
 
 #define TEXT_SIZE_MAX (1 << 30)
 /* O_NONBLOCK: a lease on the file fails the open instead of holding it up. */
@@ -25,7 +23,7 @@ static int keep_if_regular(int fd, struct stat *status)
 	int ret;
 
 	if (fd < 0)
-		return -errno;
+		return fd;
 	if (!status)
 		status = &unused;
 	if (fstat(fd, status))
@@ -60,29 +58,17 @@ static int keep_if_stored(int fd, struct stat *status)
 
 int regular_file__find(int dir_fd, const char *path, struct stat *status)
 {
-	return keep_if_stored(openat(dir_fd, path, O_PATH | O_CLOEXEC), status);
+	return keep_if_stored(trust__open(dir_fd, path, O_PATH), status);
 }
 
 int regular_file__find_in_root(int dir_fd, const char *root, const char *path, struct stat *status)
 {
-	struct open_how how = {
-		.flags = O_PATH | O_CLOEXEC,
-		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
-	};
 	int root_fd = openat(dir_fd, root, O_PATH | O_DIRECTORY | O_CLOEXEC), fd;
 
 	if (root_fd < 0)
 		return -errno;
-	fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
-	/*
-	 * A seccomp filter may refuse openat2. EAGAIN: a rename or a mount somewhere kept the
-	 * kernel from checking a "..".
-	 */
-	if (fd < 0 && (errno == ENOSYS || errno == EPERM || errno == EAGAIN)) {
-		fd = path__open(root_fd, path, &(struct path_walk){.confined = true});
-		errno = -fd;
-	}
-	fd = keep_if_stored(fd, status);
+	fd = keep_if_stored(
+		trust__find(root_fd, path, &(struct path_walk){.use = PATH_READ_IN_ROOT}), status);
 	close(root_fd);
 	return fd;
 }
@@ -99,7 +85,7 @@ int regular_file__reopen(int found_fd)
 
 int regular_file__open(int dir_fd, const char *path, struct stat *status)
 {
-	int found = keep_if_regular(openat(dir_fd, path, O_PATH | O_CLOEXEC), status);
+	int found = keep_if_regular(trust__open(dir_fd, path, O_PATH), status);
 	int fd;
 
 	if (found < 0)
@@ -108,7 +94,7 @@ int regular_file__open(int dir_fd, const char *path, struct stat *status)
 	close(found);
 	/* A reader may run where /proc is not mounted. */
 	if (fd == -ENOENT)
-		fd = keep_if_regular(openat(dir_fd, path, READ_FLAGS), status);
+		fd = keep_if_regular(trust__open(dir_fd, path, READ_FLAGS), status);
 	return fd;
 }
 

@@ -1,7 +1,7 @@
 /*
- * Opens paths that others control. A device or a FIFO is never opened, since opening alone can
- * block or act. Each function returns a descriptor or a negative errno: -ENODEV if the path leads
- * to anything but a regular file.
+ * Opens paths that others control, under the rule of trust.h. A device or a FIFO is never opened,
+ * since opening alone can block or act. Each function returns a descriptor or a negative errno:
+ * -ENODEV if the path leads to anything but a regular file.
  */
 #pragma once
 

@@ -11,6 +11,7 @@
 #include "base/escape.h"
 #include "base/io.h"
 #include "base/on_demand.h"
+#include "binary/owner.h"
 #include "elf/build_id.h"
 
 #define LIBRARY "libdebuginfod.so.1"
@@ -31,6 +32,7 @@ struct debuginfod_request {
 
 struct debuginfod {
 	struct debuginfod_config config;
+	struct owner owner; /* of the library's cache */
 	pthread_mutex_t lock;
 	struct debuginfod_library library;
 	void *client; /* NULL until the library is loaded, and if it cannot be */
@@ -39,6 +41,7 @@ struct debuginfod {
 	ARRAY(struct debuginfod_request) failed; /* each part of a binary would ask again */
 
 	/* The download that is running. */
+	const struct debuginfod_request *request;
 	const char *name;
 	uint64_t began, progress_due;
 	bool cancelled;
@@ -54,12 +57,33 @@ bool debuginfod__is_configured(void)
 	return urls && urls[strspn(urls, " ")];
 }
 
+/* Under sudo, the cache is the caller's. The library learns of it only from the environment. */
+static int choose_cache(struct owner *owner)
+{
+	struct buffer caches = {0};
+	int ret = owner__init_caller(owner);
+
+	if (ret || !owner->other)
+		return ret;
+	owner__look_up(owner);
+	if (!owner->home)
+		return 0;
+	buffer__printf(&caches, "%s/.cache", owner->home);
+	ret = setenv("XDG_CACHE_HOME", buffer__string(&caches), false) ? -ENOMEM
+								       : buffer__status(&caches);
+	buffer__release(&caches);
+	return ret;
+}
+
 struct debuginfod *debuginfod__new(const struct debuginfod_config *config)
 {
 	struct debuginfod *debuginfod = calloc(1, sizeof(*debuginfod));
 
-	if (debuginfod)
-		debuginfod->config = *config;
+	if (!debuginfod || choose_cache(&debuginfod->owner)) {
+		debuginfod__free(debuginfod);
+		return NULL;
+	}
+	debuginfod->config = *config;
 	return debuginfod;
 }
 
@@ -69,6 +93,7 @@ void debuginfod__free(struct debuginfod *debuginfod)
 		return;
 	if (debuginfod->client)
 		debuginfod->library.end(debuginfod->client);
+	owner__release(&debuginfod->owner);
 	free(debuginfod->failed.items);
 	free(debuginfod);
 }
@@ -178,8 +203,10 @@ static void forget_miss(const struct debuginfod_request *request)
 }
 
 /* Once the time is used up, this still finds what the library has in its cache. */
-static int fetch(struct debuginfod *self, const struct debuginfod_request *request)
+static int fetch(void *context)
 {
+	struct debuginfod *self = context;
+	const struct debuginfod_request *request = self->request;
 	struct build_id found = {0};
 	char *path = NULL;
 	int fd;
@@ -222,7 +249,8 @@ int debuginfod__open(struct debuginfod *debuginfod, enum debuginfod_file file,
 	debuginfod->tried_loading = true;
 	if (debuginfod->client && !has_failed(debuginfod, &request)) {
 		debuginfod->name = name;
-		fd = fetch(debuginfod, &request);
+		debuginfod->request = &request;
+		fd = owner__call(&debuginfod->owner, fetch, debuginfod);
 		if (fd < 0)
 			fd = array__push(&debuginfod->failed, request) ?: -ENOENT;
 	}

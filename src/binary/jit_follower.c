@@ -49,6 +49,7 @@ static void begin(struct jit_poll *poll, const struct task_stat *task)
 	self->begun = self->native = true;
 	if (poll->process.dir_fd >= 0) {
 		self->start_ticks = task->start_ticks;
+		process_users__read(&self->users, poll->process.dir_fd);
 		self->inner_pid = innermost_pid(&poll->process, self->pid);
 		self->native = self->inner_pid == self->pid &&
 			       poll->process.view == self->jobs->locator.own_view;
@@ -84,8 +85,16 @@ static void open_process(struct jit_poll *poll)
 		begin(poll, &task);
 }
 
-static void hold(int *held, int found)
+static void hold(struct jit_poll *poll, int *held, int found)
 {
+	struct process_users *users = &poll->self->users;
+
+	/* A process may have changed its user since the last look. */
+	if (found >= 0 && !trust__speaks_for(found, users)) {
+		process_users__read(users, poll->process.dir_fd);
+		if (!trust__speaks_for(found, users))
+			io__close(&found);
+	}
 	if (found >= 0) {
 		io__close(held);
 		*held = found;
@@ -104,16 +113,16 @@ static void find_files(struct jit_poll *poll)
 		root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
 	snprintf(path, sizeof(path), "/tmp/perf-%u.map", self->inner_pid);
 	if (root >= 0)
-		hold(&self->map_fd, regular_file__find_in_root(root, ".", path, NULL));
+		hold(poll, &self->map_fd, regular_file__find_in_root(root, ".", path, NULL));
 	else if (self->tmp_fd >= 0)
-		hold(&self->map_fd,
+		hold(poll, &self->map_fd,
 		     regular_file__find_in_root(self->tmp_fd, ".", path + strlen("/tmp"), NULL));
 	if (self->map_fd >= 0)
 		io__close(&self->tmp_fd);
 	else if (root >= 0 && !self->native && self->tmp_fd < 0)
 		self->tmp_fd = openat(root, "tmp", O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	if (root >= 0 && dump) {
-		hold(&self->dump_fd,
+		hold(poll, &self->dump_fd,
 		     regular_file__find_in_root(root, ".", dump->info.name, &status));
 		if (self->dump_fd >= 0 && status.st_ino != dump->info.file.inode)
 			io__close(&self->dump_fd);

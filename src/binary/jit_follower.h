@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/trust.h"
 #include "binary/file_job.h"
 #include "binary/jit_programs.h"
 #include "binary/jitdump.h"
@@ -41,6 +42,7 @@ struct jit_follower {
 	uint64_t run_id; /* 0 if nothing is to be kept */
 	uint32_t pid, inner_pid;
 	uint64_t since, started, start_ticks;
+	struct process_users users;
 	bool begun, native, has_names, stale;
 	size_t stored_size;
 	uint64_t store_due;

@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #include "base/regular_file.h"
+#include "base/trust.h"
 #include "binary/verify.h"
 
 #define ENTRY_SIZE 16384
@@ -33,6 +34,15 @@ int owner__init(struct owner *owner, uid_t uid, gid_t gid)
 	owner->home = strdup(home);
 	owner->looked_up = true;
 	return owner->home ? 0 : -ENOMEM;
+}
+
+int owner__init_caller(struct owner *owner)
+{
+	uid_t uid;
+	gid_t gid;
+	bool sudo = sudo__caller(&uid, &gid);
+
+	return owner__init(owner, sudo ? uid : geteuid(), sudo ? gid : getegid());
 }
 
 void owner__release(struct owner *owner)
@@ -139,7 +149,7 @@ int owner__call(const struct owner *owner, int (*work)(void *context), void *con
 	struct __user_cap_data_struct held[2] = {0}, none[2];
 	int ret = -EPERM, death_signal = 0;
 
-	if (!owner->other)
+	if (!owner->other || (uid_t)setfsuid((uid_t)-1) == owner->uid)
 		return work(context);
 	if (syscall(SYS_capget, &header, held))
 		return -EPERM;

@@ -20,6 +20,8 @@ struct owner {
 
 /* 0 or -ENOMEM. */
 int owner__init(struct owner *owner, uid_t uid, gid_t gid);
+/* The same for whoever ran sudo, or else our own user. */
+int owner__init_caller(struct owner *owner);
 void owner__release(struct owner *owner);
 
 /* The ID of the user called @name, or -1. */
@@ -30,7 +32,7 @@ void owner__look_up(struct owner *owner);
 
 /*
  * Calls @work with the owner's access to files, and no capability, in this thread alone. Returns
- * its result, or -EPERM if the thread cannot take that identity.
+ * its result, or -EPERM if the thread cannot take that identity. Calls may nest.
  */
 int owner__call(const struct owner *owner, int (*work)(void *context), void *context);
 

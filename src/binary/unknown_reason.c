@@ -19,6 +19,8 @@ static const struct {
 	[UNKNOWN_AMBIGUOUS] = {"ambiguous", "the perf map file may describe other code"},
 	[UNKNOWN_STALE_MAP] = {"stale-map",
 			       "the perf map file is older than the process, or from another host"},
+	[UNKNOWN_UNTRUSTED_MAP] = {"untrusted-map",
+				   "the perf map file may have been left by another user"},
 	[UNKNOWN_OTHER_KERNEL] = {"other-kernel",
 				  "the recorded kernel is not running, and the cache has no copy"},
 	[UNKNOWN_KERNEL_HIDDEN] =

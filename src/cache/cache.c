@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/io.h"
+#include "base/trust.h"
 #include "cache/cache_index.h"
 #include "elf/code_digest.h"
 
@@ -30,8 +31,20 @@ struct new_copy {
 	struct cache_index index;
 };
 
-/* Opens @path as a directory, making what is missing of it. */
-static int make_path(int dir_fd, const char *path, int flags)
+static int enter(int dir_fd, const char *name, bool follows)
+{
+	int fd;
+
+	if (mkdirat(dir_fd, name, DIR_MODE) && errno != EEXIST)
+		return -errno;
+	if (follows)
+		return trust__find(dir_fd, name, &(struct path_walk){.use = PATH_WRITE});
+	fd = openat(dir_fd, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	return fd < 0 ? -errno : fd;
+}
+
+/* Opens @path as a directory, making what is missing of it. No link within a cache is followed. */
+static int make_path(int dir_fd, const char *path)
 {
 	int fd = openat(dir_fd, *path == '/' && dir_fd == AT_FDCWD ? "/" : ".", O_PATH | O_CLOEXEC);
 	char name[NAME_MAX + 1];
@@ -44,10 +57,7 @@ static int make_path(int dir_fd, const char *path, int flags)
 
 		if (length <= NAME_MAX) {
 			snprintf(name, sizeof(name), "%.*s", (int)length, path);
-			next = mkdirat(fd, name, DIR_MODE) && errno != EEXIST ? -errno : 0;
-			flags |= O_PATH | O_DIRECTORY | O_CLOEXEC;
-			if (!next && (next = openat(fd, name, flags)) < 0)
-				next = -errno;
+			next = enter(fd, name, dir_fd == AT_FDCWD);
 		}
 		close(fd);
 		fd = next;
@@ -58,7 +68,7 @@ static int make_path(int dir_fd, const char *path, int flags)
 
 int cache__lock(const struct cache *cache)
 {
-	int path_fd = make_path(AT_FDCWD, cache->dir, 0), fd;
+	int path_fd = make_path(AT_FDCWD, cache->dir), fd;
 
 	if (path_fd < 0)
 		return path_fd;
@@ -123,7 +133,7 @@ static int link_to(struct new_copy *copy, const char *directory)
 	*name++ = '\0';
 	if (snprintf(target, sizeof(target), "../../%s", directory) >= (int)sizeof(target))
 		return -ENAMETOOLONG;
-	fd = make_path(copy->cache_fd, parent, O_NOFOLLOW);
+	fd = make_path(copy->cache_fd, parent);
 	if (fd < 0)
 		return fd;
 	if (symlinkat(target, copy->index_fd, copy->temporary) ||
@@ -143,7 +153,7 @@ static int place(struct new_copy *copy, const char *name, char path[static PATH_
 
 	snprintf(path, PATH_MAX, "%s/%s", name + (*name == '/'),
 		 build_id__format(&copy->entry->id, hex));
-	fd = make_path(copy->cache_fd, path, O_NOFOLLOW);
+	fd = make_path(copy->cache_fd, path);
 	if (fd < 0)
 		return fd;
 	/* A copy in the place of one of perf's hard links is still perf's entry. */
@@ -212,12 +222,12 @@ static int write_and_publish(struct new_copy *copy, uint64_t limit,
 int cache__store(const struct cache *cache, const struct cache_entry *entry,
 		 int (*fill)(int fd, void *context), void *context)
 {
-	struct new_copy copy = {cache, entry, .cache_fd = make_path(AT_FDCWD, cache->dir, 0)};
+	struct new_copy copy = {cache, entry, .cache_fd = make_path(AT_FDCWD, cache->dir)};
 	int ret;
 
 	if (copy.cache_fd < 0)
 		return copy.cache_fd;
-	ret = copy.index_fd = make_path(copy.cache_fd, CACHE_INDEX_NAME, O_NOFOLLOW);
+	ret = copy.index_fd = make_path(copy.cache_fd, CACHE_INDEX_NAME);
 	if (ret >= 0)
 		ret = write_and_publish(&copy, cache->limit, fill, context);
 	io__close(&copy.index_fd);

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/macros.h"
 #include "base/regular_file.h"
 #include "base/strings.h"
 #include "cache/cache_layout.h"
@@ -96,6 +97,25 @@ static void read_file(const char *path, const uid_t *owner, struct buffer *dir)
 	buffer__release(&text);
 }
 
+/* A shell would have done this, had the path been typed there. Without a home it names nothing. */
+static void expand_home(const char *home, struct buffer *dir)
+{
+	static const char *const spellings[] = {"~", "$HOME", "${HOME}"};
+
+	for (size_t i = 0; dir->size && i < ARRAY_SIZE(spellings); i++) {
+		const char *text = buffer__string(dir);
+		size_t length = strlen(spellings[i]);
+		struct buffer expanded = {.failed = dir->failed};
+
+		if (!starts_with(text, spellings[i]) || (text[length] && text[length] != '/'))
+			continue;
+		if (home)
+			buffer__printf(&expanded, "%s%s", home, text + length);
+		buffer__release(dir);
+		*dir = expanded;
+	}
+}
+
 void cache_layout__configured_dir(uid_t uid, const char *home, struct buffer *dir)
 {
 	const char *only = getenv("PERF_CONFIG");
@@ -105,4 +125,5 @@ void cache_layout__configured_dir(uid_t uid, const char *home, struct buffer *di
 	if (!only && home &&
 	    snprintf(path, sizeof(path), "%s/.perfconfig", home) < (int)sizeof(path))
 		read_file(path, &uid, dir);
+	expand_home(home, dir);
 }

@@ -13,8 +13,8 @@
 #include "base/macros.h"
 #include "base/parse.h"
 #include "base/strings.h"
+#include "base/trust.h"
 #include "session/output_state.h"
-#include "base/path_walk.h"
 
 #define PIPE_SIZE (1024 * 1024) /* the most that Linux gives without privilege */
 #define FIRST_BYTES 1024
@@ -63,13 +63,18 @@ static int adopt(struct output_file *file, int fd)
 }
 
 /* Opens a device, a FIFO or another process's descriptor, which was @expected when we looked. */
-static int open_in_place(struct output_file *file, const struct stat *expected)
+static int open_in_place(struct output_file *file, const struct stat *expected,
+			 struct path_walk *walk)
 {
 	struct stat status;
 	int ret;
 
 	if (S_ISBLK(expected->st_mode))
 		return -EINVAL;
+	if (!trust__may_receive(expected, walk)) {
+		walk->untrusted = true;
+		return -EACCES;
+	}
 	ret = adopt(file,
 		    openat(file->dir_fd, file->base, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC));
 	if (!ret && (fstat(file->fd, &status) || !io__same_inode(&status, expected)))
@@ -131,7 +136,7 @@ static int open_folder(struct output_file *file, struct path_walk *walk)
 
 	if (!folder)
 		return -ENOMEM;
-	fd = path__open(AT_FDCWD, folder, walk);
+	fd = trust__find(AT_FDCWD, folder, walk);
 	free(folder);
 	file->dir_fd = MAX(fd, -1);
 	return MIN(fd, 0);
@@ -149,7 +154,8 @@ static int prepare_path(struct output_file *file, struct path_walk *walk)
 		return errno == ENOENT ? probe_folder(file) : -errno;
 
 	/* A link that leads nowhere, to a plain file, or where it should not, is an old file. */
-	target = S_ISLNK(status.st_mode) ? path__open(file->dir_fd, file->base, walk) : -1;
+	walk->descriptor = false;
+	target = S_ISLNK(status.st_mode) ? trust__find(file->dir_fd, file->base, walk) : -1;
 	walk->untrusted = false;
 	if (target >= 0) {
 		ret = fstat(target, &status) ? -errno : 0;
@@ -157,20 +163,20 @@ static int prepare_path(struct output_file *file, struct path_walk *walk)
 		if (ret)
 			return ret;
 		if (walk->descriptor)
-			return open_in_place(file, &status);
+			return open_in_place(file, &status, walk);
 	}
 	if (S_ISDIR(status.st_mode))
 		return -EISDIR;
 	if (S_ISREG(status.st_mode) || S_ISLNK(status.st_mode))
 		return probe_folder(file);
-	return open_in_place(file, &status);
+	return open_in_place(file, &status, walk);
 }
 
 struct output_file *output_file__prepare(const char *path, uid_t uid, gid_t gid, struct error *err)
 {
 	size_t size = strlen(path) + 1;
 	struct output_file *file = calloc(1, sizeof(*file) + size);
-	struct path_walk walk = {.owner = uid};
+	struct path_walk walk = {PATH_WRITE, .owner = uid};
 	int descriptor = descriptor_named(path);
 	const char *slash;
 	int ret;
@@ -191,7 +197,8 @@ struct output_file *output_file__prepare(const char *path, uid_t uid, gid_t gid,
 	if (!ret)
 		return file;
 	if (walk.untrusted)
-		error__set(err, ret, "cannot write %s: the path has another user's symbolic link",
+		error__set(err, ret,
+			   "cannot write %s: the path has another user's symbolic link or FIFO",
 			   path);
 	fail(file, ret, err);
 	output_file__free(file);

@@ -1,16 +1,19 @@
 #include "symbols/jit_files.h"
 
 #include <fcntl.h>
+#include <string.h>
 
 #include "base/io.h"
 #include "base/macros.h"
 #include "base/regular_file.h"
+#include "base/trust.h"
 #include "binary/jit_log.h"
 #include "binary/jitdump.h"
 #include "binary/perf_map_copy.h"
 #include "procfs/task.h"
 
-#define DUMP_LOG_MAX ((size_t)1 << 30)
+#define LOG_MAX ((size_t)1 << 30)
+#define BLOCK_SIZE (64 << 10)
 /* For a clock that is only estimated, and for the copies that version 0.1.0 made after an exit. */
 #define ESTIMATE_SLACK_NS NS_PER_SEC
 #define LATE_COPY_SLACK_NS (3 * NS_PER_SEC)
@@ -19,6 +22,7 @@
 struct program_lifetime {
 	int64_t from, to;
 	bool unwatched; /* it outlived the recording and has gone since, so ->to is only a bound */
+	struct process_users users; /* if it still runs */
 };
 
 /*
@@ -38,12 +42,15 @@ static int64_t date_of(const struct lookup_config *config, uint64_t time)
 }
 
 /* When the process that has @pid now began, in nanoseconds since 1970; 0 if there is none. */
-static int64_t present_start(uint32_t pid)
+static int64_t present_start(uint32_t pid, struct process_users *users)
 {
 	int proc = open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC);
 	struct task_stat task;
+	int dir_fd = procfs__open(proc, pid, ".");
 	bool found = !procfs__stat(proc, pid, &task);
 
+	process_users__read(users, dir_fd);
+	io__close(&dir_fd);
 	io__close(&proc);
 	return found ? (int64_t)clock__of_start(task.start_ticks) + clock__wall_offset() : 0;
 }
@@ -53,6 +60,7 @@ static struct program_lifetime lifetime_of(const struct lookup_config *config,
 {
 	uint64_t slack = config->wall_offset ? 0 : ESTIMATE_SLACK_NS;
 	struct program_lifetime life = {date_of(config, started - slack), .to = INT64_MAX};
+	struct process_users users = {0};
 	int64_t present;
 
 	if (program->until != STILL_RUNNING) {
@@ -62,12 +70,13 @@ static struct program_lifetime lifetime_of(const struct lookup_config *config,
 			life.to = MAX(life.to, config->written_at);
 		return life;
 	}
-	present = present_start(program->pid);
+	present = present_start(program->pid, &users);
 	/* A process that began later than this is another. */
 	if (present && present - (int64_t)ESTIMATE_SLACK_NS <=
 			       MAX(config->recorded_at, date_of(config, started))) {
 		if (!started)
 			life.from = present;
+		life.users = users;
 		return life;
 	}
 	life.unwatched = true;
@@ -85,9 +94,9 @@ static bool was_created_after(int fd, int64_t date)
 	       status.stx_btime.tv_sec > date / (int64_t)NS_PER_SEC + 1;
 }
 
-static enum unknown_reason check_times(const struct lookup_config *config,
-				       const struct program_lifetime *life, int fd,
-				       const struct stat *file)
+static enum unknown_reason check_file(const struct lookup_config *config,
+				      const struct program_lifetime *life, int fd,
+				      const struct stat *file)
 {
 	uint64_t late = file->st_mode == (S_IFREG | PERF_MAP_COPY_MODE) ? LATE_COPY_SLACK_NS : 0;
 
@@ -96,7 +105,35 @@ static enum unknown_reason check_times(const struct lookup_config *config,
 	if ((int64_t)((uint64_t)clock__stamp(file->st_mtim) - late) > life->to ||
 	    (life->unwatched && was_created_after(fd, config->written_at)))
 		return UNKNOWN_AMBIGUOUS;
-	return UNKNOWN_NONE;
+	return trust__speaks_for(fd, &life->users) ? UNKNOWN_NONE : UNKNOWN_UNTRUSTED_MAP;
+}
+
+/* Appends the first @size bytes of a map. Holes and NULs hold no line, and get no memory. */
+static int append_text(int fd, off_t size, struct buffer *log)
+{
+	size_t total = 0;
+
+	for (off_t at = 0; at < size;) {
+		char *block = buffer__reserve(log, BLOCK_SIZE);
+		ssize_t got;
+
+		if (!block)
+			return -ENOMEM;
+		at = lseek(fd, at, SEEK_DATA);
+		if (at < 0 || at >= size)
+			return at >= 0 || errno == ENXIO ? 0 : -errno;
+		got = pread(fd, block, (size_t)MIN(size - at, BLOCK_SIZE), at);
+		if (got <= 0)
+			return got ? -errno : 0;
+		at += got;
+		total += (size_t)got;
+		if (total > LOG_MAX)
+			return -EFBIG;
+		for (ssize_t i = 0; i < got; i++)
+			if (block[i])
+				log->data[log->size++] = block[i];
+	}
+	return 0;
 }
 
 static int read_map(const struct lookup_config *config, const struct program_lifetime *life,
@@ -104,24 +141,27 @@ static int read_map(const struct lookup_config *config, const struct program_lif
 {
 	int ret = regular_file__openf("%s/perf-%u.map", config->jit_dir, pid), fd = ret;
 	struct jit_record lines = {JIT_LINES, .to = UINT64_MAX};
-	struct buffer text = {0};
-	struct stat file;
+	const size_t start = log->size;
+	struct stat file, after;
 
 	*no_map = fd == -ENOENT || fd == -ENODEV ? UNKNOWN_ANONYMOUS : UNKNOWN_UNREADABLE;
-	if (fd < 0 || fstat(fd, &file) || (*no_map = check_times(config, life, fd, &file))) {
+	if (fd < 0 || fstat(fd, &file) || (*no_map = check_file(config, life, fd, &file))) {
 		io__close(&fd);
 		return ret == -ENOMEM ? ret : 0;
 	}
-	ret = regular_file__read(fd, &text);
-	/* If it grew meanwhile, its last lines are younger than its time says. */
-	if (config->wall_offset && text.size == (size_t)file.st_size)
-		lines.to = jit_log__written_by(&file, config->wall_offset);
-	lines.size = (uint32_t)text.size;
-	if (ret)
+	jit_log__append(log, lines, NULL);
+	ret = buffer__status(log) ?: append_text(fd, file.st_size, log);
+	/* If it was written meanwhile, some lines are younger than its time says. */
+	if (config->wall_offset && !fstat(fd, &after) && after.st_size == file.st_size)
+		lines.to = jit_log__written_by(&after, config->wall_offset);
+	close(fd);
+	if (ret) {
 		*no_map = UNKNOWN_UNREADABLE;
-	else
-		jit_log__append(log, lines, text.data);
-	buffer__release(&text);
+		log->size = start;
+	} else {
+		lines.size = (uint32_t)(log->size - start - sizeof(lines));
+		memcpy(log->data + start, &lines, sizeof(lines));
+	}
 	return ret == -ENOMEM ? ret : 0;
 }
 
@@ -135,7 +175,7 @@ static int read_dump(const struct lookup_config *config, const struct program_li
 	if (fd < 0)
 		return fd == -ENOMEM ? fd : 0;
 	if ((!mapped->file.inode || mapped->file.inode == file.st_ino) &&
-	    !check_times(config, life, fd, &file) && !jitdump__read(&dump, fd, log, DUMP_LOG_MAX) &&
+	    !check_file(config, life, fd, &file) && !jitdump__read(&dump, fd, log, LOG_MAX) &&
 	    dump.cut)
 		jit_log__append(log, (struct jit_record){JIT_DUMP_READ, .to = dump.latest ?: 1},
 				NULL);

@@ -34,6 +34,14 @@ def test_copies_go_where_perfconfig_has_perf_look(home, text, name):
     assert leaves("perf.data").most_common(1)[0][0] == "busy_alpha"
 
 
+@pytest.mark.parametrize("spelling", ["~", "$HOME"])
+def test_a_tilde_in_perfconfig_is_the_home(home, spelling):
+    (home / ".perfconfig").write_text(f"[buildid]\ndir = {spelling}/cache\n")
+    record_and_remove()
+    assert (home / "cache/.build-id").is_dir() and not Path(spelling).exists()
+    assert leaves("perf.data").most_common(1)[0][0] == "busy_alpha"
+
+
 def test_copies_from_before_the_setting_are_still_read(home):
     record_and_remove()
     (home / ".perfconfig").write_text(f"[buildid]\ndir = {home}/cache\n")

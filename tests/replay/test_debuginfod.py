@@ -13,10 +13,11 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import BUILD, need_program, run, spawn, synthtrace, wait_until
+from support.harness import BUILD, SYNTHTRACE, need_program, run, spawn, synthtrace, wait_until
 from support.report import leaves, report
 from support.script import Binary
 from support.stripped import BASE, PID, SOURCE, build_library, recording
+from support.users import NOBODY
 
 pytestmark = [pytest.mark.privileged, pytest.mark.host_only]
 
@@ -84,6 +85,26 @@ def test_only_sampled_builds_are_fetched_and_only_once(library, server):
     assert "\tsecond+" in synthtrace("lookup", "-i", path, "-p", PID,
                                      hex(library.symbols["second"])).stdout
     assert wait_until(requested) == [(library.build_id, "debuginfo")]
+
+
+@pytest.mark.parametrize("keeps_home", [False, True], ids=["sudo", "sudo -E"])
+@pytest.mark.parametrize("packs", [False, True], ids=["report", "archive"])
+def test_under_sudo_downloads_go_to_the_callers_cache(library, server, account, home, keeps_home,
+                                                      packs):
+    os.replace(recording(library, library.inside("first")), "perf.data")
+    passwd = account.home / "passwd"
+    passwd.write_text(f"user:x:{NOBODY}:{NOBODY}::{account.home}:\n")
+    sudo = ["unshare", "-m", "sh", "-ec", 'mount --bind "$0" /etc/passwd; exec env "$@"', passwd,
+            f"HOME={account.home if keeps_home else home}", f"SUDO_UID={NOBODY}",
+            f"SUDO_GID={NOBODY}", SYNTHTRACE]
+    if packs:
+        run(*sudo, "archive", "-o", "out.tar.zst")
+        assert leaves("out.tar.zst", "--debuginfod-timeout", 0) == {"first": 1}
+    else:
+        assert "first" in run(*sudo, "report").stdout
+    cache = account.home / ".cache"
+    assert {entry.lstat().st_uid for entry in (cache, *cache.rglob("*"))} == {NOBODY}
+    assert list(cache.rglob("debuginfo")) and not (home / ".cache").exists()
 
 
 def test_a_binary_that_is_gone_is_fetched_too(library, path, server):

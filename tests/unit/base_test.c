@@ -9,7 +9,6 @@
 #include "base/ids.h"
 #include "base/macros.h"
 #include "base/parse.h"
-#include "base/path_walk.h"
 #include "base/table.h"
 #include "support/unit.h"
 
@@ -146,20 +145,6 @@ static void ids_are_read_as_people_and_pidof_list_them(void **state)
 	free(ids.items);
 }
 
-static void a_confined_walk_stays_below_its_directory(void **state)
-{
-	struct path_walk walk = {.confined = true};
-	int root = open("/proc", O_PATH), link = path__open(root, "/self", &walk);
-	struct stat status;
-
-	assert_int_equal(fstat(link, &status), 0);
-	assert_true(S_ISLNK(status.st_mode));
-	assert_int_equal(path__open(root, "/self/stat", &walk), -ENOTDIR);
-	assert_int_equal(path__open(root, "/../proc", &walk), -ENOENT);
-	close(link);
-	close(root);
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -168,7 +153,6 @@ int main(void)
 		cmocka_unit_test(seconds_are_exact_to_the_nanosecond),
 		cmocka_unit_test(ids_are_read_as_people_and_pidof_list_them),
 		cmocka_unit_test(any_bytes_become_text),
-		cmocka_unit_test(a_confined_walk_stays_below_its_directory),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -276,6 +276,25 @@ static void root_follows_a_strangers_link_only_to_what_is_the_strangers(void **s
 	output_file__free(file);
 }
 
+static void a_strangers_fifo_gets_no_output_by_any_path(void **state)
+{
+	int reader;
+
+	need_root();
+	assert_int_equal(mkfifo("theirs", 0666) || chown("theirs", OTHER_UID, -1) ||
+				 mkfifo("callers", 0600) || chown("callers", CALLER, -1),
+			 0);
+	plant("theirs", "their-link", OTHER_UID);
+	plant("theirs", "our-link", 0);
+	assert_refused("theirs", -EACCES);
+	assert_refused("their-link", -EACCES);
+	assert_refused("our-link", -EACCES);
+	reader = open("callers", O_RDONLY | O_NONBLOCK);
+	write_through("callers", "a");
+	assert_int_equal(read(reader, &(char){0}, 1), 1);
+	close(reader);
+}
+
 static void swapping_the_folder_after_the_check_redirects_nothing(void **state)
 {
 	struct output_file *file;
@@ -326,6 +345,7 @@ int main(void)
 		TEST(a_device_is_neither_ours_nor_seekable),
 		TEST(a_descriptor_can_seek_only_in_an_empty_file_without_append),
 		TEST(links_to_a_file_are_replaced_and_not_written_through),
+		TEST(a_strangers_fifo_gets_no_output_by_any_path),
 		TEST(root_follows_a_strangers_link_only_to_what_is_the_strangers),
 		TEST(swapping_the_folder_after_the_check_redirects_nothing),
 		TEST(rotation_keeps_the_newest_of_its_own_files),
