@@ -14,6 +14,12 @@
 
 /* 0, or the second in which the first signal to stop came. */
 static volatile sig_atomic_t stop_asked;
+static volatile sig_atomic_t file_signals;
+
+static void ask_for_file(int number)
+{
+	file_signals = (file_signals + 1) % SIG_ATOMIC_MAX;
+}
 
 /* One keypress often arrives twice, through sudo or timeout. Only a later one means "at once". */
 static void ask_to_stop(int number)
@@ -39,11 +45,14 @@ static void handle_signals(void)
 	sigaction(SIGTERM, &stop, NULL);
 	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN)
 		sigaction(SIGHUP, &stop, NULL);
+	sigaction(SIGUSR2, &(struct sigaction){.sa_handler = ask_for_file, .sa_flags = SA_RESTART},
+		  NULL);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	sigemptyset(&wanted);
 	sigaddset(&wanted, SIGINT);
 	sigaddset(&wanted, SIGTERM);
+	sigaddset(&wanted, SIGUSR2);
 	sigprocmask(SIG_UNBLOCK, &wanted, NULL);
 }
 
@@ -88,8 +97,9 @@ void live_run__prepare(struct record_options *options)
 	find_owner(config);
 	fit_default_frequency(options);
 	config->stop = &stop_asked;
+	config->file_signals = &file_signals;
 	config->notifier = config->capture.notifier = config->binaries.notifier =
-		&message__notifier;
+		config->destination.notifier = &message__notifier;
 }
 
 void live_run__stop(void)

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/buffer.h"
 #include "base/ids.h"
@@ -206,6 +207,16 @@ static struct bound_option *find_option(struct option_parser *parser, int key)
 	return NULL;
 }
 
+/*
+ * The further IDs of an unquoted -p $(pidof NAME). Where operands are files, a number is one only
+ * if there is such a file.
+ */
+static bool is_further_id(const struct subcommand *subcommand, const char *word)
+{
+	return *word && !word[strspn(word, "0123456789")] &&
+	       (subcommand->operands != OPERANDS_WORDS || access(word, F_OK) != 0);
+}
+
 int options__parse(const struct subcommand *subcommand, void *values, int argc, char **argv)
 {
 	struct option_parser parser = {0};
@@ -219,6 +230,9 @@ int options__parse(const struct subcommand *subcommand, void *values, int argc, 
 			ret = help__print(subcommand);
 		else
 			ret = option ? take(option, optarg ?: "") : refuse(&parser, key, argv);
+		while (!ret && option && option->spec->take == option__ids && optind < argc &&
+		       is_further_id(subcommand, argv[optind]))
+			ret = take(option, argv[optind++]);
 	}
 	if (!ret && optind < argc && subcommand->operands == OPERANDS_NONE)
 		ret = message__usage("unexpected argument '%s'; %s", argv[optind],

@@ -126,9 +126,9 @@ static const struct option_spec profile_specs[] = {
 const struct option_group push_profile_options = OPTION_GROUP("Profiles", profile_specs);
 
 static const struct option_spec rate_specs[] = {
-	{'F', "freq", "HZ", "samples a second on each CPU: 19 by default", option__number,
-	 FIELD(record.config.capture.info.frequency), .min = 1, .max = INT32_MAX,
-	 OPTION_GIVEN(struct push_options, record.frequency_given)},
+	{'F', "freq", "HZ", "samples a second on each CPU: 19 by default",
+	 record_options__take_frequency, FIELD(record.config.capture.info.frequency), .min = 1,
+	 .max = INT32_MAX, OPTION_GIVEN(struct push_options, record.frequency_given)},
 };
 const struct option_group push_rate_options = OPTION_GROUP("Sampling", rate_specs);
 

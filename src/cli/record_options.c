@@ -31,6 +31,9 @@
 #define STACK_SIZE_MAX 65528
 #define WORKERS_MAX 4096
 #define CPU_MAX 65535
+#define KEEP_MIN_NS (500 * NS_PER_MS)
+#define KEEP_MAX_NS (86400 * NS_PER_SEC)
+#define DEFAULT_KEEP_BYTES (256U << 20)
 /* The kernel sets no sampling timer to less. */
 #define CLOCK_PERIOD_MIN 10000
 /* Samples a second to make room for, where -c gives no hint. */
@@ -65,8 +68,8 @@ static const struct option_spec target_specs[] = {
 	 .manual = "Their children are included too, to any depth."},
 	{'t', "tid", "TID,...", "trace these threads", option__ids, FIELD(config.targets.tids),
 	 .min = 1, .manual = "The main thread and the mappings of their process are recorded too."},
-	{'G', "cgroup", "CGROUP", "trace this cgroup and all below it", option__path,
-	 FIELD(config.targets.cgroup),
+	{'G', "cgroup", "CGROUP", "trace this cgroup or systemd unit, and all below it",
+	 option__path, FIELD(config.targets.cgroup),
 	 .manual = "Tracing goes on if the cgroup is removed and created again."},
 	{'u', "uid", "USER", "trace every process with this real user ID or name", take_user,
 	 FIELD(config.targets), .expected = "the name of a user that exists, or a user ID"},
@@ -95,6 +98,14 @@ static int take_events(void *field, const char *text, const struct option_spec *
 		info->event_count = MAX(info->event_count, index + 1);
 		text += length;
 	} while (*text++);
+	return 0;
+}
+
+int record_options__take_frequency(void *field, const char *text, const struct option_spec *spec)
+{
+	if (strcmp(text, "max") != 0)
+		return option__number(field, text, spec);
+	*(uint32_t *)field = MIN(sampler__max_frequency(), NS_PER_SEC / CLOCK_PERIOD_MIN);
 	return 0;
 }
 
@@ -148,11 +159,11 @@ static int take_call_graph(void *field, const char *text, const struct option_sp
 }
 
 static const struct option_spec sampling_specs[] = {
-	{'F', "freq", "HZ", "samples a second: 997 by default, 0 for none", option__number,
-	 FIELD(config.capture.info.frequency), .max = INT32_MAX,
+	{'F', "freq", "HZ", "samples a second: 997 by default, 0 for none, or max",
+	 record_options__take_frequency, FIELD(config.capture.info.frequency), .max = INT32_MAX,
 	 OPTION_GIVEN(struct record_options, frequency_given),
 	 .manual =
-		 "If the kernel's limit is below 997, that is the default. An idle CPU gives no samples, except while it serves an interrupt or a softirq."},
+		 "max is the kernel's limit. If that is below 997, it is the default. An idle CPU gives no samples, except while it serves an interrupt or a softirq."},
 	{'c', "count", "COUNT", "take one sample every COUNT events, instead of -F", option__number,
 	 FIELD(config.capture.info.period), .min = 1, .max = INT64_MAX,
 	 .manual = "A clock event counts nanoseconds."},
@@ -199,7 +210,10 @@ static int take_switch(void *field, const char *text, const struct option_spec *
 	bool has_unit = text[strspn(text, "0123456789.")] != '\0';
 	struct destination_config *destination = field;
 
+	destination->switches = true;
 	destination->switch_ns = destination->switch_bytes = 0;
+	if (!strcmp(text, "signal"))
+		return 0;
 	if (has_unit && !parse__seconds(text, &destination->switch_ns))
 		parse__size(text, &destination->switch_bytes);
 	return destination->switch_ns || destination->switch_bytes ? 0 : -EINVAL;
@@ -216,7 +230,7 @@ static const struct option_spec output_specs[] = {
 	{'o', "output", "FILE", "where to write: perf.data, or stdout (-) if that is a pipe",
 	 option__path, FIELD(config.destination.path),
 	 .manual =
-		 "With --switch-output the default is always perf.data. The file has mode 0600, and an old one is kept as FILE.old."},
+		 "With --switch-output or --keep-last the default is always perf.data. The file has mode 0600, and an old one is kept as FILE.old."},
 	{0, "format", "FORMAT", "what to write: perf (default), text or json", option__choice,
 	 FIELD(config.destination.format), .choices = "perf|text|json",
 	 .manual =
@@ -231,12 +245,23 @@ static const struct option_spec output_specs[] = {
 	 FIELD(config.capture.info.cgroups)},
 	{0, "no-bpf-event", NULL, "leave out BPF and Python names, which some readers refuse",
 	 option__set, FIELD(config.capture.info.no_ksymbols)},
-	{0, "switch-output", "WHEN", "start a new file at a size (100M) or after a time (15m)",
+	{0, "switch-output", "WHEN", "start a new file at a size (100M), a time (15m) or a signal",
 	 take_switch, FIELD(config.destination),
-	 .expected = "a size such as 100M, or a time such as 30s, 15m or 1h",
-	 .manual = "Each file can be read without the others."},
+	 .expected = "a size such as 100M, a time such as 30s, 15m or 1h, or signal",
+	 .manual =
+		 "Each file can be read without the others. SIGUSR2 starts a new one too, at most once a second; with the word signal, only it does."},
+	{0, "keep-last", "SECS", "keep this much of the past in memory; SIGUSR2 saves it",
+	 option__seconds, FIELD(config.destination.keep_ns), .min = KEEP_MIN_NS, .max = KEEP_MAX_NS,
+	 .expected = "seconds from 0.5 to 86400",
+	 .manual =
+		 "Nothing is written until SIGUSR2 comes or the run ends. Each file holds up to half as much again, and is named as with --switch-output."},
+	{0, "keep-size", "SIZE", "the most memory that --keep-last takes (256M)", option__size,
+	 FIELD(config.destination.keep_bytes), .min = 1 << 20, .max = 1ULL << 40,
+	 .expected = "a size of 1M or more",
+	 .manual = "Past it, less time is kept, with a warning."},
 	{0, "switch-max-files", "N", "keep only the last N of those files", option__number,
-	 FIELD(config.destination.switch_keep), .min = 1, .max = INT32_MAX},
+	 FIELD(config.destination.switch_keep), .min = 1, .max = INT32_MAX,
+	 .manual = "The files of earlier runs are not counted, and stay."},
 	{0, "stats", "FILE", "write the counts, losses, repairs and times as JSON", option__path,
 	 FIELD(stats_path)},
 	{0, "ready-fd", "FD", "write a byte to FD and close it once nothing can be missed",
@@ -365,7 +390,7 @@ static bool stderr_is_stdout(void)
 }
 
 /* Our messages and the command's output go to stderr, and would corrupt perf.data there. */
-static int choose_output(struct record_options *options, bool switches)
+static int choose_output(struct record_options *options)
 {
 	struct destination_config *destination = &options->config.destination;
 	const char *path = destination->path;
@@ -373,7 +398,9 @@ static int choose_output(struct record_options *options, bool switches)
 	if (destination->format != FORMAT_PERF) {
 		destination->path = path ?: "-";
 	} else if (!path) {
-		destination->path = stdout_is_pipe() && !switches ? "-" : "perf.data";
+		destination->path = stdout_is_pipe() && !destination_config__is_series(destination)
+					    ? "-"
+					    : "perf.data";
 		if (*destination->path == '-' && stderr_is_stdout() &&
 		    (options->command || !options->quiet)) {
 			destination->path = "perf.data";
@@ -421,20 +448,31 @@ int record_options__complete_without_output(struct record_options *options)
 	return complete_targets(options) ?: complete_sampling(options);
 }
 
+static int complete_series(struct record_options *options)
+{
+	struct destination_config *destination = &options->config.destination;
+
+	if (destination->switch_keep && !destination_config__is_series(destination))
+		return message__usage("'--switch-max-files' needs --switch-output or --keep-last");
+	if (destination->switches && destination->keep_ns)
+		return message__usage("'--keep-last' cannot be combined with --switch-output");
+	if (destination->keep_bytes && !destination->keep_ns)
+		return message__usage("'--keep-size' needs --keep-last");
+	destination->keep_bytes = destination->keep_bytes ?: DEFAULT_KEEP_BYTES;
+	return EXIT_SUCCESS;
+}
+
 static int complete(struct record_options *options)
 {
 	struct destination_config *destination = &options->config.destination;
-	bool switches = destination->switch_bytes || destination->switch_ns;
-	int status = complete_targets(options);
+	int status = complete_targets(options) ?: complete_series(options);
 
 	if (status)
 		return status;
-	if (destination->switch_keep && !switches)
-		return message__usage("'--switch-max-files' needs --switch-output");
 	/* perf finds a file's unwind tables through its data mappings. */
 	if (options->config.capture.info.call_graph == CALL_GRAPH_DWARF)
 		options->config.capture.info.data_maps = true;
-	status = choose_output(options, switches);
+	status = choose_output(options);
 	if (status)
 		return status;
 	if (options->stats_path && !strcmp(options->stats_path, destination->path) &&

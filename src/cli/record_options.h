@@ -12,7 +12,7 @@ struct record_options {
 	bool frequency_given;
 };
 
-option_take_fn record_options__take_ready_fd;
+option_take_fn record_options__take_ready_fd, record_options__take_frequency;
 
 /* Sets the defaults. */
 void record_options__init(struct record_options *options);

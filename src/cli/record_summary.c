@@ -58,7 +58,7 @@ static void suggest(const struct recording_config *config, const struct recordin
 	/* Already escaped, and for a shell: message__print() would do it again. */
 	if (stats->counts[EVENT_SAMPLE])
 		fprintf(stderr,
-			"synthtrace: next, try: perf%s report%s   or: synthtrace report%s%s\n",
+			"synthtrace: next, try: synthtrace report%s%s   or: perf%s report%s\n",
 			buffer__string(&cache), buffer__string(&input), buffer__string(&cache),
 			buffer__string(&input));
 	else
@@ -96,6 +96,7 @@ static void describe_chains(struct buffer *out, const uint64_t chains[static CHA
 void record_summary__print(const struct recording_config *config,
 			   const struct recording_stats *stats, bool quiet)
 {
+	const char *path = config->destination.path;
 	struct buffer line = {0};
 
 	if (stats->ending == ENDING_DISK_FULL)
@@ -124,10 +125,15 @@ void record_summary__print(const struct recording_config *config,
 	if (quiet)
 		return;
 	describe(&line, stats);
-	if (stats->files > 1)
+	if (stats->saved_ns)
+		buffer__printf(&line, ", and saved the last %.1f s in %s",
+			       (double)stats->saved_ns / NS_PER_SEC, stats->path);
+	else if (stats->files > 1)
 		buffer__printf(&line, ", in %" PRIu64 " files up to %s", stats->files, stats->path);
 	else if (*stats->path)
 		buffer__printf(&line, ", in %s", stats->path);
+	else if (path)
+		buffer__printf(&line, ", to %s", strcmp(path, "-") ? path : "standard output");
 	describe_chains(&line, stats->chains);
 	message__print("recorded %s", buffer__string(&line));
 	buffer__release(&line);

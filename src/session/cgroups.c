@@ -13,6 +13,8 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "base/macros.h"
+#include "base/strings.h"
 #include "procfs/seed.h"
 
 #define DIRECTORY (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
@@ -112,6 +114,80 @@ static int walk_all(int fd, visit_fn visit, void *context)
 
 	buffer__release(&path);
 	return ret;
+}
+
+struct unit_search {
+	char name[NAME_MAX + 1];
+	size_t count; /* of the best matches */
+	bool of_system; /* those are the system's own, not a user's or a container's */
+	struct buffer paths; /* of those, with " or " between them */
+};
+
+/* systemd puts its own units in slices. Anything else above a unit belongs to another manager. */
+static bool has_only_slices_above(const char *path)
+{
+	for (const char *end; (end = strchr(path + 1, '/')); path = end)
+		if (!starts_with(memrchr(path, '.', (size_t)(end - path)) ?: "", ".slice/"))
+			return false;
+	return true;
+}
+
+static int match_unit(void *context, int fd, const char *path)
+{
+	struct unit_search *search = context;
+	const char *name = strrchr(path, '/') + 1;
+	bool of_system = has_only_slices_above(path);
+
+	/* systemd puts _ before a name that the kernel's files could have, such as io.service. */
+	if (strcmp(name + (*name == '_'), search->name) != 0 || of_system < search->of_system)
+		return 0;
+	if (of_system > search->of_system)
+		search->count = search->paths.size = 0;
+	search->of_system = of_system;
+	buffer__printf(&search->paths, "%s%s", search->count++ ? " or " : "", path);
+	return buffer__status(&search->paths);
+}
+
+static int find_unit(int root, const char *name, struct buffer *path, struct error *err)
+{
+	bool has_type = ends_with(name, ".service") || ends_with(name, ".scope") ||
+			ends_with(name, ".slice");
+	struct unit_search search = {0};
+	int ret;
+
+	snprintf(search.name, sizeof(search.name), "%s%s", name, has_type ? "" : ".service");
+	ret = walk_all(root, match_unit, &search);
+	*path = search.paths;
+	if (ret || search.count == 1)
+		return ret;
+	if (search.count)
+		return error__set(err, -EINVAL, "several units are named '%s'; give -G %s",
+				  search.name, buffer__string(path));
+	return error__set(err, -ENOENT,
+			  "cannot find the cgroup '%s', and no unit named %s is running", name,
+			  search.name);
+}
+
+int cgroups__find(const char *name, struct buffer *path, uint64_t *id, struct error *err)
+{
+	struct error as_path = {0};
+	int fd = cgroups__open(name, id, &as_path), root = -1, ret;
+
+	if (fd == -ENOENT && !strchr(name, '/'))
+		root = open_hierarchy();
+	if (root >= 0) {
+		ret = find_unit(root, name, path, err);
+		fd = ret ?: cgroups__open(buffer__string(path), id, err);
+	} else if (fd < 0) {
+		error__set(err, fd, "%s", as_path.text);
+	} else {
+		buffer__puts(path, name);
+	}
+	ret = MIN(fd, 0);
+	io__close(&fd);
+	io__close(&root);
+	buffer__string(path);
+	return ret ?: buffer__status(path);
 }
 
 static int add_processes(void *context, int fd, const char *path)

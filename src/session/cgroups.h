@@ -7,6 +7,9 @@
 /* @name is a directory of the hierarchy, or a path within it. Returns its descriptor. */
 int cgroups__open(const char *name, uint64_t *id, struct error *err);
 
+/* @name may also be a systemd unit's. Fills the empty @path with what cgroups__open() takes. */
+int cgroups__find(const char *name, struct buffer *path, uint64_t *id, struct error *err);
+
 /* Appends the processes in the cgroup and below it; one may appear more than once. */
 int cgroups__list_processes(int fd, id_list *pids);
 

@@ -14,18 +14,14 @@
 /* Files that are switched by time repeat their state at about a megabyte a second at most. */
 #define NS_PER_STATE_BYTE 1000
 
-static bool switches(const struct destination_config *config)
-{
-	return config->switch_bytes || config->switch_ns;
-}
-
 static const struct sink_ops destination_ops;
 
 int destination__prepare(struct destination *d, const struct destination_config *config,
 			 const struct recording_info *info, struct error *err)
 {
-	*d = (struct destination){{.ops = &destination_ops}, config, info, err, .fd = -1,
-				  .most_bytes = UINT64_MAX};
+	*d = (struct destination){
+		{.ops = &destination_ops}, config, info, err, .fd = -1, .file_due = UINT64_MAX,
+		.most_bytes = UINT64_MAX};
 	if (!config->path)
 		return 0;
 	d->file = output_file__prepare(d->config->path, d->config->uid, d->config->gid, err);
@@ -35,34 +31,58 @@ int destination__prepare(struct destination *d, const struct destination_config 
 		return error__set(
 			err, -EINVAL,
 			"will not write perf.data to a terminal; use a pipe, -o FILE or --format text");
-	if (switches(d->config) && !output_file__is_ours(d->file))
-		return error__set(err, -EINVAL,
-				  "--switch-output needs a file, not '%s'; use -o FILE",
+	if (destination_config__is_series(config) && !output_file__is_ours(d->file))
+		return error__set(err, -EINVAL, "%s needs a file, not '%s'; use -o FILE",
+				  config->keep_ns ? "--keep-last" : "--switch-output",
 				  output_file__name(d->file));
 	return 0;
 }
 
-static int open_sink(struct destination *d, int fd)
+static struct sink *new_writer(const struct destination *d, int fd, struct error *err)
 {
 	enum lines_format lines = d->config->format == FORMAT_JSON ? LINES_JSON : LINES_TEXT;
 	enum perfdata_form form = output_file__can_seek(d->file) ? PERFDATA_FILE : PERFDATA_PIPE;
 	const char *name = output_file__name(d->file);
-	struct error *err = d->err;
 
+	return d->config->format == FORMAT_PERF ? perfdata_writer__new(fd, name, form, d->info, err)
+						: lines__new(fd, name, lines, d->info, err);
+}
+
+static int open_in_file(struct destination *d, int fd)
+{
 	if (fd < 0)
 		return fd;
 	d->fd = fd;
 	d->files++;
 	d->wall_offset = clock__wall_offset();
-	if (d->config->format == FORMAT_PERF)
-		d->writer = perfdata_writer__new(fd, name, form, d->info, err);
-	else
-		d->writer = lines__new(fd, name, lines, d->info, err);
-	return d->writer ? 0 : err->code;
+	d->writer = new_writer(d, fd, d->err);
+	return d->writer ? 0 : d->err->code;
+}
+
+static int open_in_memory(struct destination *d)
+{
+	d->writer = &d->flight.sink;
+	if (flight_recorder__add_segment(&d->flight, d->reached))
+		return error__system(d->err, -ENOMEM, "cannot keep the recording in memory");
+	return 0;
+}
+
+/* They may be all that is left of a crash, so they stay. But restarts could fill the disk. */
+static void warn_of_earlier_files(const struct destination *d)
+{
+	uint64_t bytes, count = output_file__count_stamped(d->file, &bytes);
+
+	if (count)
+		notifier__warn(
+			d->config->notifier,
+			"earlier runs left %llu file%s named %s.TIME (%.1f MiB), which --switch-max-files does not count or delete",
+			(unsigned long long)count, count == 1 ? "" : "s", d->config->path,
+			(double)bytes / (1 << 20));
 }
 
 int destination__open(struct destination *d)
 {
+	const struct destination_config *config = d->config;
 	int fd;
 
 	if (!d->file)
@@ -71,14 +91,22 @@ int destination__open(struct destination *d)
 	/* Text has no header, and the pipe form holds its own back until the first flush. */
 	if (fd >= 0)
 		fd = output_file__check_room(d->file, d->err) ?: fd;
-	if (fd >= 0)
-		d->reserve = MIN(DISK_RESERVE, disk__available(fd) / 4);
-	return open_sink(d, fd);
+	if (fd < 0)
+		return fd;
+	d->reserve = MIN(DISK_RESERVE, disk__available(fd) / 4);
+	d->reached = clock__now();
+	if (config->switch_keep)
+		warn_of_earlier_files(d);
+	if (!config->keep_ns)
+		return open_in_file(d, fd);
+	output_file__discard(d->file);
+	flight_recorder__init(&d->flight, config->keep_ns, config->keep_bytes, config->notifier);
+	return open_in_memory(d);
 }
 
 int destination__commit(struct destination *d)
 {
-	int fd = d->file ? output_file__commit(d->file, d->err) : 0;
+	int fd = d->file && !d->config->keep_ns ? output_file__commit(d->file, d->err) : 0;
 
 	return MIN(fd, 0);
 }
@@ -87,10 +115,32 @@ int destination__begin(struct destination *d)
 {
 	if (!d->file)
 		return 0;
+	if (d->config->keep_ns)
+		flight_recorder__end_state(&d->flight);
 	d->opened = clock__now();
 	d->opening_bytes = d->writer->bytes;
 	d->flushed = 0;
 	return sink__flush(&d->sink, d->err);
+}
+
+void destination__reach(struct destination *d, uint64_t time)
+{
+	d->reached = MAX(d->reached, time);
+}
+
+void destination__ask_for_file(struct destination *d, uint64_t time, uint64_t pause_ns)
+{
+	if (destination_config__is_series(d->config))
+		d->file_due =
+			MIN(d->file_due, MAX(time, d->last_asked ? d->last_asked + pause_ns : 0));
+}
+
+/* With no reserve, the disk was full for all but root, whose share is not known. */
+static uint64_t room_on_disk(const struct destination *d, int fd)
+{
+	uint64_t available = d->reserve && fd >= 0 ? disk__available(fd) : UINT64_MAX;
+
+	return available == UINT64_MAX ? UINT64_MAX : available - MIN(available, d->reserve);
 }
 
 static int write_event(struct sink *sink, const struct event *event, struct error *err)
@@ -101,18 +151,15 @@ static int write_event(struct sink *sink, const struct event *event, struct erro
 static int flush_if_due(struct sink *sink, struct error *err)
 {
 	struct destination *d = CONTAINER_OF(sink, struct destination, sink);
-	uint64_t now = clock__now(), available;
+	uint64_t now = clock__now(), room;
 	int ret;
 
 	if (d->flushed && now - d->flushed < FLUSH_NS)
 		return 0;
 	d->flushed = now;
 	ret = sink__flush(d->writer, err);
-	/* With no reserve, the disk was full for all but root, whose share is not known. */
-	available = d->reserve ? disk__available(d->fd) : UINT64_MAX;
-	d->most_bytes = available == UINT64_MAX
-				? UINT64_MAX
-				: d->writer->bytes + available - MIN(available, d->reserve);
+	room = room_on_disk(d, d->fd);
+	d->most_bytes = room == UINT64_MAX ? UINT64_MAX : d->writer->bytes + room;
 	return ret;
 }
 
@@ -138,16 +185,21 @@ bool destination__exceeds_limit(const struct destination *d)
 	       (d->config->switch_ns && d->config->switch_ns < least_ns(d));
 }
 
-bool destination__is_full(const struct destination *d)
+bool destination__wants_segment(const struct destination *d)
 {
 	const struct destination_config *config = d->config;
 	uint64_t bytes = d->writer ? d->writer->bytes : 0;
 
+	if (config->keep_ns)
+		return d->reached >= d->file_due ||
+		       flight_recorder__wants_segment(&d->flight, d->reached);
 	/* The disk has no room for the state of another file. */
 	if (bytes + d->opening_bytes >= d->most_bytes)
 		return false;
+	if (d->reached >= d->file_due)
+		return true;
 	/* A file has one offset to the date, which a suspend or a step of the clock spoils. */
-	if (switches(config) && llabs(clock__wall_offset() - d->wall_offset) > CLOCK_STEP_NS)
+	if (config->switches && llabs(clock__wall_offset() - d->wall_offset) > CLOCK_STEP_NS)
 		return true;
 	if (config->switch_bytes)
 		return bytes >= MAX(config->switch_bytes, least_bytes(d));
@@ -170,22 +222,69 @@ static int close_sink(struct destination *d)
 	return ret;
 }
 
-int destination__switch(struct destination *d)
+/* The file gets its name only when it is whole. */
+static int save_recent_past(struct destination *d, struct error *err)
 {
-	int ret;
+	int ret, fd = output_file__stage(d->file, err);
+	struct sink *writer = fd < 0 ? NULL : new_writer(d, fd, err);
 
-	ret = close_sink(d);
+	ret = writer ? flight_recorder__replay(&d->flight, d->reached, writer, room_on_disk(d, fd),
+					       err)
+		     : err->code;
+	ret = ret ?: sink__finish(writer, err);
+	ret = ret ?: output_file__rotate_last(d->file, d->config->switch_keep, err);
+	if (ret) {
+		error__system(err, ret, "cannot write %s", output_file__name(d->file));
+	} else {
+		d->earlier_bytes += writer->bytes;
+		d->files++;
+		d->saved_ns = d->reached - flight_recorder__start(&d->flight, d->reached);
+	}
+	sink__free(writer);
+	output_file__discard(d->file);
+	return ret;
+}
+
+/* What could not be written is still in memory, so it is worth going on. */
+static void save_and_go_on(struct destination *d)
+{
+	struct error err = {0};
+	int ret = save_recent_past(d, &err);
+
 	if (ret)
-		return ret;
-	return open_sink(d, output_file__rotate(d->file, d->config->switch_keep, d->err));
+		notifier__warn(d->config->notifier, "%s; recording goes on",
+			       error__text(&err, ret));
+	else
+		notifier__warn(d->config->notifier, "saved the last %.1f s in %s",
+			       (double)d->saved_ns / NS_PER_SEC, output_file__rotated(d->file));
+}
+
+int destination__next_segment(struct destination *d)
+{
+	bool asked = d->reached >= d->file_due;
+
+	if (asked) {
+		d->file_due = UINT64_MAX;
+		d->last_asked = d->reached;
+	}
+	if (!d->config->keep_ns)
+		return close_sink(d)
+			       ?: open_in_file(d, output_file__rotate(
+							  d->file, d->config->switch_keep, d->err));
+	if (asked)
+		save_and_go_on(d);
+	return open_in_memory(d);
 }
 
 static int finish(struct sink *sink, struct error *err)
 {
 	struct destination *d = CONTAINER_OF(sink, struct destination, sink);
-	int ret = close_sink(d);
+	int ret;
 
-	if (!ret && switches(d->config))
+	if (d->config->keep_ns)
+		return save_recent_past(d, d->err);
+	ret = close_sink(d);
+	if (!ret && d->config->switches)
 		ret = output_file__rotate_last(d->file, d->config->switch_keep, d->err);
 	return ret ?: output_file__close(d->file, d->err);
 }
@@ -196,5 +295,6 @@ static const struct sink_ops destination_ops = {
 void destination__release(struct destination *d)
 {
 	sink__free(d->writer);
+	flight_recorder__release(&d->flight);
 	output_file__free(d->file);
 }

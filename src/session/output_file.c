@@ -111,7 +111,7 @@ static int create_scratch(struct output_file *file)
 	return 0;
 }
 
-static void discard(struct output_file *file)
+void output_file__discard(struct output_file *file)
 {
 	io__close(&file->fd);
 	if (*file->scratch)
@@ -124,7 +124,7 @@ static int probe_folder(struct output_file *file)
 {
 	int ret = create_scratch(file);
 
-	discard(file);
+	output_file__discard(file);
 	file->can_seek = true;
 	return ret;
 }
@@ -346,7 +346,7 @@ void output_file__free(struct output_file *file)
 {
 	if (!file)
 		return;
-	discard(file);
+	output_file__discard(file);
 	io__close(&file->dir_fd);
 	buffer__release(&file->sibling);
 	free(file->stamps.items);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -46,6 +47,8 @@ int output_file__stage(struct output_file *file, struct error *err);
 /* Where the file system allows, this file has no name, so that a signal leaves nothing behind. */
 int output_file__stage_unnamed(struct output_file *file, struct error *err);
 int output_file__publish(struct output_file *file, struct error *err);
+/* Closes the file, and removes it if it is only staged. Another may be staged afterwards. */
+void output_file__discard(struct output_file *file);
 
 /*
  * After stage: fails if the output has no room for its first bytes, without writing any. A commit
@@ -58,10 +61,12 @@ int output_file__check_room(struct output_file *file, struct error *err);
  * FILE. Of the files that this object renamed, the last @keep stay; all of them if @keep is 0.
  */
 int output_file__rotate(struct output_file *file, unsigned int keep, struct error *err);
-/* The same for the last file of a series: opens no other, and returns 0. */
+/* The same for the last file of a series, or a staged one: opens no other, and returns 0. */
 int output_file__rotate_last(struct output_file *file, unsigned int keep, struct error *err);
 /* The path that the last rotation gave the finished file, or NULL. */
 const char *output_file__rotated(const struct output_file *file);
+/* How many files in the folder have such a name, whoever made them, and their size in all. */
+uint64_t output_file__count_stamped(const struct output_file *file, uint64_t *bytes);
 
 /* Some file systems report a failed write only here. Returns 0, also if it is closed already. */
 int output_file__close(struct output_file *file, struct error *err);

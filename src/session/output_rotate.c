@@ -1,4 +1,5 @@
-/* The series of files that --switch-output makes. */
+/* The series of files that --switch-output and --keep-last make. */
+#include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -6,10 +7,13 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/io.h"
 #include "base/macros.h"
+#include "base/strings.h"
 #include "session/output_state.h"
 
 #define STAMP_STEP (10 * NS_PER_MS)
+#define STAMP_DIGITS 16
 
 /* perf's: local time to a hundredth of a second. Files that come faster borrow from the future. */
 static struct stamp next_stamp(struct output_file *file)
@@ -65,9 +69,12 @@ int output_file__rotate_last(struct output_file *file, unsigned int keep, struct
 	if (!name || (keep && array__push(&file->stamps, stamp)))
 		return fail(file, -ENOMEM, err);
 	/* Somebody who took the file away does not end a recording that runs all day. */
-	if (renameat(file->dir_fd, file->base, file->dir_fd, name) && errno != ENOENT)
+	if (renameat(file->dir_fd, *file->scratch ? file->scratch : file->base, file->dir_fd,
+		     name) &&
+	    errno != ENOENT)
 		return error__system(err, -errno, "cannot rename %s to %s", file->path,
 				     file->sibling.data);
+	*file->scratch = '\0';
 	return 0;
 }
 
@@ -81,4 +88,31 @@ int output_file__rotate(struct output_file *file, unsigned int keep, struct erro
 const char *output_file__rotated(const struct output_file *file)
 {
 	return file->stamped ? file->sibling.data : NULL;
+}
+
+static bool is_stamped(const char *name, const char *base)
+{
+	const char *suffix = starts_with(name, base) ? name + strlen(base) : "";
+
+	return *suffix++ == '.' && strspn(suffix, "0123456789") == STAMP_DIGITS &&
+	       !suffix[STAMP_DIGITS];
+}
+
+uint64_t output_file__count_stamped(const struct output_file *file, uint64_t *bytes)
+{
+	DIR *folder = io__open_directory(file->dir_fd, ".");
+	struct stat status;
+	uint64_t count = 0;
+
+	*bytes = 0;
+	for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+		if (!is_stamped(entry->d_name, file->base) ||
+		    fstatat(file->dir_fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW))
+			continue;
+		count++;
+		*bytes += (uint64_t)status.st_size;
+	}
+	if (folder)
+		closedir(folder);
+	return count;
 }

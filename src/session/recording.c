@@ -26,6 +26,8 @@
 #define LAST_WAIT_NS (500 * NS_PER_MS)
 /* On a busy machine, a healthy file can take this long just to get a thread's attention. */
 #define LEAST_FILE_WAIT_NS (50 * NS_PER_MS)
+/* Between two files that SIGUSR2 asks for. */
+#define SIGNAL_PAUSE_NS NS_PER_SEC
 
 struct recording {
 	const struct recording_config *config;
@@ -45,6 +47,7 @@ struct recording {
 			    came */
 	uint64_t progressed; /* when the last change or rescan was done */
 	uint64_t losses_repaired;
+	sig_atomic_t signals_taken;
 	bool stopped; /* the rings were emptied for the end */
 	bool discarding, out_of_room;
 	bool warned_of_loss, warned_of_denial, warned_of_stacks;
@@ -74,6 +77,7 @@ static void gather_stats(struct recording *r)
 	stats->denied = r->stages.tracker.denied;
 	stats->bytes = destination__bytes(&r->destination);
 	stats->files = r->destination.files;
+	stats->saved_ns = r->destination.saved_ns;
 }
 
 /* A file that is slow to answer may cost the names of its code, rather than any event. */
@@ -311,6 +315,7 @@ static int end_batch(struct recording *r, uint64_t reached)
 	ret = ret ?: sink__end_batch(r->stages.tracker.sink, r->err);
 	if (!ret && r->stages.interval_sink)
 		ret = intervals__reach(r->config->intervals, reached);
+	destination__reach(&r->destination, reached);
 	binaries__tidy(r->stages.binaries);
 	warn_of_unread_stacks(r);
 	warn_of_denial(r);
@@ -403,17 +408,34 @@ static int write_to_file(void *context, const struct event *event)
 	return sink__write(&r->destination.sink, event, r->err);
 }
 
-/* Between two batches, so no event falls between the files. */
-static int switch_file(struct recording *r)
+/* Completes what the segment says of its samples, so that the next one says it all again. */
+static int end_segment(struct recording *r)
 {
-	int ret;
-
 	cgroup_names__forget_announced(&r->cgroups);
-	ret = sampled_binaries__end_file(&r->stages.sampled.sink, r->err);
-	ret = ret ?: destination__switch(&r->destination);
-	ret = ret ?: model__write_state(r->stages.tracker.model, &r->destination.sink, r->err);
+	return sampled_binaries__end_file(&r->stages.sampled.sink, r->err);
+}
+
+/* As the seed does for the first segment. */
+static int begin_segment(struct recording *r)
+{
+	int ret = model__write_state(r->stages.tracker.model, &r->destination.sink, r->err);
+
 	ret = ret ?: kernel_events__write_state(r->kernel, write_to_file, r);
 	return ret ?: destination__begin(&r->destination);
+}
+
+/* Between two batches, so no event falls between two segments. */
+static int switch_segment_if_due(struct recording *r)
+{
+	sig_atomic_t signals = r->config->file_signals ? *r->config->file_signals : 0;
+
+	if (r->signals_taken != signals) {
+		r->signals_taken = signals;
+		destination__ask_for_file(&r->destination, clock__now(), SIGNAL_PAUSE_NS);
+	}
+	if (!destination__wants_segment(&r->destination))
+		return 0;
+	return end_segment(r) ?: destination__next_segment(&r->destination) ?: begin_segment(r);
 }
 
 static int work(struct recording *r)
@@ -435,8 +457,7 @@ static int work(struct recording *r)
 	if (rescan__is_pending(&r->stages.tracker) && !r->stages.tracker.rescans.ended &&
 	    now >= r->next_rescan)
 		ret = rescan(r);
-	if (!ret && destination__is_full(&r->destination))
-		ret = switch_file(r);
+	ret = ret ?: switch_segment_if_due(r);
 	return ret ?: sink__flush(r->stages.tracker.sink, r->err);
 }
 

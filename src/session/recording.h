@@ -46,6 +46,7 @@ struct recording_stats {
 	uint64_t chains[CHAIN_ENDS]; /* those that the recorder unwound */
 	uint64_t repairs, unrepaired, denied;
 	uint64_t bytes, files;
+	uint64_t saved_ns; /* with --keep-last, how much of the past the last file holds */
 	struct binaries_stats binaries;
 	uint64_t heap_bytes; /* in use as the recording ended */
 	uint64_t phase_ns[PHASES];
@@ -71,6 +72,7 @@ struct recording_config {
 
 	const struct notifier *notifier;
 	const volatile sig_atomic_t *stop; /* set by a signal handler */
+	const volatile sig_atomic_t *file_signals; /* changes to ask for a file; or NULL */
 	/* Called a few times a second, unless the events go to a terminal. May be NULL. */
 	void (*progress)(const struct recording_stats *stats);
 };

@@ -53,12 +53,9 @@ int targets__find(struct targets *targets, const struct targets_config *config, 
 		if (!ret && !ids__contain(&targets->processes, thread.pid))
 			ret = array__push(&targets->threads, thread);
 	}
-	if (!ret && config->cgroup) {
-		int fd = cgroups__open(config->cgroup, &targets->cgroup_id, err);
-
-		ret = MIN(fd, 0);
-		io__close(&fd);
-	}
+	if (!ret && config->cgroup)
+		ret = cgroups__find(config->cgroup, &targets->cgroup_path, &targets->cgroup_id,
+				    err);
 	if (!config->all && !is_by_membership(targets) && !config->pids.count &&
 	    !config->tids.count)
 		targets->command = command;
@@ -128,7 +125,7 @@ static int add_members(struct targets *targets, id_list *pids, uint64_t *cgroup_
 	int ret = 0;
 
 	if (config->cgroup)
-		ret = list_cgroup(config->cgroup, cgroup_id, &members);
+		ret = list_cgroup(targets->cgroup_path.data, cgroup_id, &members);
 	else if (config->by_user)
 		ret = procfs__list_by_user(config->uid, &members);
 	for (size_t i = 0; i < members.count && !ret; i++)
@@ -344,6 +341,7 @@ bool targets__are_gone(const struct targets *targets, const struct tracker *trac
 
 void targets__release(struct targets *targets)
 {
+	buffer__release(&targets->cgroup_path);
 	free(targets->processes.items);
 	free(targets->threads.items);
 }

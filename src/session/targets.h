@@ -23,6 +23,7 @@ struct target_thread {
 struct targets {
 	const struct targets_config *config;
 	bool all;
+	struct buffer cgroup_path;
 	uint64_t cgroup_id; /* at the start */
 	uint32_t command; /* its pid, if the command is the target */
 	id_list processes; /* traced whole */

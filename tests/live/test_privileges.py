@@ -127,9 +127,11 @@ def test_under_sudo_a_binary_that_the_caller_may_not_read_is_not_copied(account,
     assert account.busy.read_bytes() in copies and private.read_bytes() not in copies
 
 
-@pytest.mark.parametrize("event", ["page-faults", "task-clock", "context-switches"])
-def test_a_software_event_is_sampled_under_its_own_name(event):
-    synthtrace("-e", event, "-o", "perf.data", "--", "sh", "-c",
+@pytest.mark.parametrize("event, count", [
+    ("page-faults", 10), ("task-clock", 10**6), ("context-switches", 1)])
+def test_a_software_event_is_sampled_under_its_own_name(event, count):
+    """Not by -F, whose samples go to all that have the event on a CPU, and so mostly to others."""
+    synthtrace("-e", event, "-c", count, "-o", "perf.data", "--", "sh", "-c",
                f"for i in 1 2 3 4 5 6 7 8; do {workload('busy')} 10; sleep 0.01; done")
     names = perf.perf("script", "-i", "perf.data", "-F", "event").stdout.split()
     assert names and {name.split(":")[0] for name in names} == {event}

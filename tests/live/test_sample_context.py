@@ -46,8 +46,24 @@ def cgroups():
     made = [Path(f"{top}{own}", f"synthtrace-{os.getpid()}-{name}") for name in ("old", "new")]
     yield made
     for path in made:
-        if path.exists():
-            path.rmdir()
+        for folder, _, _ in os.walk(path, topdown=False):
+            os.rmdir(folder)
+
+
+def test_a_units_name_finds_its_cgroup(cgroups):
+    name = f"synthtrace-test-{os.urandom(4).hex()}"
+    first, second = (parent / f"{name}.service" for parent in cgroups)
+    assert "no unit named" in synthtrace("-G", name, "-o", "perf.data", status=1).stderr
+    first.mkdir(parents=True)
+    for spelling in name, first.name:
+        with Recording("-G", spelling):
+            run("sh", "-c", '"$2" 50; echo $$ > "$1/cgroup.procs"; exec "$3" 100', "sh", first,
+                workload("busy"), workload("busy-beta"))
+        found = {sample.symbol for sample in perf.samples("perf.data")}
+        assert found & {"busy_alpha", "busy_beta"} == {"busy_beta"}
+    second.mkdir(parents=True)
+    said = synthtrace("-G", first.name, "-o", "perf.data", status=1).stderr
+    assert all(f"{path.parent.name}/{path.name}" in said for path in (first, second))
 
 
 def test_perf_splits_samples_by_cgroup(cgroups):

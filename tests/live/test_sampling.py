@@ -151,3 +151,19 @@ def test_the_attr_tells_where_chains_are_cut():
     synthtrace("-o", "perf.data", "--", "true")
     most = min(int(Path("/proc/sys/kernel/perf_event_max_stack").read_text()), 1024)
     assert re.search(rf"sample_max_stack: {most}\b", attrs())
+
+
+def test_the_rate_max_is_the_kernels_limit():
+    def limit():
+        return int(Path("/proc/sys/kernel/perf_event_max_sample_rate").read_text())
+
+    before = limit()
+    synthtrace("-F", "max", "--duration", 0, "-p", os.getpid(), "-o", "perf.data")
+    rate, = re.findall(r"sample_freq }: (\d+)", perf.perf("evlist", "-v", "-i", "perf.data").stdout)
+    assert min(limit(), 100000) <= int(rate) <= before
+
+
+def test_the_summary_says_where_the_recording_went_and_how_to_read_it():
+    command = "--", workload("busy"), 50
+    assert "next, try: synthtrace report " in synthtrace("-o", "perf.data", *command).stderr
+    assert ", to standard output" in synthtrace(*command).stderr

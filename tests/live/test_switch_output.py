@@ -1,5 +1,7 @@
 """--switch-output and --switch-max-files: each file stands alone, and no event is between two."""
+import os
 import re
+import signal
 import stat
 from collections import Counter
 from datetime import datetime, timedelta, timezone
@@ -8,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from support import perf, report
-from support.harness import Recording, read_line, spawn, synthtrace, tell, wait_until, workload
+from support.harness import (ROOT, Recording, read_line, run, spawn, synthtrace, tell, wait_until,
+                             workload)
 from support.preload import preloading
 
 pytestmark = pytest.mark.privileged
@@ -89,9 +92,44 @@ def test_only_the_newest_files_of_this_run_are_kept():
     foreign.write_text("from another run")
     target = spawn(workload("busy"), "say", 600000)
     read_line(target)
-    with Recording("-p", target.pid, "--switch-output", "200ms", "--switch-max-files", 2):
+    with Recording("-p", target.pid, "--switch-output", "200ms", "--switch-max-files",
+                   2) as recording:
+        assert "earlier runs left 1 file" in recording.stderr
         seen = wait_for_switches(4)
     assert files() == [foreign, *sorted(seen | set(files()))[-2:]]
+
+
+def test_the_example_service_keeps_a_days_files_of_its_earlier_runs():
+    unit = (ROOT / "tools/packaging/synthtrace.service").read_text()
+    command, = re.findall(r"^ExecStartPre=(.*)", unit, re.M)
+    names = [f"perf.data.20010101000000{number:02}" for number in range(30)]
+    for age, name in enumerate(["perf.data.1", "perf.data.old", *names]):
+        Path(name).touch()
+        os.utime(name, (age, age))
+    run("sh", "-c", command.replace("$$", "$"), env={**os.environ, "STATE_DIRECTORY": "."})
+    assert sorted(map(str, Path().glob("perf*"))) == ["perf.data.1", *names[6:], "perf.data.old"]
+
+
+@pytest.mark.parametrize("when", ["1h", "signal"])
+def test_sigusr2_starts_a_new_file_after_all_that_came_before_it(when):
+    shell = spawn("sh", "-c", 'echo; read _; "$0" 100; echo; read _; "$1" 100', workload("busy"),
+                  workload("busy-beta"))
+    read_line(shell)
+    recording = Recording("-p", shell.pid, "--switch-output", when)
+    tell(shell)
+    read_line(shell)
+    recording.process.send_signal(signal.SIGUSR2)
+    wait_until(files)
+    tell(shell)
+    recording.wait()
+    assert [report.leaves(path).keys() & {"busy_alpha", "busy_beta"} for path in files()] == \
+        [{"busy_alpha"}, {"busy_beta"}]
+
+
+@pytest.mark.parametrize("command", [["-o", "perf.data"], ["top", "--stdio"]])
+def test_sigusr2_does_no_harm_to_a_run_with_no_files_to_switch(command):
+    synthtrace(*command, "--", "sh", "-c", 'kill -USR2 $PPID; "$0" 50', workload("busy"))
+    assert not files()
 
 
 def test_a_size_below_the_seeds_does_not_switch_an_idle_recording_for_ever():

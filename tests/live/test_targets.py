@@ -198,3 +198,14 @@ def test_head_ends_a_pipeline_around_a_command():
     result = run("sh", "-c", '"$0" --format text -- "$1" 600000 | head -3', SYNTHTRACE,
                  workload("busy"))
     assert len(result.stdout.splitlines()) == 3
+
+
+def test_the_pids_of_an_unquoted_pidof_are_all_traced():
+    shells = [shell('"$0" 100'), shell('"$1" 100')]
+    recording = Recording("-p", *(one.pid for one in shells), "-F", 499)
+    for one in shells:
+        tell(one)
+    assert hot_functions(recording.wait()) == {"busy_alpha", "busy_beta"}
+    pids = {sample.pid for sample in perf.samples(recording.path)}
+    assert synthtrace("report", "-p", *pids).stdout == \
+        synthtrace("report", "-p", ",".join(map(str, pids))).stdout

@@ -1,0 +1,135 @@
+"""--keep-last: nothing is written until asked for, and then a whole file of the recent past."""
+import json
+import os
+import shutil
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from support import perf, report
+from support.harness import Recording, read_line, spawn, synthtrace, tell, wait_until, workload
+
+pytestmark = pytest.mark.privileged
+
+
+def files():
+    return sorted(Path().glob("perf.data.[0-9]*"))
+
+
+def save(recording):
+    """The file that SIGUSR2 brings."""
+    before = files()
+    recording.process.send_signal(signal.SIGUSR2)
+    wait_until(lambda: set(files()) - set(before), "the file")
+    return files()[-1]
+
+
+def endless():
+    target = spawn(workload("busy"), "say", 600000)
+    read_line(target)
+    return target
+
+
+def let_pass(seconds):
+    """The past has to be made: this is no wait for something to happen."""
+    time.sleep(seconds)
+
+
+def sample_times(path):
+    return [float(word.rstrip(":")) for word in perf.script(path, "-G", "-F", "time").split()]
+
+
+def events(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def test_a_signal_saves_the_recent_past_and_recording_goes_on():
+    Path("perf.data").write_text("an earlier recording")
+    with Recording("-p", endless().pid, "--keep-last", 1) as recording:
+        let_pass(2)
+        assert [path.name for path in Path().glob("*perf.data*")] == ["perf.data"]
+        asked = time.monotonic()
+        first = save(recording)
+        saved = time.monotonic()
+        assert perf.top_symbol(perf.samples(first)) == "busy_alpha"
+    assert len(files()) == 2 and Path("perf.data").read_text() == "an earlier recording"
+    assert f"s in {first.absolute()}" in recording.stderr
+    times, later = map(sample_times, files())
+    assert asked - 1.5 < times[0] < saved - 0.9 and times[-1] - times[0] <= 1.5
+    assert len(times) == len(set(times)) and later[-1] > times[-1]
+    assert str(workload("busy")) in perf.perf("buildid-list", "-i", first).stdout
+
+
+def test_what_has_exited_or_was_unloaded_keeps_its_names():
+    program = shutil.copy(workload("busy-beta"), "gone")
+    library = Path(shutil.copy(workload("libbusy.so"), "libgone.so")).absolute()
+    shell = spawn("sh", "-c", f"echo; read _; ./{program} 100 {library} >/dev/null; echo; read _")
+    read_line(shell)
+    with Recording("-p", shell.pid, "--keep-last", 600) as recording:
+        tell(shell)
+        read_line(shell)
+        path = save(recording)
+    os.remove(program)
+    os.remove(library)
+    assert {"busy_beta", "library_alpha"} <= report.leaves(path).keys()
+    assert {"busy_beta", "library_alpha"} <= {sample.symbol for sample in perf.samples(path)}
+
+
+def test_a_file_has_the_state_of_its_start_once_and_every_change_since():
+    shell = spawn("sh", "-c", 'echo; while :; do "$0" 20; done', workload("busy"))
+    read_line(shell)
+    with Recording("-p", shell.pid, "--keep-last", 0.6):
+        let_pass(1.5)
+    path, = files()
+    records = perf.records(path)
+    forks = [record.text for record in records if record.kind == "FORK"]
+    assert len(forks) == len(set(forks)) > 1
+    timed = [bool(record.time) for record in records if record.kind in ("FORK", "COMM", "MMAP2")]
+    assert timed == sorted(timed)
+    leaves = report.leaves(path)
+    assert leaves["busy_alpha"] and "unmapped" not in leaves
+
+
+def test_past_the_limit_on_memory_less_time_is_kept():
+    with Recording("-p", endless().pid, "--keep-last", 600, "--keep-size", "1M", "--call-graph",
+                   "dwarf,16384") as recording:
+        wait_until(lambda: "fit in memory" in recording.stderr)
+    path, = files()
+    assert path.stat().st_size < 16 << 20
+    assert 0 < len(sample_times(path)) < recording.stats["samples"]
+
+
+def test_signals_in_a_row_bring_a_file_a_second_and_only_the_newest_stay():
+    with Recording("-p", endless().pid, "--keep-last", 5, "--switch-max-files", 2) as recording:
+        began = time.monotonic()
+        wait_until(lambda: recording.process.send_signal(signal.SIGUSR2) or
+                   recording.stderr.count("saved") >= 2)
+    assert time.monotonic() - began > 1 and len(files()) == 2
+
+
+def test_a_file_that_cannot_be_written_does_not_end_the_run():
+    os.mkdir("out")
+    recording = Recording("-p", endless().pid, "--keep-last", 5, output="out/perf.data")
+    os.rmdir("out")
+    recording.process.send_signal(signal.SIGUSR2)
+    wait_until(lambda: "No such file or directory; recording goes on" in recording.stderr)
+    recording.stop(status=1)
+
+
+def test_the_end_of_a_command_saves_it_in_any_format():
+    said = synthtrace("--keep-last", 60, "--format", "json", "-o", "perf.data", "--",
+                      workload("busy"), 100).stderr
+    path, = files()
+    samples = sum(event["type"] == "sample" for event in events(path))
+    assert samples and f"recorded {samples} samples" in said and path.name in said
+
+
+@pytest.mark.parametrize("arguments, message", [
+    (["--keep-last", 5, "-o", "-"], "--keep-last needs a file"),
+    (["--keep-last", 5, "--switch-output", "1m"], "cannot be combined"),
+    (["--keep-last", 0], "seconds from 0.5"), (["--keep-size", "8M"], "needs --keep-last")])
+def test_what_cannot_be_kept_is_refused(arguments, message):
+    result = synthtrace(*arguments, "--", "touch", "ran", status=None)
+    assert result.returncode and message in result.stderr and not list(Path().glob("ran"))
