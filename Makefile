@@ -12,8 +12,13 @@ CURSES_LIBS ?= $(if $(wildcard $(shell $(CC) -print-file-name=libncursesw.a)), \
 	-l:libncursesw.a -l:libtinfo.a,-lncursesw -ltinfo)
 LIBS := -lbpf -ldw -lelf -lzstd -llzma -lz -liberty $(CURSES_LIBS) -lm
 
-SOURCES := $(sort $(shell find src -name "*.c"))
-OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+# LLVM's demangler is a header of C++ templates, so nothing of LLVM or of a C++ library is linked.
+LLVM_INCLUDE ?= $(firstword $(wildcard /usr/include/llvm-19 /usr/include/llvm-18) /usr/include)
+ALL_CXXFLAGS = -std=gnu++17 -fno-exceptions -fno-rtti -isystem $(LLVM_INCLUDE) \
+	$(filter-out %-prototypes,$(WARNINGS)) $(CFLAGS)
+
+SOURCES := $(sort $(shell find src -name "*.c" -o -name "*.cc"))
+OBJECTS := $(patsubst %,$(BUILD)/%.o,$(basename $(SOURCES)))
 LIBRARY := $(BUILD)/libsynthtrace.a
 
 .PHONY: all clean
@@ -30,6 +35,10 @@ $(LIBRARY): $(filter-out $(BUILD)/src/cli/%,$(OBJECTS))
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MD -MP -c -o $@ $<
+
+$(BUILD)/%.o: %.cc
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CPPFLAGS) $(ALL_CXXFLAGS) -MD -MP -c -o $@ $<
 
 clean:
 	rm -rf $(BUILD)

@@ -6,6 +6,7 @@
 
 #include "base/hex.h"
 #include "base/macros.h"
+#include "elf/aliases.h"
 
 #define SMALLEST_PAGE 4096
 
@@ -67,9 +68,42 @@ static int copy_entry(struct kallsyms_entry *to, const struct kallsyms_entry *fr
 	return 0;
 }
 
-/* Offers @entry to the query on each side of it. Of aliases perf shows the last. */
+/* Gathers the names at one address, for choose_names(). */
+static int add_alias(struct kallsyms_entry *to, const struct kallsyms_entry *from)
+{
+	struct kallsyms_entry joined = *from;
+	int ret;
+
+	if (!is_code(from))
+		return 0;
+	if (asprintf(&joined.name, "%s" SHARED_NAMES_SEPARATOR "%s", to->name, from->name) < 0)
+		return -ENOMEM;
+	ret = copy_entry(to, &joined);
+	free(joined.name);
+	return ret;
+}
+
+/* What is chosen is never longer, so it takes the place of the names. */
+static int choose_names(char *names)
+{
+	alias_list aliases = {0};
+	struct buffer chosen = {0};
+	int ret = 0;
+
+	for (char *rest = names, *name; !ret && (name = aliases__split(&rest));)
+		ret = array__push(&aliases, ((struct alias){name, .binding = SYMBOL_GLOBAL}));
+	aliases__join(aliases.items, aliases__choose(aliases.items, aliases.count), &chosen);
+	stpcpy(names, buffer__string(&chosen));
+	ret = ret ?: buffer__status(&chosen);
+	buffer__release(&chosen);
+	free(aliases.items);
+	return ret;
+}
+
+/* Offers @entry to the query on each side of it. */
 static int offer(struct kallsyms_query *queries, size_t count, const struct kallsyms_entry *entry)
 {
+	struct kallsyms_entry *below;
 	size_t at = 0;
 
 	for (size_t end = count; at < end;) {
@@ -80,8 +114,10 @@ static int offer(struct kallsyms_query *queries, size_t count, const struct kall
 		else
 			end = middle;
 	}
-	if (at < count && entry->address >= queries[at].at_or_below.address &&
-	    copy_entry(&queries[at].at_or_below, entry))
+	below = at < count ? &queries[at].at_or_below : NULL;
+	if (below && entry->address >= below->address &&
+	    (entry->address == below->address && is_code(below) ? add_alias : copy_entry)(below,
+											  entry))
 		return -ENOMEM;
 	if (at && (!queries[at - 1].above.name || entry->address < queries[at - 1].above.address))
 		return copy_entry(&queries[at - 1].above, entry);
@@ -95,6 +131,9 @@ int kallsyms__find(struct kallsyms *symbols, struct kallsyms_query *queries, siz
 	while (!ret && kallsyms__next(symbols))
 		if (symbols->entry.address)
 			ret = offer(queries, count, &symbols->entry);
+	for (size_t i = 0; i < count && !ret; i++)
+		if (queries[i].at_or_below.name)
+			ret = choose_names(queries[i].at_or_below.name);
 	/* Queries with no symbol between them have the same answers. */
 	for (size_t i = 1; i < count && !ret; i++) {
 		struct kallsyms_query *up = &queries[i], *down = &queries[count - 1 - i];

@@ -11,6 +11,7 @@
 #include "elf/mini_debug.h"
 
 #define SEGMENTS_SEARCHED 64
+#define VERSION_HIDDEN 0x8000
 
 struct reading {
 	const struct elf_file *file;
@@ -95,14 +96,16 @@ static int add_with_source(struct symtab *symtab, struct symbol symbol)
 	return ret;
 }
 
-static int add_symbol(struct reading *reading, const GElf_Sym *symbol, size_t name_at)
+static int add_symbol(struct reading *reading, const GElf_Sym *symbol, size_t name_at,
+		      bool obsolete)
 {
 	const char *name = reading->symtab->names.data + name_at;
 	const GElf_Ehdr *file = &reading->file->header;
 	int type = GELF_ST_TYPE(symbol->st_info);
 	uint64_t start = symbol->st_value;
-	struct symbol added = {
-		.name_at = name_at, .source_at = reading->source_at, .binding = binding_of(symbol)};
+	struct symbol added = {.name_at = name_at,
+			       .source_at = reading->source_at,
+			       .binding = obsolete ? SYMBOL_OBSOLETE : binding_of(symbol)};
 	struct span section;
 
 	if (reading->anchor && !strcmp(name, reading->anchor->name))
@@ -144,10 +147,26 @@ static size_t add_names(struct reading *reading, const GElf_Shdr *header)
 	return size;
 }
 
+/* A symbol table has versions in its names, but dynamic symbols have them in a section apart. */
+static Elf_Data *read_versions(const struct elf_file *file, const GElf_Shdr *symbols)
+{
+	return symbols->sh_type == SHT_DYNSYM ? elf_file__contents(elf_file__section_of_type(
+							file, SHT_GNU_versym, &(GElf_Shdr){0}))
+					      : NULL;
+}
+
+static bool is_obsolete(Elf_Data *versions, size_t index)
+{
+	GElf_Versym version;
+
+	return gelf_getversym(versions, (int)index, &version) && version & VERSION_HIDDEN;
+}
+
 static int add_section(struct reading *reading, const GElf_Shdr *header, const GElf_Shdr *strings)
 {
 	size_t base = reading->symtab->names.size, names = add_names(reading, strings);
 	int ret = buffer__status(&reading->symtab->names);
+	Elf_Data *versions = read_versions(reading->file, header);
 	struct elf_table symbols;
 	GElf_Sym symbol;
 
@@ -156,7 +175,8 @@ static int add_section(struct reading *reading, const GElf_Shdr *header, const G
 		if (GELF_ST_TYPE(symbol.st_info) == STT_FILE)
 			reading->source_at = symbol.st_name < names ? base + symbol.st_name : 0;
 		else if (symbol.st_name < names && symbol.st_shndx < SHN_LORESERVE)
-			ret = add_symbol(reading, &symbol, base + symbol.st_name);
+			ret = add_symbol(reading, &symbol, base + symbol.st_name,
+					 is_obsolete(versions, i));
 	}
 	return ret;
 }

@@ -445,7 +445,7 @@ static void pack_part(const struct part *part, const struct lookup_observer *obs
 		if (table__get(&part->hit, symbol->start) == symbol)
 			buffer__printf(&names, "%" PRIx64 " %" PRIx64 " %s\n",
 				       symbol->start - part->start, symbol->end - symbol->start,
-				       symbol->raw_name);
+				       symbol__raw_name(symbol));
 	}
 	if (names.size)
 		answer.main = answer.question;

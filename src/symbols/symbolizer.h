@@ -85,11 +85,16 @@ int symbolizer__preload(struct symbolizer *symbolizer, size_t index);
 /* The longest names take this much of a thread's stack to demangle. */
 #define SYMBOL_NAME_STACK (8U << 20)
 
-/* Demangled, and any bytes. NULL without memory. Any number of threads may ask at once. */
+/*
+ * Demangled, and any bytes. NULL without memory. Any number of threads may ask at once. Code that
+ * several functions share is "a | b", or "a | b | c | 9 more".
+ */
 const char *symbol__name(struct symbol *symbol);
-/* As the symbol table has it. */
+/* As the symbol table has it. For shared code, all the names, joined in the same way. */
 const char *symbol__raw_name(const struct symbol *symbol);
 /* The source file of a static function, or "". */
 const char *symbol__source(const struct symbol *symbol);
 /* Demangled with all that symbol__name() leaves out. The caller frees it. NULL without memory. */
 char *symbol__signature(const char *raw_name);
+/* Whether @raw_name is that of shared code, and @name is one of the functions that share it. */
+bool symbol__is_shared_by(const char *raw_name, const char *name);

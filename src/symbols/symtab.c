@@ -9,8 +9,8 @@
 #define NOBODY UINT32_MAX
 #define CONFLICT (UINT32_MAX - 1)
 
-/* Names are compared no further, so that a file cannot make many symbols share one huge name. */
-#define NAME_COMPARED 1024
+#define SHARED_NAMES_RATIO 16
+#define SHARERS_MAX 16384
 
 int symtab__add(struct symtab *symtab, uint64_t start, uint64_t end, size_t name_at,
 		enum symbol_binding binding)
@@ -42,31 +42,37 @@ static void assign(struct symtab *symtab, uint64_t start, uint32_t owner)
 	symtab->owners[symtab->ranges++] = owner;
 }
 
-static size_t underscores(const char *name)
-{
-	size_t count = 0;
-
-	while (count < NAME_COMPARED && name[count] == '_')
-		count++;
-	return count;
-}
-
 static const char *name_of(const struct symtab *symtab, size_t index)
 {
 	return symtab->names.data + symtab->symbols.items[index].name_at;
 }
 
-static bool is_better_alias(const struct symtab *symtab, uint32_t one, uint32_t other)
+/* Of the symbols from @first that start together and end at @end, the one to stand for all. */
+static uint32_t choose_alias(struct symtab *symtab, uint32_t first, uint64_t end,
+			     alias_list *aliases)
 {
-	int binding =
-		COMPARE(symtab->symbols.items[one].binding, symtab->symbols.items[other].binding);
-	const char *a = name_of(symtab, one), *b = name_of(symtab, other);
+	struct symbol *symbols = symtab->symbols.items;
+	struct buffer *shared = &symtab->shared_names;
+	size_t count;
 
-	if (binding)
-		return binding > 0;
-	if (underscores(a) != underscores(b))
-		return underscores(a) < underscores(b);
-	return strnlen(a, NAME_COMPARED) > strnlen(b, NAME_COMPARED);
+	aliases->count = 0;
+	for (uint32_t i = first;
+	     i < symtab->symbols.count && symbols[i].start == symbols[first].start; i++)
+		if (symbols[i].end == end &&
+		    array__push(aliases,
+				((struct alias){name_of(symtab, i), symbols[i].binding, i}))) {
+			shared->failed = true;
+			return first;
+		}
+	count = aliases__choose(aliases->items, aliases->count);
+	/* Only a corrupt file, whose symbols overlap in their names, gets past this. */
+	if (count > 1 && shared->size < SHARED_NAMES_RATIO * symtab->names.size) {
+		buffer__zeros(shared, !shared->size);
+		symbols[aliases->items->number].shared_at = shared->size;
+		aliases__join(aliases->items, MIN(count, SHARERS_MAX), shared);
+		buffer__zeros(shared, 1);
+	}
+	return count ? aliases->items->number : first;
 }
 
 /* Ends the open symbols that end by @address. Each hands over to the one around it, if any. */
@@ -89,32 +95,31 @@ static int index_nested(struct symtab *symtab)
 	const struct symbol *symbols = symtab->symbols.items;
 	size_t count = symtab->symbols.count, depth = 0;
 	uint32_t *open = reallocarray(NULL, count, sizeof(*open));
+	alias_list aliases = {0};
 
 	if (!open)
 		return -ENOMEM;
-	for (uint32_t i = 0; i < count;) {
-		uint64_t start = symbols[i].start;
-		uint32_t best = NOBODY, longest = NOBODY;
+	for (uint32_t i = 0, first = 0; i < count; first = i) {
+		uint64_t start = symbols[i].start, shortest = UINT64_MAX, longest = 0;
 
 		for (; i < count && symbols[i].start == start; i++) {
 			if (symbols[i].end <= start)
 				continue;
-			if (best == NOBODY || is_better_alias(symtab, i, best))
-				best = i;
-			if (longest == NOBODY || symbols[i].end > symbols[longest].end)
-				longest = i;
+			shortest = MIN(shortest, symbols[i].end);
+			longest = MAX(longest, symbols[i].end);
 		}
-		if (best == NOBODY)
+		if (!longest)
 			continue;
 		close_nested(symtab, open, &depth, start);
-		if (symbols[longest].end > symbols[best].end)
-			open[depth++] = longest;
-		open[depth++] = best;
-		assign(symtab, start, best);
+		if (longest > shortest)
+			open[depth++] = choose_alias(symtab, first, longest, &aliases);
+		open[depth++] = choose_alias(symtab, first, shortest, &aliases);
+		assign(symtab, start, open[depth - 1]);
 	}
 	close_nested(symtab, open, &depth, UINT64_MAX);
 	free(open);
-	return 0;
+	free(aliases.items);
+	return buffer__status(&symtab->shared_names);
 }
 
 /* Past @conflict_end, every open symbol has the name of the one that ends last. */
@@ -170,6 +175,8 @@ int symtab__index(struct symtab *symtab, enum symtab_overlap overlap)
 
 		symbol->raw_name = name_of(symtab, i);
 		symbol->source = symbol->source_at ? symtab->names.data + symbol->source_at : NULL;
+		symbol->shared =
+			symbol->shared_at ? symtab->shared_names.data + symbol->shared_at : NULL;
 		atomic_init(&symbol->demangled, NULL);
 	}
 	symtab->indexed = true;
@@ -194,7 +201,7 @@ struct symbol *symtab__find(const struct symtab *symtab, uint64_t address, bool 
 
 const char *symbol__raw_name(const struct symbol *symbol)
 {
-	return symbol->raw_name;
+	return symbol->shared ?: symbol->raw_name;
 }
 
 const char *symbol__source(const struct symbol *symbol)
@@ -209,6 +216,7 @@ void symtab__release(struct symtab *symtab)
 			free(symtab->symbols.items[i].demangled);
 	free(symtab->symbols.items);
 	buffer__release(&symtab->names);
+	buffer__release(&symtab->shared_names);
 	free(symtab->starts);
 	free(symtab->owners);
 	*symtab = (struct symtab){0};

@@ -6,13 +6,8 @@
 
 #include "base/array.h"
 #include "base/buffer.h"
+#include "elf/aliases.h"
 #include "symbols/symbolizer.h"
-
-enum symbol_binding {
-	SYMBOL_WEAK,
-	SYMBOL_LOCAL,
-	SYMBOL_GLOBAL,
-};
 
 struct span {
 	uint64_t start, end;
@@ -24,11 +19,13 @@ struct symbol {
 		struct { /* until the table is indexed */
 			size_t name_at; /* in the table's ->names */
 			size_t source_at; /* likewise, or 0 */
+			size_t shared_at; /* in the table's ->shared_names, or 0 */
 			enum symbol_binding binding;
 		};
 		struct {
 			const char *raw_name;
 			const char *source; /* or NULL */
+			const char *shared; /* the names of all that have this code; NULL if one */
 			_Atomic(char *) demangled; /* made on first use */
 		};
 	};
@@ -37,6 +34,7 @@ struct symbol {
 struct symtab {
 	ARRAY(struct symbol) symbols;
 	struct buffer names; /* each with its NUL */
+	struct buffer shared_names;
 	/* Range i runs to starts[i + 1]. Apart from the owners, so that a search stays in cache. */
 	uint64_t *starts;
 	uint32_t *owners;
@@ -52,7 +50,8 @@ int symtab__add(struct symtab *symtab, uint64_t start, uint64_t end, size_t name
 int symtab__sort(struct symtab *symtab);
 
 enum symtab_overlap {
-	OVERLAP_NESTS, /* the innermost symbol wins; of aliases, the one that perf would show */
+	OVERLAP_NESTS, /* the innermost symbol wins; see elf/aliases.h for those that start together
+			*/
 	OVERLAP_CONFLICTS, /* the address was used again, and nobody knows when */
 };
 

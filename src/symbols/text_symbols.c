@@ -55,7 +55,14 @@ int text_symbols__parse_perf_map(struct symtab *symtab)
 			ret = symtab__add(symtab, start, start + size,
 					  (size_t)(name - symtab->names.data), SYMBOL_GLOBAL);
 	}
-	return ret ? ret : symtab__index(symtab, OVERLAP_CONFLICTS);
+	ret = ret ?: symtab__index(symtab, OVERLAP_CONFLICTS);
+	for (size_t i = 0; !ret && i < symtab->symbols.count; i++) {
+		struct symbol *symbol = &symtab->symbols.items[i];
+
+		symbol->shared =
+			strstr(symbol->raw_name, SHARED_NAMES_SEPARATOR) ? symbol->raw_name : NULL;
+	}
+	return ret;
 }
 
 /* A name keeps its place in its line, "ADDRESS TYPE NAME[\t[MODULE]]". TYPE's blank is reused. */
@@ -74,7 +81,7 @@ const char *kallsyms__module(const struct symbol *symbol)
 
 int text_symbols__parse_kallsyms(struct symtab *symtab)
 {
-	struct kallsyms_entry entry, next = {0};
+	struct kallsyms_entry entry, next = {0}, above = {0};
 	char *line, *end;
 	int ret = 0;
 
@@ -91,8 +98,8 @@ int text_symbols__parse_kallsyms(struct symtab *symtab)
 		struct symbol *symbol = &symtab->symbols.items[i];
 
 		entry = entry_of(symbol->start, symtab->names.data + symbol->name_at);
-		symbol->end =
-			kallsyms_entry__end(&entry, i + 1 < symtab->symbols.count ? &next : NULL);
+		above = next.address != entry.address ? next : above;
+		symbol->end = kallsyms_entry__end(&entry, above.address ? &above : NULL);
 	}
 	return ret ?: symtab__index(symtab, OVERLAP_NESTS);
 }

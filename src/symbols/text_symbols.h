@@ -1,4 +1,5 @@
-/* Symbols that come as lines of text: the kernel's kallsyms, and a JIT's perf-PID.map. */
+/* Symbols that come as lines of text: the kernel's kallsyms, and saved kernel names in a perf map's
+ * form. */
 #pragma once
 
 #include "symbols/symtab.h"

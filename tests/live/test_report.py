@@ -1,4 +1,5 @@
 """`report` on real recordings, perf's and ours, judged by perf and by what a workload calls."""
+import functools
 import os
 import re
 import shutil
@@ -42,12 +43,34 @@ def need_build_ids_for(options):
         pytest.skip("this kernel puts no build-ids into perf's records")
 
 
+@functools.cache
+def first_aliases():
+    """Gives all the names at one address of the kernel or the C library the same one."""
+    listings = [Path("/proc/kallsyms").read_text()]
+    for library in re.findall(r"/\S+", run("ldd", workload("busy")).stdout):
+        build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", library).stdout)[1]
+        debug = f"/usr/lib/debug/.build-id/{build_id[:2]}/{build_id[2:]}.debug"
+        listings.append(run("nm", *([debug] if os.path.exists(debug) else ["-D", library])).stdout)
+    same = {}
+
+    def first(name):
+        return first(same[name]) if name in same else name
+    for listing in listings:
+        at = {}
+        for address, name in re.findall(r"^0*([1-9a-f]\w*) [TtWwi] ([^@\s]+)", listing, re.M):
+            one, other = first(name), first(at.setdefault(address, name))
+            if one != other:
+                same[one] = other
+    return first
+
+
 def comparable(counts):
     """perf misnames PLT stubs, lets labels run over them, and knows the vDSO only from a cache."""
-    merged = Counter()
+    merged, first = Counter(), first_aliases()
     for name, count in counts.items():
+        name = name.split(" | ")[0]
         doubtful = re.fullmatch(r".*@plt|_init|_fini|__(vdso|kernel)_clock_gettime", name)
-        merged[UNKNOWN if doubtful else name] += count
+        merged[UNKNOWN if doubtful else first(name)] += count
     return merged
 
 

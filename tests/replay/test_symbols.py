@@ -100,6 +100,64 @@ def test_cxx_and_rust_names_are_demangled(library):
         "core::fmt::write+0x0", "mycrate::main+0x0", "outer::inner::run+0x0"]
 
 
+def at_one_address(*names):
+    """A name that starts with "weak " is weak, and one with "local " is local."""
+    bindings = [("globl " + name).split()[-2:] for name in names]
+    library = Binary(build(".text; .globl start; start: nop; " + "".join(
+        f".{binding} {name}; .type {name}, %function; .size {name}, 8; {name}: "
+        for binding, name in bindings) + ".skip 8"), BASE)
+    return recording(library, library.inside("start"))
+
+
+@pytest.mark.parametrize("names, shown", [
+    (["__libc_free", "free", "local __GI___libc_free", "local __free"], "free"),
+    (["weak lseek64", "weak lseek", "__lseek"], "lseek"),
+    (["weak strtoq", "strtol", "weak strtoimax"], "strtol"),
+    (["strfromf64", "strfromd"], "strfromd"),
+    (["work", "local work.localalias"], "work"),
+    (["_ZN1aC1Ev", "_ZN1aC2Ev"], "a::a"),
+    (["local sum", "local sum64"], "sum | sum64"),
+    (["parse", "local parse_header", "local _scan"], "parse | parse_header | _scan"),
+    (["weak _ZN1a3getEv", "weak _ZN1b3getEv", "weak _ZN1b3getEi"], "a::get | b::get"),
+    ([f"f{letter}" for letter in "abcdefg"], "fa | fb | fc | 4 more")])
+def test_aliases_have_one_name_and_shared_code_has_all(names, shown):
+    assert leaves(at_one_address(*names)) == {shown: 1}
+
+
+@pytest.mark.parametrize("flags", ["-O2", "-O1 -ffunction-sections -fuse-ld=lld -Wl,--icf=all"])
+def test_functions_that_were_folded_are_all_named(flags):
+    need_program("ld.lld")
+    names = ["audit", "checksum", "verify"]
+    source = "volatile long sum;" + "".join(
+        f"static __attribute__((noinline)) void {name}(long n) {{ while (n--) sum += n; }}"
+        for name in names) + "void all(long n) {" + "".join(f"{name}(n);" for name in names) + "}"
+    library = Binary(build(source, flags=flags.split(), suffix=".c"), BASE)
+    assert len({library.symbols[name] for name in names}) == 1
+    assert name_in(library, "checksum") == "audit | verify | checksum"
+
+
+@pytest.mark.parametrize("stripped", [False, True])
+def test_an_obsolete_version_does_not_give_a_function_its_name(stripped):
+    Path("versions").write_text("OLD { global: cfree; release; local: *; };")
+    library = Binary(build(".globl release, old; .type release, %function; .type old, %function\n"
+                           "release: old: .skip 8; .size release, 8; .size old, 8\n"
+                           ".symver old, cfree@OLD, remove",
+                           flags=["-Wl,--version-script=versions"]), BASE)
+    if stripped:
+        run("strip", library.path)
+    assert name_in(library, "release") == "release"
+
+
+@pytest.mark.parametrize("mangled, name", [
+    ("_Z8scrambleITkSt8integraljEvRSt6vectorIT_SaIS1_EE", "scramble<unsigned int>"),
+    ("_Z8scrambleITkSt8integraljEvT_.cold", "scramble<unsigned int>"),
+    ("_Z4workIiQ5SmallIT_EEvS0_", "work<int>"),
+    ("_ZZ4workITkSt8integraliEvT_EN5Local3runE_0v", "void work<int>(int)::Local::run"),
+    ("_ZNH5Shape4areaERS_", "Shape::area")])
+def test_names_with_constraints_are_demangled(mangled, name):
+    assert leaves(at_one_address(mangled)) == {name: 1}
+
+
 def test_a_call_that_ends_its_function_is_not_given_to_the_next(library):
     path = recording(library, [library.symbols["exported"], library.symbols["next_door"]])
     assert folded(path) == {("app", "never_returns", "exported"): 1}
@@ -270,6 +328,22 @@ def test_cached_kallsyms_of_another_boot_are_relocated(home):
     assert folded("script.file") == {
         ("app", "first", "first"): 1, ("app", "second", "asm_exc_page_fault", "first"): 1,
         ("app", UNKNOWN): 1}
+
+
+def test_kernel_functions_that_share_code_are_all_named_and_packed(home):
+    script = with_kernel()
+    script.start()
+    for offset in 0, 0x100, 0x200:
+        script.sample(PID, kernel=[TEXT + offset])
+    kallsyms = linked(home / ".debug", OTHER_ID, "/kallsyms")
+    kallsyms.write_text("".join(f"{0xffffffff81000000 + offset:x} T {name}\n" for offset, names in [
+        (0, "startup _stext _text"), (0x100, "__do_sys_sync __x64_sys_sync __ia32_sys_sync"),
+        (0x200, "a b c d e __sched_text_start"), (0x300, "end")] for name in names.split()))
+    expected = {"startup": 1, "__x64_sys_sync": 1, "a | b | c | 2 more": 1}
+    assert leaves(script.write("file")) == expected
+    synthtrace("archive", "-i", "script.file", "-o", "all.tar.zst")
+    kallsyms.unlink()
+    assert leaves("all.tar.zst") == expected
 
 
 def test_the_running_kernel_is_used_if_it_is_the_same_build():

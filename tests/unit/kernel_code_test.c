@@ -201,8 +201,9 @@ static void a_live_store_keeps_only_recent_history(void **state)
 
 static void one_pass_over_kallsyms_names_what_the_whole_table_does(void **state)
 {
-	char text[] = "0 T hidden\n1000 T first\n1000 T alias\n1400 t second\n3800 D data\n"
-		      "9400 t late\t[b]\n9000 t early\t[b]\n7000 t other\t[a]\n";
+	char text[] =
+		"0 T hidden\n1000 T first\n1000 T folded\n1000 T __first\n1400 t second\n3800 D data\n"
+		"9400 t late\t[b]\n9000 t early\t[b]\n7000 t other\t[a]\n";
 	struct kallsyms symbols = {.file = fmemopen(text, strlen(text), "r")};
 	struct kallsyms_query queries[0xb0] = {0};
 	const size_t count = sizeof(queries) / sizeof(*queries);
@@ -222,7 +223,7 @@ static void one_pass_over_kallsyms_names_what_the_whole_table_does(void **state)
 
 		assert_int_equal(query->address < end, symbol != NULL);
 		if (symbol) {
-			assert_string_equal(query->at_or_below.name, symbol->raw_name);
+			assert_string_equal(query->at_or_below.name, symbol__raw_name(symbol));
 			assert_int_equal(end, symbol->end);
 			named++;
 		}

@@ -99,15 +99,19 @@ static void a_name_of_several_thousand_bytes_is_demangled(void **state)
 	check_name(&name, true);
 }
 
+/* With a constraint, which takes it to the second demangler. */
 static void a_name_that_doubles_at_each_step_stays_mangled(void **state)
 {
-	struct buffer name = {0};
+	for (int round = 0; round < 4; round++) {
+		const char *steps = round < 2 ? "23456789ABCDEFGHIJKLMNOPQRSTUVWXY" : "234";
+		struct buffer name = {0};
 
-	buffer__puts(&name, "_Z1fI1aI1bE");
-	for (const char *step = "23456789ABCDEFGHIJKLMNOPQRSTUVWXY"; *step; step++)
-		buffer__printf(&name, "S0_IS%c_S%c_E", *step, *step);
-	buffer__puts(&name, "Evv");
-	check_name(&name, false);
+		buffer__puts(&name, "_Z1fI1aI1bE");
+		for (const char *step = steps; *step; step++)
+			buffer__printf(&name, "S0_IS%c_S%c_E", *step, *step);
+		buffer__puts(&name, round % 2 ? "TkSt8integraljEvv" : "Evv");
+		check_name(&name, round >= 2);
+	}
 }
 
 static void a_name_that_nests_without_end_stays_mangled(void **state)

@@ -19,7 +19,8 @@ endif
 
 $(OBJECTS) $(SKELETONS:.skel.h=.bpf.o): | $(BUILD)/.prerequisites
 $(BUILD)/.prerequisites:
-	@CC='$(CC) $(CPPFLAGS)' CLANG='$(CLANG)' BPFTOOL='$(BPFTOOL)' tools/prerequisites.sh
+	@CC='$(CC) $(CPPFLAGS)' CLANG='$(CLANG)' BPFTOOL='$(BPFTOOL)' \
+		LLVM_INCLUDE='$(LLVM_INCLUDE)' tools/prerequisites.sh
 	@mkdir -p $(@D) && touch $@
 
 .PHONY: demo
