@@ -115,11 +115,21 @@ static __always_inline __u64 add_frames(void *ctx, void *into, __u32 depth, __u6
 	return size <= most ? size : 0;
 }
 
+/* The workers of io_uring and vhost are threads of a process, but have no place in its code. */
+static __always_inline bool has_run_user_code(struct task_struct *task)
+{
+	struct saved_regs *regs = saved_user_regs(task);
+	__u64 ip = 0;
+
+	bpf_probe_read_kernel(&ip, sizeof(ip), &regs->ip);
+	return ip;
+}
+
 /* In an exec, the registers belong to one program and the recorded maps to the other. */
 static __always_inline bool has_user_side(struct task_struct *task)
 {
 	return !(BPF_CORE_READ(task, flags) & PF_KTHREAD) && BPF_CORE_READ(task, mm) &&
-	       !is_in_exec(task);
+	       !is_in_exec(task) && has_run_user_code(task);
 }
 
 /* Adds all that a sample holds of the current task's user space, after @at bytes of frames. */
