@@ -198,6 +198,7 @@ bool cfi_program__find(const struct cfi *cfi, uint64_t address, struct unwind_ru
 		return false;
 	offset = address - cfi->base - entry->start;
 	run_function(cfi, &found.common, found.instructions, offset, rules);
+	rules->into_function = (uint32_t)offset;
 	rules->first_byte = !offset;
 	rules->last_byte = offset + 1 == entry->size;
 	return true;

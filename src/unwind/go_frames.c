@@ -4,6 +4,7 @@
 #include <string.h>
 
 #define WORD 8
+#define SWITCH_PLACEHOLDER "runtime.systemstack_switch"
 #define PROLOGUE_SIZE 16
 #define FRAME_SIZE_MAX (1 << 30)
 
@@ -22,6 +23,9 @@ static enum frame_layout layout_of_switch(const char *name)
 	static const char *const final[] = {"runtime.mcall", "runtime.morestack", "runtime.clone",
 					    NULL};
 
+	/* It opens a frame of its usual size on the goroutine's stack, where Go had called C. */
+	if (!strcmp(name, "runtime.cgocallback"))
+		return LAYOUT_RULES;
 	if (is_one_of(name, returning))
 		return LAYOUT_GO_SWITCH;
 	return is_one_of(name, final) ? LAYOUT_ROOT : LAYOUT_FRAME_POINTER;
@@ -43,6 +47,15 @@ static void describe(unsigned int machine, int32_t size, struct unwind_rules *ru
 	}
 }
 
+/* Go leaves a function's own address as a return address where a goroutine has called C. */
+static bool stands_for_switch(const struct go_table *table, uint64_t address)
+{
+	struct go_function next;
+
+	return go_table__find(table, address, &next) && next.start == address &&
+	       !strcmp(next.name, SWITCH_PLACEHOLDER);
+}
+
 bool go_frames__find(const struct go_table *table, unsigned int machine, uint64_t address,
 		     bool interrupted, struct unwind_rules *rules)
 {
@@ -50,10 +63,13 @@ bool go_frames__find(const struct go_table *table, unsigned int machine, uint64_
 	static const char *const injected[] = {"runtime.asyncPreempt", "runtime.sigpanic", NULL};
 	struct go_function function;
 	int32_t size;
+	bool found = go_table__find(table, address, &function);
 
-	if (!go_table__find(table, address, &function) ||
-	    !go_table__value(table, &function, function.frame_sizes, address, &size) || size < 0 ||
-	    size > FRAME_SIZE_MAX)
+	if (found && !interrupted && address + 1 == function.end &&
+	    stands_for_switch(table, address + 1))
+		found = go_table__find(table, ++address, &function);
+	if (!found || !go_table__value(table, &function, function.frame_sizes, address, &size) ||
+	    size < 0 || size > FRAME_SIZE_MAX)
 		return false;
 	describe(machine, size, rules);
 	rules->signal = is_one_of(function.name, injected);
@@ -62,6 +78,7 @@ bool go_frames__find(const struct go_table *table, unsigned int machine, uint64_
 		rules->cfa.offset += 2 * WORD;
 	for (int i = 0; rules->signal && machine == EM_AARCH64 && i < rules->count; i++)
 		rules->registers[i].offset -= 2 * WORD;
+	rules->placeholder = !interrupted && !strcmp(function.name, SWITCH_PLACEHOLDER);
 	rules->first_byte = address == function.start;
 	rules->last_byte = address + 1 == function.end;
 	if (function.outermost)

@@ -1,6 +1,5 @@
-/* Every function that calls another keeps a frame record here, so only its ends need a look. */
 #include "elf/byte_reader.h"
-#include "unwind/infer.h"
+#include "unwind/code_path.h"
 
 #define SYS_SIGRETURN 139
 #define SYS_EXIT 93
@@ -8,6 +7,7 @@
 #define SVC_0 0xd4000001
 #define BR_X16 0xd61f0200
 #define BR_X17 0xd61f0220
+#define PRESERVED 0x3ff80000 /* x19 to x29 */
 
 static uint32_t instruction_at(const struct machine_code *code, size_t offset)
 {
@@ -31,49 +31,89 @@ static bool makes_system_call(const struct machine_code *code, size_t offset, ui
 	return false;
 }
 
-enum arm64_finding {
-	ARM64_GO_ON,
-	ARM64_DEAD_END,
-	ARM64_IN_LINK_REGISTER, /* the return address is, and the frame pointer is the caller's */
-	ARM64_IN_FRAME_RECORD,
-};
-
-struct arm64_path {
-	size_t at;
-	int64_t sp; /* how far the stack pointer has moved */
-};
-
-/* What an instruction that is no direct branch tells. */
-static enum arm64_finding examine(uint32_t instruction, struct arm64_path *path, bool *returns)
+/* A field that names a register, in a place where 31 is the zero register. */
+static int general(uint32_t field)
 {
-	bool pair = (instruction & 0x3a000000) == 0x28000000, loads = instruction >> 22 & 1;
-	bool single = (instruction & 0x3b200400) == 0x38000400; /* with write-back */
-	bool on_stack = (instruction >> 5 & 31) == ARM64_SP;
+	return (field & 31) == 31 ? -1 : (int)(field & 31);
+}
 
-	*returns = (instruction & 0xfffff000) == 0xd65f0000 || instruction == BR_X16 ||
-		   instruction == BR_X17;
-	if (*returns || ((instruction & 0xff80001f) == 0x9100001d && on_stack)) /* add x29, sp */
-		return ARM64_IN_LINK_REGISTER;
-	if ((instruction & 0xfc000000) == 0x94000000 || (instruction & 0xfffffc1f) == 0xd63f0000 ||
-	    (instruction & 0xfe407c1f) == 0xa840781d) /* bl, blr, or ldp x29, x30 */
-		return ARM64_IN_FRAME_RECORD;
-	if (!instruction || (instruction & 0xfe000000) == 0xd6000000 ||
-	    (instruction & 0xffe00000) == 0xd4200000 || /* another indirect branch, or a trap */
-	    (instruction & 0xbfe0001f) == 0x8b20001f || /* sp moves by a register */
-	    (loads && (instruction & 0xfec0001f) == 0xf840001e)) /* x30 is saved alone */
-		return ARM64_DEAD_END;
-	if ((instruction & 0xbf8003ff) == 0x910003ff) {
-		int64_t size = (int64_t)(instruction >> 10 & 0xfff) << (loads ? 12 : 0);
+/* For a load or a store of register @field. */
+static void transfer(struct code_path *path, uint32_t instruction, uint32_t field, bool whole,
+		     int64_t offset)
+{
+	bool vector = instruction >> 26 & 1, loads = instruction >> 22 & 1;
+	int base = (int)(instruction >> 5 & 31);
 
-		path->sp += instruction >> 30 & 1 ? -size : size;
-	} else if (pair && on_stack && (instruction >> 23 & 1)) {
-		unsigned int scale = instruction >> 26 & 1 ? instruction >> 30 : instruction >> 31;
+	if (vector)
+		return;
+	if (whole && loads)
+		code_path__load(path, general(field), base, offset);
+	else if (whole)
+		code_path__store(path, general(field), base, offset);
+	else if (loads)
+		code_path__forget(path, general(field));
+}
 
-		path->sp += signed_field(instruction, 15, 7) * (4 << scale);
-	} else if (single && on_stack) {
-		path->sp += signed_field(instruction, 12, 9);
+/* The bytes that ld1, st1 and their like take. */
+static int64_t vector_list_size(uint32_t instruction)
+{
+	static const uint8_t counts[16] = {4, 0, 4, 0, 3, 0, 3, 1, 2, 0, 2};
+
+	return (int64_t)counts[instruction >> 12 & 15] * (instruction >> 30 & 1 ? 16 : 8);
+}
+
+static void access_memory(struct code_path *path, uint32_t instruction)
+{
+	int base = (int)(instruction >> 5 & 31);
+	unsigned int size = instruction >> 30;
+	int64_t offset, moves = 0;
+
+	if ((instruction & 0x3a000000) == 0x28000000) { /* a pair */
+		offset = signed_field(instruction, 15, 7) *
+			 (4 << (instruction >> 26 & 1 ? size : size >> 1));
+		moves = instruction >> 23 & 1 ? offset : 0;
+		offset = (instruction >> 23 & 3) == 1 ? 0 : offset;
+		transfer(path, instruction, instruction >> 10, size == 2, offset + 8);
+		transfer(path, instruction, instruction, size == 2, offset);
+	} else if ((instruction & 0x3b200000) == 0x38000000) { /* one, which may move its base */
+		offset = signed_field(instruction, 12, 9);
+		moves = instruction >> 10 & 1 ? offset : 0;
+		transfer(path, instruction, instruction, size == 3 && !(instruction >> 23 & 1),
+			 (instruction >> 10 & 3) == 1 ? 0 : offset);
+	} else if ((instruction & 0xbfbf0000) == 0x0c9f0000) {
+		moves = vector_list_size(instruction);
+	} else if ((instruction & 0xbe800000) == 0x0c800000) { /* moves it in another way */
+		code_path__forget(path, base);
+	} else if ((instruction & 0xffc00000) != 0xf9800000) { /* not a prefetch */
+		transfer(path, instruction, instruction, (instruction & 0xff800000) == 0xf9000000,
+			 8LL * (instruction >> 10 & 0xfff));
 	}
-	return ARM64_GO_ON;
+	if (moves)
+		code_path__move(path, base, base, moves);
+}
+
+/* For an instruction that is no branch. */
+static void execute(struct code_path *path, uint32_t instruction)
+{
+	int to = (int)(instruction & 31), from = (int)(instruction >> 5 & 31);
+
+	if ((instruction & 0xbf800000) == 0x91000000) { /* add or sub, of a constant */
+		int64_t size = (int64_t)(instruction >> 10 & 0xfff)
+			       << (instruction >> 22 & 1 ? 12 : 0);
+
+		code_path__move(path, to, from, instruction >> 30 & 1 ? -size : size);
+	} else if ((instruction & 0xffe0ffe0) == 0xaa0003e0 && general(instruction >> 16) >= 0) {
+		code_path__move(path, general(instruction), general(instruction >> 16), 0);
+	} else if ((instruction & 0x0a000000) == 0x08000000) {
+		access_memory(path, instruction);
+	} else if ((instruction & 0xbfe00000) == 0x8b200000 || /* these can write sp: a sum, */
+		   (instruction & 0xff800000) == 0x92000000 || /* a mask, */
+		   (instruction & 0xffa0f800) == 0x04205000) { /* and addvl */
+		code_path__forget(path, to);
+	} else if ((instruction & 0x1c000000) == 0x10000000 ||
+		   (instruction & 0x0e000000) == 0x0a000000) {
+		code_path__forget(path, general(instruction));
+	}
 }
 
 /* The distance of a direct branch, or 0. */
@@ -87,41 +127,85 @@ static int64_t branch_of(uint32_t instruction, bool *conditional)
 	return (instruction & 0x7e000000) == 0x36000000 ? 4 * signed_field(instruction, 5, 14) : 0;
 }
 
-static void search(const struct machine_code *code, size_t offset, struct unwind_rules *rules)
+/* The register through which it returns or makes a tail call, or -1. */
+static int way_back(uint32_t instruction)
 {
-	struct arm64_path waiting[INFER_BRANCHES_MAX], path = {offset, 0};
-	struct branch_targets targets = {.count = 0};
-	size_t count = 0;
+	if ((instruction & 0xfffffc1f) == 0xd65f0000)
+		return general(instruction >> 5);
+	if ((instruction & 0xfffff000) == 0xd65f0000 || instruction == BR_X16 ||
+	    instruction == BR_X17 || instruction == (0xd61f0000 | ARM64_LR << 5))
+		return ARM64_LR;
+	return -1;
+}
 
-	for (size_t steps = 0; steps < INFER_STEPS_MAX; steps++) {
-		uint32_t instruction = instruction_at(code, path.at);
-		bool conditional, returns;
-		size_t target = path.at + (size_t)branch_of(instruction, &conditional);
-		enum arm64_finding finding = examine(instruction, &path, &returns);
+static bool describe(const struct code_path *path, struct path_value address,
+		     struct unwind_rules *rules)
+{
+	struct path_value sp = path->registers[ARM64_SP];
 
-		if (target != path.at && target < code->size &&
-		    branch_targets__add(&targets, target))
-			waiting[count++] = (struct arm64_path){target, path.sp};
-		if (finding == ARM64_IN_FRAME_RECORD) {
-			rules->layout = LAYOUT_FRAME_POINTER;
-			return;
-		}
-		if (finding == ARM64_IN_LINK_REGISTER) {
-			unwind_rules__begin(rules, ARM64_LR, ARM64_SP,
-					    returns ? (int32_t)path.sp : 0);
-			/* Half of a prologue does not tell how large the frame is. */
-			if (!returns || path.sp < 0)
-				rules->registers[rules->count++] = (struct unwind_rule){
-					.kind = RULE_UNDEFINED, .target = ARM64_SP};
-			return;
-		}
-		path.at += 4;
-		if (finding == ARM64_GO_ON && conditional)
-			continue;
-		if (!count)
-			return;
-		path = waiting[--count];
+	if (address.base == ARM64_FP && address.loads == 1 && address.slots[0] == 8) {
+		rules->layout = LAYOUT_FRAME_POINTER;
+		return true;
 	}
+	/* A stack that comes as an argument is that of another coroutine. */
+	if (sp.base <= 1 || (path_value__is_from(sp, ARM64_SP) && sp.offset < 0))
+		return false;
+	if (code_path__describe(path, ARM64_LR, PRESERVED, rules) &&
+	    code_path__restore(path, ARM64_LR, address, rules))
+		return true;
+	rules->layout = LAYOUT_UNKNOWN;
+	rules->count = 0;
+	return false;
+}
+
+/* Whether the path has told what the frame is. */
+static bool follow(struct path_search *search, struct code_path *path, struct unwind_rules *rules)
+{
+	while (path_search__step(search)) {
+		uint32_t instruction = instruction_at(search->code, path->at);
+		struct path_value link = path->registers[ARM64_LR];
+		bool conditional;
+		int64_t distance = branch_of(instruction, &conditional);
+		int back = way_back(instruction);
+
+		path->at += 4;
+		if (back >= 0)
+			return describe(path, path->registers[back], rules);
+		/* add x29, sp: a prologue, whose second half does not tell the frame's size. */
+		if ((instruction & 0xff8003ff) == 0x910003fd &&
+		    path_value__is_from(link, ARM64_LR)) {
+			unwind_rules__begin(rules, ARM64_LR, ARM64_SP, 0);
+			rules->registers[rules->count++] =
+				(struct unwind_rule){.kind = RULE_UNDEFINED, .target = ARM64_SP};
+			return true;
+		}
+		if ((instruction & 0xfc000000) == 0x94000000 ||
+		    (instruction & 0xfffffc1f) == 0xd63f0000) /* bl, blr */
+			code_path__forget(path, ARM64_LR);
+		else if (!instruction || (instruction & 0xfe000000) == 0xd6000000 ||
+			 (instruction & 0xffe00000) == 0xd4200000) /* an indirect jump, a trap */
+			return false;
+		else if (!distance)
+			execute(path, instruction);
+		else if (!path_search__branch(search, path, path->at - 4 + (size_t)distance,
+					      conditional))
+			return false;
+	}
+	return false;
+}
+
+static void find_return(const struct machine_code *code, size_t offset, bool interrupted,
+			struct unwind_rules *rules)
+{
+	struct path_search search;
+	struct code_path path;
+
+	path_search__begin(&search, code);
+	code_path__begin(&path, offset, ARM64_SP);
+	if (!interrupted)
+		code_path__forget(&path, ARM64_LR);
+	while (!follow(&search, &path, rules) && path_search__next(&search, &path))
+		continue;
 }
 
 void infer__arm64(const struct machine_code *code, size_t offset, bool interrupted,
@@ -133,10 +217,9 @@ void infer__arm64(const struct machine_code *code, size_t offset, bool interrupt
 		rules->signal = true;
 		for (int i = 0; i <= ARM64_IP; i++)
 			unwind_rules__save(rules, i, SIGNAL_REGISTERS_AT + 8 * i);
-	} else if (interrupted) {
-		search(code, offset, rules);
+	} else if (!interrupted && makes_system_call(code, offset, SYS_EXIT)) {
+		rules->layout = LAYOUT_ROOT;
 	} else {
-		rules->layout = makes_system_call(code, offset, SYS_EXIT) ? LAYOUT_ROOT
-									  : LAYOUT_FRAME_POINTER;
+		find_return(code, offset, interrupted, rules);
 	}
 }

@@ -1,197 +1,232 @@
 #include "base/macros.h"
-#include "unwind/infer.h"
+#include "unwind/code_path.h"
 #include "unwind/x86_decode.h"
 
 #define WORD 8
-#define FRAME_SIZE_MAX (1 << 28)
 #define PROLOGUE_DISTANCE_MAX 8192
+#define PROLOGUE_BRANCHES 128
 #define SYS_SIGRETURN 15
 #define SYS_EXIT 60
 #define SIGNAL_REGISTERS_AT 40 /* in struct ucontext */
-#define NOWHERE 0xff
+#define PRESERVED 0xf048 /* rbx, rbp and r12 to r15 */
+#define HELPERS_DEEP 3
+#define CALL_SIZE 5
+#define RSI 4
+#define RDI 5
 
-/* An address: what the stack or the frame pointer held where the search began, plus an offset. */
-struct x86_place {
-	uint8_t base; /* X86_64_SP, X86_64_FP or NOWHERE */
-	int32_t offset;
-};
-
-/* One way through the code. */
-struct x86_path {
-	size_t at;
-	struct x86_place sp, fp;
-	struct x86_place saved_fp, saved_bx; /* the two on which a caller's frame may depend */
-	int32_t highest_call; /* the highest stack pointer at which it made one */
-	bool in_epilogue;
-};
-
-static const struct x86_path path_start = {
-	.sp = {X86_64_SP, 0},
-	.fp = {X86_64_FP, 0},
-	.saved_fp = {NOWHERE, 0},
-	.saved_bx = {NOWHERE, 0},
-	.highest_call = INT32_MIN,
-};
-
-static struct x86_place moved(struct x86_place place, int64_t by)
+static struct x86_instruction decode(const struct machine_code *code, size_t *at)
 {
-	by += place.offset;
-	if (by > FRAME_SIZE_MAX || by < -FRAME_SIZE_MAX)
-		return (struct x86_place){NOWHERE, 0};
-	return (struct x86_place){place.base, (int32_t)by};
-}
-
-static void pop(struct x86_path *path, int reg)
-{
-	/* What lies below the first stack pointer was pushed on the way, and is still in place. */
-	struct x86_place slot = path->sp.base == X86_64_SP && path->sp.offset < 0
-					? (struct x86_place){NOWHERE, 0}
-					: path->sp;
-
-	if (reg == X86_RBP) {
-		path->saved_fp = slot;
-		path->fp.base = NOWHERE;
-	} else if (reg == 3) {
-		path->saved_bx = slot;
-	}
-	path->sp = moved(path->sp, WORD);
-}
-
-static struct x86_instruction step(const struct machine_code *code, struct x86_path *path)
-{
-	struct byte_reader in = byte_reader__at(code->bytes, code->size, path->at);
+	struct byte_reader in = byte_reader__at(code->bytes, code->size, *at);
 	struct x86_instruction next = x86__decode(&in);
 
-	path->at = in.failed ? code->size : (size_t)(in.at - code->bytes);
-	if (next.action == X86_PUSH)
-		path->sp = moved(path->sp, -WORD);
-	else if (next.action == X86_MOVE_SP)
-		path->sp = moved(path->sp, next.value);
-	else if (next.action == X86_LOSE_SP)
-		path->sp.base = NOWHERE;
-	else if (next.action == X86_SET_FP)
-		path->fp = moved(path->sp, next.value);
-	else if (next.action == X86_SP_FROM_FP || next.action == X86_LEAVE)
-		path->sp = moved(path->fp, next.value);
-	else if (next.action == X86_CALL && path->sp.base == X86_64_SP)
-		path->highest_call = MAX(path->highest_call, path->sp.offset);
-	if (next.action == X86_POP || next.action == X86_LEAVE)
-		pop(path, next.action == X86_POP ? next.reg : X86_RBP);
+	*at = in.failed ? code->size : (size_t)(in.at - code->bytes);
+	return next;
+}
+
+static void pop(struct code_path *path, int reg)
+{
+	code_path__load(path, reg, X86_64_SP, 0);
+	if (reg != X86_64_SP)
+		code_path__move(path, X86_64_SP, X86_64_SP, WORD);
+}
+
+static struct x86_instruction step(const struct machine_code *code, struct code_path *path)
+{
+	struct x86_instruction next = decode(code, &path->at);
+
+	switch (next.action) {
+	case X86_PUSH:
+		code_path__store(path, next.reg, X86_64_SP, -WORD);
+		code_path__move(path, X86_64_SP, X86_64_SP, -WORD);
+		break;
+	case X86_LEAVE:
+		code_path__move(path, X86_64_SP, X86_64_FP, 0);
+		pop(path, X86_64_FP);
+		break;
+	case X86_POP:
+		pop(path, next.reg);
+		break;
+	case X86_MOVE:
+		code_path__move(path, next.reg, next.base, next.value);
+		break;
+	case X86_LOAD:
+		code_path__load(path, next.reg, next.base, next.value);
+		break;
+	case X86_STORE:
+		code_path__store(path, next.reg, next.base, next.value);
+		break;
+	default:
+		code_path__forget(path, next.reg);
+	}
 	return next;
 }
 
 /* The return address is at the path's stack pointer. */
-static bool describe(const struct x86_path *path, struct unwind_rules *rules)
+static bool describe(struct code_path *path, struct unwind_rules *rules)
 {
-	int32_t cfa = path->sp.offset + WORD;
+	struct path_value sp = path->registers[X86_64_SP];
 
 	/* Past a call that never returns lies the next function, which returns from that level. */
-	if (path->sp.base == NOWHERE ||
-	    (path->sp.base == X86_64_SP &&
-	     (path->sp.offset < 0 || path->sp.offset <= path->highest_call)))
+	if (path_value__is_from(sp, X86_64_SP) &&
+	    (sp.offset < 0 || sp.offset <= path->highest_call))
 		return false;
-	unwind_rules__begin(rules, X86_64_IP, path->sp.base, cfa);
+	/* A stack that comes as an argument is that of another coroutine. */
+	if (sp.base == RDI || sp.base == RSI)
+		return false;
+	pop(path, -1);
+	if (!code_path__describe(path, X86_64_IP, PRESERVED, rules))
+		return false;
 	unwind_rules__save(rules, X86_64_IP, -WORD);
-	if (path->saved_fp.base == path->sp.base)
-		unwind_rules__save(rules, X86_64_FP, path->saved_fp.offset - cfa);
-	if (path->saved_bx.base == path->sp.base)
-		unwind_rules__save(rules, 3, path->saved_bx.offset - cfa);
 	return true;
 }
 
+static bool moves_sp_to(struct x86_instruction next, int reg)
+{
+	return next.action == X86_MOVE && next.reg == reg && next.base == X86_64_SP;
+}
+
 struct x86_search {
-	const struct machine_code *code;
-	struct branch_targets targets;
-	struct x86_path waiting[INFER_BRANCHES_MAX + 1];
-	size_t count, steps;
+	struct path_search paths;
+	/* If not 0, it looks this deep into callees for their returns, and follows no tail call. */
+	unsigned int depth;
+	size_t returning; /* the last callee that has one */
 };
 
-/* Whether the path has come to a return, or to a tail call. */
-static bool follow(struct x86_search *search, struct x86_path *path)
-{
-	const struct machine_code *code = search->code;
+static bool find_return(struct x86_search *search, size_t offset, bool interrupted,
+			struct unwind_rules *rules);
 
-	while (search->steps++ < INFER_STEPS_MAX) {
+/* Whether the call that ends at @at is to code that is seen to return. */
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static bool callee_returns(struct x86_search *search, size_t at)
+{
+	const struct machine_code *code = search->paths.code;
+	struct byte_reader in = byte_reader__at(code->bytes, code->size, at - CALL_SIZE);
+	struct unwind_rules rules;
+	struct x86_search inner;
+	size_t callee;
+
+	if (search->depth <= 1 || byte_reader__byte(&in) != 0xe8)
+		return false;
+	callee = at + (size_t)byte_reader__signed(&in, 4);
+	if (callee >= code->size || callee == search->returning)
+		return callee < code->size;
+	path_search__begin(&inner.paths, code);
+	inner.paths.steps = search->paths.steps;
+	inner.depth = search->depth - 1;
+	if (find_return(&inner, callee, true, &rules))
+		search->returning = callee;
+	search->paths.steps = inner.paths.steps;
+	return callee == search->returning;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static void note_call(struct x86_search *search, struct code_path *path)
+{
+	struct path_value sp = path->registers[X86_64_SP];
+
+	if (path_value__is_from(sp, X86_64_SP) && sp.offset > path->highest_call &&
+	    !callee_returns(search, path->at))
+		path->highest_call = sp.offset;
+}
+
+/* Whether the path has come to a return, or to a tail call. */
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static bool follow(struct x86_search *search, struct code_path *path)
+{
+	const struct machine_code *code = search->paths.code;
+	bool in_epilogue = false, may_leave = !code->keeps_frame_pointers && !search->depth;
+
+	while (path_search__step(&search->paths)) {
 		struct x86_instruction next = step(code, path);
 		size_t target = path->at + (size_t)next.value;
 
 		switch (next.action) {
 		case X86_RETURN:
-		case X86_JUMP_THROUGH_GOT:
 			return true;
+		case X86_JUMP_THROUGH_GOT:
+			return !search->depth;
 		case X86_JUMP_INDIRECT:
-			return path->in_epilogue && !code->keeps_frame_pointers;
+			return in_epilogue && may_leave;
 		case X86_STOP:
 			return false;
 		case X86_JUMP:
 		case X86_BRANCH:
-			if (target < code->size && branch_targets__add(&search->targets, target)) {
-				search->waiting[search->count] = *path;
-				search->waiting[search->count++].at = target;
-			}
-			if (next.action == X86_JUMP)
-				return target >= code->size && !code->keeps_frame_pointers;
-			break;
-		case X86_SET_FP:
-			/* The frame is only now being made: the caller's pointer has just been
-			 * pushed. */
-			if (code->keeps_frame_pointers && !next.value) {
-				pop(path, X86_RBP);
-				return true;
-			}
+			if (!path_search__branch(&search->paths, path, target,
+						 next.action == X86_BRANCH))
+				return target >= code->size && may_leave;
 			break;
 		case X86_CALL:
 			if (code->keeps_frame_pointers)
 				return false;
+			note_call(search, path);
 			break;
 		default:
 			break;
 		}
-		path->in_epilogue =
-			next.action == X86_POP || (next.action == X86_MOVE_SP && next.value > 0);
+		/* The frame is only now being made: the caller's pointer has just been pushed. */
+		if (code->keeps_frame_pointers && moves_sp_to(next, X86_64_FP) && !next.value) {
+			pop(path, X86_64_FP);
+			return true;
+		}
+		in_epilogue =
+			next.action == X86_POP || (moves_sp_to(next, X86_64_SP) && next.value > 0);
 	}
 	return false;
 }
 
-static bool find_return(const struct machine_code *code, size_t offset, bool interrupted,
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static bool find_return(struct x86_search *search, size_t offset, bool interrupted,
 			struct unwind_rules *rules)
+{
+	struct code_path path;
+
+	search->returning = SIZE_MAX;
+	code_path__begin(&path, offset, X86_64_SP);
+	if (!interrupted)
+		note_call(search, &path);
+	do {
+		if (follow(search, &path) && describe(&path, rules))
+			return true;
+	} while (path_search__next(&search->paths, &path));
+	return false;
+}
+
+static bool search_to_depth(const struct machine_code *code, size_t offset, bool interrupted,
+			    unsigned int depth, struct unwind_rules *rules)
 {
 	struct x86_search search;
 
-	search.code = code;
-	search.targets.count = search.steps = 0;
-	search.waiting[0] = path_start;
-	search.waiting[0].at = offset;
-	search.waiting[0].highest_call = interrupted ? INT32_MIN : 0;
-	for (search.count = 1; search.count;) {
-		struct x86_path path = search.waiting[--search.count];
-
-		if (follow(&search, &path) && describe(&path, rules))
-			return true;
-	}
-	return false;
+	path_search__begin(&search.paths, code);
+	search.depth = depth;
+	return find_return(&search, offset, interrupted, rules);
 }
 
 /* Padding or a prologue after a call says that the call does not return. */
-static bool can_fall_through(const struct machine_code *code, struct x86_path path,
-			     enum x86_action action)
+static bool can_fall_through(const struct machine_code *code, size_t at, enum x86_action action)
 {
 	if (action == X86_CALL) {
-		action = step(code, &path).action;
+		action = decode(code, &at).action;
 		return action != X86_PADDING && action != X86_PUSH;
 	}
 	return action != X86_STOP && action != X86_RETURN && action != X86_JUMP &&
 	       action != X86_JUMP_INDIRECT && action != X86_JUMP_THROUGH_GOT;
 }
 
-static struct x86_path nearest_branch(const struct x86_path *branches, size_t count, size_t at)
+/* The frame in which a branch goes to ->at. */
+struct x86_branch {
+	size_t at;
+	struct path_value sp, fp;
+	int32_t saved_fp; /* from the function's first stack pointer, or 0 */
+};
+
+static struct x86_branch nearest_branch(const struct x86_branch *branches, size_t count, size_t at)
 {
-	const struct x86_path *nearest = NULL;
+	struct x86_branch nearest = {SIZE_MAX, {.base = X86_64_SP}, {.base = X86_64_FP}, 0};
 
 	for (size_t i = 0; i < count; i++)
-		if (branches[i].at >= at && (!nearest || branches[i].at < nearest->at))
-			nearest = &branches[i];
-	return nearest ? *nearest : path_start;
+		if (branches[i].at >= at && branches[i].at < nearest.at)
+			nearest = branches[i];
+	return nearest;
 }
 
 /*
@@ -202,52 +237,61 @@ static struct x86_path nearest_branch(const struct x86_path *branches, size_t co
 static void find_prologue(const struct machine_code *code, size_t offset,
 			  struct unwind_rules *rules)
 {
-	struct x86_path path = path_start, branches[INFER_BRANCHES_MAX];
+	struct x86_branch branches[PROLOGUE_BRANCHES];
+	struct code_path path;
+	struct path_value *sp = &path.registers[X86_64_SP], *fp = &path.registers[X86_64_FP];
 	bool falls_through = false;
+	int32_t saved_fp = 0;
 	size_t count = 0;
 
-	path.at = offset - MIN(offset, PROLOGUE_DISTANCE_MAX);
+	code_path__begin(&path, offset - MIN(offset, PROLOGUE_DISTANCE_MAX), X86_64_SP);
 	while (path.at < offset) {
-		size_t at = path.at;
 		struct x86_instruction next;
 
-		if (!falls_through)
-			path = nearest_branch(branches, MIN(count, INFER_BRANCHES_MAX), at);
-		path.at = at;
-		next = step(code, &path);
-		if (next.action == X86_PUSH && next.reg == X86_RBP && path.saved_fp.base == NOWHERE)
-			path.saved_fp = path.sp;
-		if ((next.action == X86_JUMP || next.action == X86_BRANCH) && next.value > 0 &&
-		    path.sp.offset) {
-			branches[count % INFER_BRANCHES_MAX] = path;
-			branches[count++ % INFER_BRANCHES_MAX].at += (size_t)next.value;
+		if (!falls_through) {
+			struct x86_branch from =
+				nearest_branch(branches, MIN(count, PROLOGUE_BRANCHES), path.at);
+
+			code_path__begin(&path, path.at, X86_64_SP);
+			*sp = from.sp;
+			*fp = from.fp;
+			saved_fp = from.saved_fp;
 		}
+		next = step(code, &path);
+		if (next.action == X86_PUSH && next.reg == X86_64_FP && !saved_fp &&
+		    path_value__is_from(*sp, X86_64_SP))
+			saved_fp = sp->offset;
+		if ((next.action == X86_JUMP || next.action == X86_BRANCH) && next.value > 0 &&
+		    (sp->offset || !path_value__is_from(*sp, X86_64_SP)))
+			branches[count++ % PROLOGUE_BRANCHES] = (struct x86_branch){
+				path.at + (size_t)next.value, *sp, *fp, saved_fp};
 		if (next.action != X86_PADDING)
-			falls_through = can_fall_through(code, path, next.action);
+			falls_through = can_fall_through(code, path.at, next.action);
 	}
 	/* The ABI aligns the stack at every call, which a wrong start would hardly do. */
-	if (path.at != offset || path.sp.base != X86_64_SP || -path.sp.offset % (2 * WORD) != WORD)
+	if (path.at != offset || !path_value__is_from(*sp, X86_64_SP) ||
+	    -sp->offset % (2 * WORD) != WORD)
 		return;
-	unwind_rules__begin(rules, X86_64_IP, X86_64_SP, WORD - path.sp.offset);
+	unwind_rules__begin(rules, X86_64_IP, X86_64_SP, WORD - sp->offset);
 	unwind_rules__save(rules, X86_64_IP, -WORD);
-	if (path.saved_fp.base == X86_64_SP)
-		unwind_rules__save(rules, X86_64_FP, path.saved_fp.offset - WORD);
+	if (saved_fp)
+		unwind_rules__save(rules, X86_64_FP, saved_fp - WORD);
 }
 
 /* The number of the system call that the next few instructions lead straight to, or -1. */
 static int next_system_call(const struct machine_code *code, size_t offset)
 {
-	struct x86_path path = {.at = offset};
 	int number = -1;
 
 	for (int i = 0; i < 5; i++) {
-		struct x86_instruction next = step(code, &path);
+		struct x86_instruction next = decode(code, &offset);
 
 		if (next.action == X86_SYSCALL)
 			return number;
 		if (next.action == X86_SET_AX)
 			number = next.value;
-		else if (next.action != X86_OTHER)
+		else if (next.action != X86_OTHER && next.action != X86_MOVE &&
+			 next.action != X86_LOAD && next.action != X86_STORE)
 			break;
 	}
 	return -1;
@@ -274,6 +318,9 @@ void infer__x86_64(const struct machine_code *code, size_t offset, bool interrup
 		rules->layout = LAYOUT_ROOT;
 	else if (code->keeps_frame_pointers && !interrupted)
 		return;
-	else if (!find_return(code, offset, interrupted, rules) && !code->keeps_frame_pointers)
+	/* Assembly calls helpers from the level at which it returns, so it needs a closer look. */
+	else if (!search_to_depth(code, offset, interrupted, 0, rules) &&
+		 !code->keeps_frame_pointers &&
+		 !search_to_depth(code, offset, interrupted, HELPERS_DEEP + 1, rules))
 		find_prologue(code, offset, rules);
 }

@@ -25,6 +25,7 @@ enum rule_kind {
 	RULE_SAVED, /* in memory, at ->offset from the CFA */
 	RULE_VALUE, /* is the CFA plus ->offset */
 	RULE_REGISTER, /* is register ->base plus ->offset */
+	RULE_LOADED, /* is the word at register ->base plus ->offset, plus ->size words */
 	RULE_EXPRESSION, /* ->size bytes at ->offset in call frame section ->base */
 	RULE_SAVED_AT_EXPRESSION,
 };
@@ -51,7 +52,10 @@ struct unwind_rules {
 	uint8_t count;
 	bool signal; /* the caller was interrupted, so its address is no return address */
 	bool inferred; /* from the instructions, since no table describes them */
+	bool keeps_frame_pointers; /* all the code around it was seen to, and has no table */
+	bool placeholder; /* no code runs there, so it is left out of the chain */
 	bool first_byte, last_byte; /* of its function, as far as that is known */
+	uint32_t into_function; /* how many bytes, or 0 if that is not known */
 	struct unwind_rule cfa; /* the canonical frame address: the caller's stack pointer */
 	struct unwind_rule registers[DWARF_REGISTERS]; /* those that the function changed */
 };

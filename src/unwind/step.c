@@ -13,9 +13,14 @@ static bool apply(const struct unwind_table *table, const struct unwind_rule *ru
 	if (rule->kind >= RULE_EXPRESSION)
 		return thread_state__evaluate(state, unwind_table__expression(table, rule), value);
 	if (rule->kind <= RULE_UNDEFINED ||
-	    (rule->kind == RULE_REGISTER && !thread_state__get(state, rule->base, value)))
+	    (rule->kind >= RULE_REGISTER && !thread_state__get(state, rule->base, value)))
 		return false;
 	*value += (uint64_t)rule->offset;
+	if (rule->kind != RULE_LOADED)
+		return true;
+	if (!thread_state__load(state, *value, value))
+		return false;
+	*value += (uint64_t)rule->size * state->word_size;
 	return true;
 }
 
@@ -74,6 +79,9 @@ bool step__by_rules(const struct machine *machine, const struct unwind_table *ta
 		unsigned int target = rules->registers[i].target;
 
 		changed |= 1ULL << target;
+		/* It has served, and must not make the frame its own caller. */
+		if (target == rules->return_register && rules->registers[i].kind == RULE_REGISTER)
+			state->known &= ~(1ULL << rules->registers[i].base);
 		if (found >> i & 1)
 			thread_state__set(state, target, values[i]);
 		else

@@ -7,7 +7,9 @@
 #include "elf/go_module.h"
 #include "unwind/cfi_program.h"
 #include "unwind/code_gaps.h"
+#include "unwind/coroutines.h"
 #include "unwind/go_frames.h"
+#include "unwind/throw_frames.h"
 
 #define CODE_SECTIONS_MAX 64
 
@@ -23,6 +25,7 @@ struct unwind_table {
 	struct cfi cfi[CFI_FORMATS];
 	struct go_table go;
 	struct code_gaps gaps;
+	struct frame_ranges ranges;
 };
 
 static int add_gap(struct unwind_table *table, const struct elf_file *file,
@@ -77,6 +80,10 @@ static int load(struct unwind_table *table, const struct elf_file *file,
 		ret = go_module__read(&table->go, file, false);
 	if (!ret && !table->go.count)
 		ret = cfi__read_debug_frame(&table->cfi[CFI_DEBUG_FRAME], file, debug);
+	if (!ret)
+		ret = coroutines__find_functions(file, &table->ranges)
+			      ?: throw_frames__find(file, &table->cfi[CFI_EH_FRAME],
+						    &table->ranges);
 	return ret ?: find_gaps(table, file);
 }
 
@@ -107,6 +114,7 @@ void unwind_table__free(struct unwind_table *table)
 		cfi__release(&table->cfi[i]);
 	go_table__release(&table->go);
 	code_gaps__release(&table->gaps);
+	free(table->ranges.list.items);
 	free(table);
 }
 
@@ -140,13 +148,16 @@ static bool find_described(const struct unwind_table *table, uint64_t address, b
 static void infer(unsigned int machine, const struct machine_code *code, size_t offset,
 		  bool interrupted, struct unwind_rules *rules)
 {
-	if (machine == EM_X86_64)
+	if (!interrupted && coroutines__is_exit(code, offset))
+		rules->layout = LAYOUT_ROOT;
+	else if (machine == EM_X86_64)
 		infer__x86_64(code, offset, interrupted, rules);
 	else if (machine == EM_AARCH64)
 		infer__arm64(code, offset, interrupted, rules);
 	if (!rules->layout && code->keeps_frame_pointers)
 		rules->layout = LAYOUT_FRAME_POINTER;
 	rules->inferred = true;
+	rules->keeps_frame_pointers = code->keeps_frame_pointers;
 }
 
 void unwind_table__find(const struct unwind_table *table, uint64_t address, bool interrupted,
@@ -166,6 +177,7 @@ void unwind_table__find(const struct unwind_table *table, uint64_t address, bool
 		*rules = next;
 	} else if (described) {
 		rules->first_byte &= interrupted;
+		frame_ranges__apply(&table->ranges, within, interrupted, rules);
 	} else if (code_gaps__find(&table->gaps, within, &code, &offset)) {
 		infer(table->machine, &code, offset + !interrupted, interrupted, rules);
 	} else if (!interrupted && find_described(table, address, true, rules)) {

@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "base/macros.h"
+#include "unwind/coroutines.h"
 #include "unwind/infer.h"
 #include "unwind/step.h"
 
@@ -79,7 +80,7 @@ static const struct unwind_rules *table_rules(struct stack_walk *walk)
 	return rules;
 }
 
-/* JIT code keeps frame pointers, but not yet in a prologue and no longer in an epilogue. */
+/* JIT code may keep frame pointers, but not yet in a prologue and no longer in an epilogue. */
 static const struct unwind_rules *jit_rules(struct stack_walk *walk)
 {
 	const struct stack_region *copy = &walk->state.stack->code;
@@ -184,6 +185,15 @@ static bool is_root(const struct stack_walk *walk, const struct unwind_rules *ru
 	       thread_state__get(&walk->state, walk->machine->frame_pointer, &value) && !value;
 }
 
+/* Assembly may call a helper with no frame of its own, by moving the link register aside. */
+static bool returns_through_register(const struct unwind_rules *rules)
+{
+	for (size_t i = 0; i < rules->count; i++)
+		if (rules->registers[i].target == rules->return_register)
+			return rules->registers[i].kind == RULE_REGISTER;
+	return false;
+}
+
 static bool step(struct stack_walk *walk, const struct unwind_rules *rules)
 {
 	const struct machine *machine = walk->machine;
@@ -210,7 +220,9 @@ static bool step(struct stack_walk *walk, const struct unwind_rules *rules)
 	/* A stack only grows downwards, though code that has made no call may have no frame. */
 	return changes_stack ||
 	       state->registers[machine->stack_pointer] + walk->interrupted > below ||
-	       (walk->interrupted && rules->layout == LAYOUT_RULES);
+	       (walk->interrupted && rules->layout == LAYOUT_RULES) ||
+	       (returns_through_register(rules) &&
+		state->registers[machine->stack_pointer] == below);
 }
 
 static uint64_t caller_address(const struct stack_walk *walk, const struct unwind_rules *rules)
@@ -235,6 +247,7 @@ static int follow(struct stack_walk *walk, uint64_t *addresses, uint32_t *proven
 
 	while ((ret = enter(walk)) > 0) {
 		const struct unwind_rules *rules = find_rules(walk);
+		uint64_t within = walk->ip - !walk->interrupted;
 
 		if (depth == walk->request->depth_limit) {
 			*end = CHAIN_DEPTH_LIMIT;
@@ -245,7 +258,7 @@ static int follow(struct stack_walk *walk, uint64_t *addresses, uint32_t *proven
 		if (walk->request->stack_pointers)
 			walk->request->stack_pointers[depth] =
 				walk->state.registers[walk->machine->stack_pointer];
-		depth++;
+		depth += !rules->placeholder;
 		/* A misread word may well point to a function, so a trampoline confirms nothing. */
 		if (is_root(walk, rules)) {
 			*end = *proven && rules->first_byte ? CHAIN_NO_UNWIND_INFO : CHAIN_WHOLE;
@@ -255,6 +268,11 @@ static int follow(struct stack_walk *walk, uint64_t *addresses, uint32_t *proven
 			*proven = depth;
 		if (!step(walk, rules)) {
 			*end = walk->state.missed;
+			return (int)depth;
+		}
+		if (coroutines__is_first_frame(walk->machine, rules, within, &walk->state,
+					       walk->ip)) {
+			*end = CHAIN_WHOLE;
 			return (int)depth;
 		}
 		walk->interrupted = rules->signal;

@@ -47,6 +47,7 @@ static const char two_byte_shapes[] = "mmmmx.xxxxxxxmxx"
 #define REX_X 2
 #define REX_B 1
 #define PREFIXES_MAX 14
+#define RSP 4
 #define NO_BASE (-1)
 #define RIP_BASE (-2)
 
@@ -137,41 +138,74 @@ static bool read_fields(struct byte_reader *in, struct x86_fields *f)
 	return !in->failed && shape != 'x' && shape != 'p';
 }
 
-/* Whether a general instruction's result goes to the stack pointer. */
-static bool writes_sp(const struct x86_fields *f)
+static int dwarf_number(int reg)
 {
-	unsigned int op = f->opcode;
-	bool arithmetic = op < 0x38 && (op & 5) == 1;
+	static const uint8_t first[] = {0, 2, 1, 3, 7, 6, 4, 5};
 
-	if ((arithmetic && (op & 2)) || op == 0x8b || op == 0x8d || (op & ~15U) == 0x0f40)
-		return f->reg == X86_RSP;
-	if (op == 0x87)
-		return f->reg == X86_RSP || f->direct == X86_RSP;
-	return f->direct == X86_RSP && (arithmetic || op == 0x89 || op == 0xc7 ||
-					((op == 0x81 || op == 0x83) && f->digit != 7));
+	return reg >= 0 && reg < 8 ? first[reg] : (reg < 0 ? -1 : reg);
 }
 
-/* Moves and sums between the stack pointer and the frame pointer. */
+/* The register that gets the result, for the instructions that can compute an address. */
+static int written_register(const struct x86_fields *f)
+{
+	unsigned int op = f->opcode;
+
+	if (op < 0x38 && (op & 7) == 5)
+		return 0;
+	if (op < 0x38 && (op & 5) == 1)
+		return op & 2 ? f->reg : f->direct;
+	switch (op) {
+	case 0x63:
+	case 0x69:
+	case 0x6b:
+	case 0x8b:
+	case 0x8d:
+	case 0x0f40 ... 0x0f4f:
+	case 0x0faf:
+		return f->reg;
+	case 0x87:
+		return f->reg == RSP ? f->reg : f->direct;
+	case 0x81:
+	case 0x83:
+		return f->digit == 7 ? NO_BASE : f->direct;
+	case 0x89:
+	case 0xc1:
+	case 0xc7:
+	case 0xd1:
+	case 0xd3:
+	case 0xff:
+		return f->direct;
+	case 0xf7:
+		return f->digit == 2 || f->digit == 3 ? f->direct : NO_BASE;
+	case 0xb8 ... 0xbf:
+		return (int)(op & 7) + (f->rex & REX_B ? 8 : 0);
+	default:
+		return NO_BASE;
+	}
+}
+
+/* Moves and sums of whole registers, and their loads and stores. */
 static struct x86_instruction classify_move(const struct x86_fields *f)
 {
-	int to = f->opcode == 0x89 ? f->direct : f->reg, from = NO_BASE;
-	int32_t value = 0;
+	struct x86_instruction move = {X86_MOVE, written_register(f), NO_BASE, 0};
 
-	if (f->opcode == 0x89 || f->opcode == 0x8b) {
-		from = f->opcode == 0x89 ? f->reg : f->direct;
+	if ((f->opcode == 0x89 || f->opcode == 0x8b) && f->direct != NO_BASE) {
+		move.base = f->opcode == 0x89 ? f->reg : f->direct;
+	} else if (f->opcode == 0x89 || f->opcode == 0x8b) {
+		move = (struct x86_instruction){f->opcode == 0x89 ? X86_STORE : X86_LOAD, f->reg,
+						f->base, f->displacement};
 	} else if (f->opcode == 0x8d) {
-		from = f->base;
-		value = f->displacement;
+		move.base = f->base;
+		move.value = f->displacement;
 	} else if ((f->opcode == 0x81 || f->opcode == 0x83) && (f->digit == 0 || f->digit == 5)) {
-		to = from = f->direct;
-		value = (int32_t)(f->digit ? -f->immediate : f->immediate);
+		move.base = f->direct;
+		move.value = (int32_t)(f->digit ? -f->immediate : f->immediate);
 	}
-	if (to == X86_RSP && (from == X86_RSP || from == X86_RBP))
-		return (struct x86_instruction){from == X86_RSP ? X86_MOVE_SP : X86_SP_FROM_FP,
-						.value = value};
-	if (to == X86_RBP && from == X86_RSP)
-		return (struct x86_instruction){X86_SET_FP, .value = value};
-	return (struct x86_instruction){.action = writes_sp(f) ? X86_LOSE_SP : X86_OTHER};
+	if (move.base < 0 || !(f->rex & REX_W))
+		move = (struct x86_instruction){X86_OTHER, written_register(f), NO_BASE, 0};
+	move.reg = dwarf_number(move.reg);
+	move.base = dwarf_number(move.base);
+	return move;
 }
 
 static enum x86_action action_of(const struct x86_fields *f)
@@ -222,7 +256,7 @@ static enum x86_action action_of(const struct x86_fields *f)
 struct x86_instruction x86__decode(struct byte_reader *in)
 {
 	struct x86_fields f = {.reg = NO_BASE, .direct = NO_BASE, .base = NO_BASE};
-	struct x86_instruction found = {X86_STOP, .reg = -1};
+	struct x86_instruction found = {X86_STOP, -1, -1, 0};
 
 	if (!read_fields(in, &f))
 		return found;
@@ -231,6 +265,6 @@ struct x86_instruction x86__decode(struct byte_reader *in)
 		return classify_move(&f);
 	found.value = (int32_t)f.immediate;
 	if ((f.opcode & ~15U) == 0x50)
-		found.reg = (int)(f.opcode & 7) + (f.rex & REX_B ? 8 : 0);
+		found.reg = dwarf_number((int)(f.opcode & 7) + (f.rex & REX_B ? 8 : 0));
 	return found;
 }

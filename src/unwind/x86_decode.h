@@ -3,19 +3,15 @@
 
 #include "elf/byte_reader.h"
 
-#define X86_RSP 4
-#define X86_RBP 5
-
 enum x86_action {
-	X86_OTHER,
+	X86_OTHER, /* it may write ->reg */
 	X86_PADDING,
 	X86_STOP, /* it traps, or is not understood */
-	X86_PUSH, /* ->reg, or -1 for anything else */
-	X86_POP, /* likewise */
-	X86_MOVE_SP, /* by ->value */
-	X86_LOSE_SP, /* to a value that only running it would tell */
-	X86_SET_FP, /* to the stack pointer plus ->value */
-	X86_SP_FROM_FP, /* plus ->value */
+	X86_PUSH, /* ->reg */
+	X86_POP,
+	X86_MOVE, /* ->reg becomes ->base plus ->value */
+	X86_LOAD, /* ->reg, from that address */
+	X86_STORE,
 	X86_LEAVE,
 	X86_CALL,
 	X86_RETURN,
@@ -29,7 +25,7 @@ enum x86_action {
 
 struct x86_instruction {
 	enum x86_action action;
-	int reg; /* as instructions number them */
+	int reg, base; /* general registers by DWARF's numbers, or -1 */
 	int32_t value;
 };
 

@@ -7,6 +7,8 @@
 #include <sys/mman.h>
 #include <time.h>
 
+#include "unwind/assembly.h"
+
 #define APART __attribute__((noinline))
 
 static volatile long sink;
@@ -89,5 +91,8 @@ int main(int argc, char **argv)
 	signalled(0);
 	signalled(SA_ONSTACK);
 	through_generated_code();
+	sp_in_register(called_back);
+	sp_on_stack(called_back);
+	calls_helpers(called_back);
 	return atexit(called_back);
 }

@@ -11,7 +11,7 @@ $(BUILD)/workloads/stepper: tests/unwind/stepper.c $(LIBRARY)
 	$(BUILD_WORKLOAD) -O2 $(LIBS)
 
 $(MUSL_SHAPES): CC := musl-gcc
-$(SHAPES) $(MUSL_SHAPES): tests/unwind/shapes.c
+$(SHAPES) $(MUSL_SHAPES): tests/unwind/shapes.c tests/unwind/assembly.h
 	$(BUILD_WORKLOAD) -O2 $(NO_POINTERS) $(if $(filter %-static,$@),-static)
 
 NO_POINTERS := -fomit-frame-pointer -momit-leaf-frame-pointer
