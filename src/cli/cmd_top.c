@@ -241,6 +241,7 @@ static int run_on_screen(struct top_options *options, struct recording_stats *st
 			   .target = describe_target(&options->record, &target),
 			   .has_command = options->record.command,
 			   .stop_run = live_run__stop,
+			   .is_stopping = live_run__is_stopping,
 			   .prepare_output = sudo__prepare_output},
 	};
 	int status;

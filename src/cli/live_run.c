@@ -108,6 +108,11 @@ void live_run__stop(void)
 		kill(getpid(), SIGTERM);
 }
 
+bool live_run__is_stopping(void)
+{
+	return stop_asked;
+}
+
 static void end_command(struct command *command, const struct recording_stats *stats)
 {
 	if (stats->ending == ENDING_DURATION && !command__wait(command, 0))

@@ -8,6 +8,7 @@ void live_run__prepare(struct record_options *options);
 
 /* Ends the run as a signal would. Any thread may call it. */
 void live_run__stop(void);
+bool live_run__is_stopping(void);
 
 /* A run that is cut short ends its command, as perf does. One that fails lets it run its course. */
 int live_run__exit_status(struct command *command, const struct recording_stats *stats,

@@ -11,6 +11,7 @@
 
 #define KEY_ESCAPE 27
 #define KEY_DELETE 127
+#define KEYS_NS (20 * NS_PER_MS) /* of working on queued keys, before the screen is drawn again */
 #define CONTROL(letter) ((letter)&0x1f)
 
 /* In the present folder, by the time, and never the name of a file that is there. */
@@ -96,6 +97,11 @@ static void next_tab(struct top_view *view, size_t step)
 	top_view__switch(view, top_tabs[(tab + step) % TOP_TABS].key);
 }
 
+static bool opens_row(int key)
+{
+	return key == '\r' || key == '\n' || key == KEY_ENTER || key == KEY_RIGHT || key == 'l';
+}
+
 /* 0 for a key that does not move the cursor. */
 static long rows_moved_by(int key, bool typing)
 {
@@ -145,13 +151,6 @@ static bool run_key(struct top_screen *screen, int key)
 	case KEY_BTAB:
 		next_tab(view, key == '\t' ? 1 : TOP_TABS - 1);
 		return true;
-	case '\r':
-	case '\n':
-	case KEY_ENTER:
-	case KEY_RIGHT:
-	case 'l':
-		top_view__open(view);
-		return true;
 	case KEY_ESCAPE:
 	case KEY_LEFT:
 	case KEY_BACKSPACE:
@@ -200,27 +199,58 @@ static bool run_key(struct top_screen *screen, int key)
 	return false;
 }
 
-static int take_keys(struct top_screen *screen)
+/* Rows are made only for a key that needs them, so a run of other keys costs one update. */
+static int take_key(struct top_screen *screen, int key)
 {
+	long rows = rows_moved_by(key, screen->typing);
+	struct top_view *view = &screen->view;
 	int ret = 0;
 
-	for (int key; !ret && (key = getch()) != ERR;) {
-		long rows = rows_moved_by(key, screen->typing);
-
-		if (key == KEY_RESIZE)
-			continue;
-		buffer__release(&screen->notice);
-		if (screen->helping && key != 'q') {
-			screen->helping = false;
-		} else if (rows) {
-			top_view__move(&screen->view, rows);
-		} else if (screen->typing) {
-			type_filter(screen, key);
-			ret = top_view__update(&screen->view);
-		} else if (run_key(screen, key)) {
-			ret = top_view__update(&screen->view);
-		}
+	buffer__release(&screen->notice);
+	if (screen->helping && key != 'q') {
+		screen->helping = false;
+	} else if (rows) {
+		ret = top_view__update(view);
+		top_view__move(view, rows);
+	} else if (screen->typing) {
+		type_filter(screen, key);
+		view->stale = true;
+	} else if (opens_row(key)) {
+		ret = top_view__update(view);
+		top_view__open(view);
+		view->stale = true;
+	} else if (run_key(screen, key)) {
+		view->stale = true;
 	}
+	return ret;
+}
+
+/* Keys before a q need no work, unless one of them saves a file or could make the q a letter. */
+static bool only_leads_to_quit(const struct top_screen *screen)
+{
+	for (size_t i = screen->next_key; !screen->typing && i < screen->keys.count; i++)
+		if (screen->keys.items[i] == 'q' || screen->keys.items[i] == 'f' ||
+		    screen->keys.items[i] == '/')
+			return screen->keys.items[i] == 'q';
+	return false;
+}
+
+static int take_keys(struct top_screen *screen)
+{
+	uint64_t until = clock__now() + KEYS_NS;
+	int ret = 0;
+
+	for (int key; !ret && (key = getch()) != ERR;)
+		ret = key == KEY_RESIZE ? 0 : array__push(&screen->keys, key);
+	if (only_leads_to_quit(screen))
+		screen->stop_run();
+	while (!ret && screen->next_key < screen->keys.count && !screen->is_stopping()) {
+		ret = take_key(screen, screen->keys.items[screen->next_key++]);
+		if (clock__now() >= until)
+			break;
+	}
+	if (screen->next_key == screen->keys.count)
+		screen->next_key = screen->keys.count = 0;
 	return ret;
 }
 
@@ -228,6 +258,8 @@ static int take_keys(struct top_screen *screen)
 static int take_interval(struct top_screen *screen, struct profile *interval, struct error *err)
 {
 	top_view__add(&screen->view, interval);
+	if (screen->is_stopping())
+		return 0;
 	if (!screen->terminal->curses) {
 		if (terminal__start_screen(screen->terminal, err))
 			return err->code;
@@ -237,7 +269,7 @@ static int take_interval(struct top_screen *screen, struct profile *interval, st
 		reset_prog_mode();
 		redrawwin(stdscr);
 	}
-	return screen->view.paused ? 0 : top_view__update(&screen->view);
+	return 0;
 }
 
 int top_screen__run(struct top_screen *screen, struct intervals *intervals, struct error *err)
@@ -253,8 +285,9 @@ int top_screen__run(struct top_screen *screen, struct intervals *intervals, stru
 			{.fd = terminal->output_fd, .events = POLLIN},
 		};
 		struct profile *interval = NULL;
+		bool has_keys = !ret && !screen->is_stopping() && screen->keys.count;
 
-		poll(fds, ARRAY_SIZE(fds), -1);
+		poll(fds, ARRAY_SIZE(fds), has_keys ? 0 : -1);
 		if (fds[0].revents && !(interval = intervals__take(intervals)))
 			break;
 		/*
@@ -270,16 +303,20 @@ int top_screen__run(struct top_screen *screen, struct intervals *intervals, stru
 		}
 		if (interval)
 			ret = take_interval(screen, interval, err);
-		if (!ret && fds[1].revents)
+		has_keys |= fds[1].revents != 0;
+		if (!ret && has_keys)
 			ret = take_keys(screen);
+		if (!ret && !screen->is_stopping())
+			ret = top_view__update(&screen->view);
 		if (!ret && (fds[1].revents & ~POLLIN))
 			ret = -EPIPE; /* the terminal has hung up */
-		if (ret) {
+		if (ret)
 			screen->stop_run();
+		/* At once, since the kernel may take a while to detach the hooks. */
+		if (ret || screen->is_stopping())
 			terminal__end_screen(terminal);
-		} else if (terminal->curses && (interval || fds[1].revents || fds[2].revents)) {
+		else if (terminal->curses && (interval || has_keys || fds[2].revents))
 			top_screen__draw(screen);
-		}
 	}
 	terminal__end_screen(terminal);
 	return ret;
@@ -289,4 +326,5 @@ void top_screen__release(struct top_screen *screen)
 {
 	top_view__release(&screen->view);
 	buffer__release(&screen->notice);
+	free(screen->keys.items);
 }

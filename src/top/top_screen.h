@@ -12,9 +12,12 @@ struct top_screen {
 	const char *target; /* safe text, such as "PID 12" */
 	bool has_command;
 	void (*stop_run)(void);
+	bool (*is_stopping)(void);
 	struct output_file *(*prepare_output)(const char *path, struct error *err);
 
 	/* The rest starts as zero. */
+	ARRAY(int) keys; /* read, and from ->next_key on not yet taken */
+	size_t next_key;
 	bool typing, helping;
 	struct buffer notice; /* any bytes; shown until the next key */
 	/* The first row in sight: of the list or the callers, and of the callees. */

@@ -9,6 +9,8 @@
 #include "profile/select.h"
 #include "session/intervals.h"
 
+#define FRAMES_KEPT_MAX 3000000
+
 const struct top_tab top_tabs[TOP_TABS] = {
 	{KEY_SYMBOL, "symbols", "symbol"},     {KEY_BINARY, "binaries", "binary"},
 	{KEY_PROCESS, "processes", "process"}, {KEY_CGROUP, "cgroups", "cgroup"},
@@ -21,6 +23,26 @@ static void forget_from(struct top_view *view, size_t first)
 		intervals__free_profile(view->recent[i]);
 		view->recent[i] = NULL;
 	}
+}
+
+static size_t count_frames(const struct profile *interval)
+{
+	size_t frames = 0;
+
+	for (size_t i = 0; i < interval->stacks.count; i++)
+		frames += interval->stacks.items[i]->depth;
+	return frames;
+}
+
+/* Each update goes through all that is kept, and keys wait for it. The newest always stays. */
+static void limit_frames(struct top_view *view)
+{
+	size_t frames = count_frames(view->recent[0]), kept = 1;
+
+	while (kept < TOP_WINDOW_MAX && view->recent[kept] &&
+	       (frames += count_frames(view->recent[kept])) <= FRAMES_KEPT_MAX)
+		kept++;
+	forget_from(view, kept);
 }
 
 void top_view__add(struct top_view *view, struct profile *interval)
@@ -37,6 +59,8 @@ void top_view__add(struct top_view *view, struct profile *interval)
 	for (size_t i = view->window - 1; i; i--)
 		view->recent[i] = view->recent[i - 1];
 	view->recent[0] = interval;
+	limit_frames(view);
+	view->stale = true;
 }
 
 void top_view__name(const struct frame *frame, enum profile_key key, struct buffer *out)
@@ -199,6 +223,9 @@ int top_view__update(struct top_view *view)
 	bool among_callees = page->cursor >= view->callers;
 	int ret;
 
+	if (!view->stale)
+		return 0;
+	view->stale = false;
 	view->rows.count = view->callers = 0;
 	profile__reset(&view->profile);
 	ret = add_up(view, &view->profile, false);

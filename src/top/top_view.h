@@ -38,6 +38,8 @@ struct top_view {
 	bool has_gap; /* intervals were skipped in a pause */
 	uint64_t lost_records, lost_samples; /* since the start */
 
+	bool stale; /* set it after any change above but the cursor's */
+
 	/* top_view__update() makes these. */
 	struct profile profile;
 	ARRAY(struct row) rows; /* on a function's page: its callers, and then its callees */
@@ -59,9 +61,10 @@ static inline bool top_page__lists_calls(const struct top_page *page)
 
 /* Takes over the interval's profile. */
 void top_view__add(struct top_view *view, struct profile *interval);
-/* Makes the rows again, after any change. 0 or -ENOMEM. */
+/* Makes the rows again if they are stale. 0 or -ENOMEM. */
 int top_view__update(struct top_view *view);
 
+/* Moving and opening need rows that are not stale. */
 void top_view__move(struct top_view *view, long rows);
 void top_view__switch(struct top_view *view, enum profile_key key);
 void top_view__open(struct top_view *view);

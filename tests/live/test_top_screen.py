@@ -96,6 +96,15 @@ def test_a_pause_holds_the_screen_and_the_flame_graph_has_what_is_shown(busy):
     terminal.wait_for("No samples")
 
 
+def test_a_burst_of_keys_is_taken_in_order_before_its_q(busy):
+    terminal = top("-p", busy.pid)
+    terminal.wait_for("busy_alpha")
+    terminal.press("-l", "tlh" * 300 + "3l/q\x15busy_\rfq")
+    assert_restored(terminal, 0)
+    graph, = Path().glob("flame-*.svg")
+    assert f"({busy.pid}) &gt; /busy_<" in graph.read_text()
+
+
 def test_it_follows_a_resize_down_to_one_cell(busy):
     terminal = top("-p", busy.pid)
     terminal.wait_for("busy_alpha")
