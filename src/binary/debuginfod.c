@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,8 +12,10 @@
 #include "base/escape.h"
 #include "base/io.h"
 #include "base/on_demand.h"
+#include "base/strings.h"
 #include "binary/owner.h"
 #include "elf/build_id.h"
+#include "elf/elf_file.h"
 
 #define LIBRARY "libdebuginfod.so.1"
 #define PROGRESS_INTERVAL (100 * NS_PER_MS)
@@ -22,6 +25,7 @@ struct debuginfod_library {
 	void *(*begin)(void);
 	void (*end)(void *client);
 	void (*set_progressfn)(void *client, int (*progress)(void *client, long done, long total));
+	void (*set_verbose_fd)(void *client, int fd);
 	int (*find[DEBUGINFOD_FILES])(void *client, const unsigned char *id, int size, char **path);
 };
 
@@ -137,6 +141,7 @@ static const char *load_library(struct debuginfod *self)
 	if (!handle || !(library->begin = dlsym(handle, "debuginfod_begin")) ||
 	    !(library->end = dlsym(handle, "debuginfod_end")) ||
 	    !(library->set_progressfn = dlsym(handle, "debuginfod_set_progressfn")) ||
+	    !(library->set_verbose_fd = dlsym(handle, "debuginfod_set_verbose_fd")) ||
 	    !(library->find[DEBUGINFOD_DEBUG_FILE] = dlsym(handle, "debuginfod_find_debuginfo")) ||
 	    !(library->find[DEBUGINFOD_EXECUTABLE] = dlsym(handle, "debuginfod_find_executable")))
 		return dlerror();
@@ -156,7 +161,7 @@ static bool has_failed(const struct debuginfod *self, const struct debuginfod_re
 	return false;
 }
 
-static void explain_failure(struct debuginfod *self, int code)
+static void explain_failure(struct debuginfod *self, const char *cause)
 {
 	if (self->cancelled && !self->warned_of_timeout)
 		notifier__warn(
@@ -164,11 +169,10 @@ static void explain_failure(struct debuginfod *self, int code)
 			"debuginfod: gave up on %s and any further downloads after %g s; --debuginfod-timeout allows more",
 			self->name, (double)self->config.timeout_ns / 1e9);
 	self->warned_of_timeout |= self->cancelled;
-	if (self->cancelled || code == -ENOENT || self->warned_of_error)
+	if (self->cancelled || !cause || self->warned_of_error)
 		return;
 	self->warned_of_error = true;
-	notifier__warn(self->config.notifier, "debuginfod: cannot fetch %s: %s", self->name,
-		       strerror(-code));
+	notifier__warn(self->config.notifier, "debuginfod: cannot fetch %s: %s", self->name, cause);
 }
 
 /* As debuginfod-client-config(7) has it. */
@@ -185,8 +189,8 @@ static void find_cache(struct buffer *path)
 }
 
 /*
- * The library takes a cancelled download for a file that no server has, and leaves an empty file
- * that gives this answer for ten minutes: to gdb as well, and to a new try with more time.
+ * The library takes a cancelled or failed download for a file that no server has, and leaves an
+ * empty file that gives this answer for ten minutes: to gdb as well, and to the next report.
  */
 static void forget_miss(const struct debuginfod_request *request)
 {
@@ -202,35 +206,96 @@ static void forget_miss(const struct debuginfod_request *request)
 	buffer__release(&path);
 }
 
-/* Once the time is used up, this still finds what the library has in its cache. */
-static int fetch(void *context)
+/*
+ * Only the library's log tells a server that failed from one that lacks the file. It has libcurl's
+ * verdict on each request, with the status on a later line. NULL if nothing failed.
+ */
+static const char *find_trouble(char *log)
 {
-	struct debuginfod *self = context;
+	static const char verdict[] = "server response ",
+			  status[] = "The requested URL returned error: ";
+	const char *trouble = NULL;
+
+	for (char *line; (line = strsep(&log, "\n"));) {
+		const char *refusal = strstr(line, status);
+
+		if (refusal && !starts_with(refusal + strlen(status), "404"))
+			trouble = refusal;
+		else if (starts_with(line, verdict) && !strstr(line, "HTTP response code") &&
+			 !strstr(line, "file://") && !strstr(line, "No error"))
+			trouble = trouble ?: line + strlen(verdict);
+	}
+	return trouble;
+}
+
+/* Once the time is used up, this still finds what the library has in its cache. */
+static int download(struct debuginfod *self, char **path, struct buffer *log)
+{
 	const struct debuginfod_request *request = self->request;
-	struct build_id found = {0};
-	char *path = NULL;
-	int fd;
+	int fd, log_fd = memfd_create("debuginfod", MFD_CLOEXEC);
 
 	downloading = self;
 	self->began = clock__now();
 	self->progress_due = self->began + PROGRESS_INTERVAL;
 	self->cancelled = false;
+	self->library.set_verbose_fd(self->client, log_fd);
 	fd = self->library.find[request->file](self->client, request->id.bytes, request->id.size,
-					       &path);
+					       path);
+	self->library.set_verbose_fd(self->client, -1);
 	self->spent_ns += clock__now() - self->began;
 	if (self->progress_due != self->began + PROGRESS_INTERVAL)
 		self->config.status("");
+	if (!lseek(log_fd, 0, SEEK_SET))
+		io__read_all(log_fd, log);
+	io__close(&log_fd);
+	/* As the library would have done. */
+	if (getenv("DEBUGINFOD_VERBOSE"))
+		io__write_all(STDERR_FILENO, log->data, log->size, NULL);
+	buffer__string(log);
+	return fd;
+}
+
+/* If a server gives no length, a download that broke off looks complete. The sections come last. */
+static bool is_cut_short(int fd)
+{
+	struct elf_file file;
+	int ret = elf_file__borrow(&file, fd);
+	bool cut = ret ? ret == -ENOEXEC
+		       : file.header.e_shoff +
+					   (uint64_t)file.header.e_shnum * file.header.e_shentsize >
+				   file.size;
+
+	elf_file__close(&file);
+	return cut;
+}
+
+static int fetch(void *context)
+{
+	struct debuginfod *self = context;
+	struct build_id found = {0};
+	struct buffer log = {0};
+	char *path = NULL;
+	int fd = download(self, &path, &log);
+
 	if (fd < 0) {
-		explain_failure(self, fd);
-		if (self->cancelled)
-			forget_miss(request);
-	} else if (build_id__read(fd, &found) || !build_id__matches(&found, &request->id)) {
+		const char *cause =
+			fd != -ENOENT ? strerror(-fd) : find_trouble(log.failed ? NULL : log.data);
+
+		explain_failure(self, cause);
+		if (self->cancelled || cause)
+			forget_miss(self->request);
+	} else if (path && is_cut_short(fd)) {
+		explain_failure(self, "the download is not a whole ELF file");
+		unlink(path);
+		io__close(&fd);
+	} else if (build_id__read(fd, &found) || !build_id__matches(&found, &self->request->id)) {
 		notifier__warn(
 			self->config.notifier,
 			"debuginfod: %s is not of the recorded build of %s, so it is not used",
 			path ?: "the file", self->name);
 		io__close(&fd);
 	}
+	buffer__release(&log);
 	free(path);
 	return fd;
 }

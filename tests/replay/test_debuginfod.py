@@ -8,7 +8,9 @@ import shutil
 import signal
 import socket
 import struct
+import threading
 import urllib.request
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
@@ -149,6 +151,37 @@ def test_a_silent_server_shows_as_progress_and_is_given_up_on(path, server):
 def test_a_server_that_is_down_gets_one_warning(path, monkeypatch):
     monkeypatch.setenv("DEBUGINFOD_URLS", URL)
     assert report(path).stderr.count("cannot fetch") == 1
+
+
+@pytest.mark.parametrize("fault, says", [
+    ("cut", "partial file"), ("cut, no length", "not a whole"), ("page", "not a whole"),
+    ("no answer", "returned nothing"), ("503", "503"), ("404", None)])
+def test_a_download_that_fails_is_reported_and_tried_again(path, monkeypatch, fault, says):
+    whole, faults = Path("served/lib.debug").read_bytes(), [fault]
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            if faults and fault.isdigit():
+                self.send_error(int(fault))
+            elif faults != ["no answer"]:
+                self.send_response(200)
+                if faults in ([], ["cut"]):
+                    self.send_header("Content-Length", len(whole))
+                self.end_headers()
+                self.wfile.write(b"<html>" if faults == ["page"] else
+                                 whole[:-100] if faults else whole)
+
+    monkeypatch.setenv("DEBUGINFOD_URLS", URL)
+    with HTTPServer(("127.0.0.1", 8002), Handler) as flaky:
+        threading.Thread(target=flaky.serve_forever, args=[0.01], daemon=True).start()
+        warnings = re.findall("debuginfod: .*", report(path).stderr)
+        faults.clear()
+        later = leaves(path)
+        flaky.shutdown()
+    if says:
+        assert len(warnings) == 1 and says in warnings[0].lower() and later == {"first": 1}
+    else:
+        assert not warnings and later == {"stripped": 1}, "a true miss is remembered"
 
 
 def test_a_static_build_says_why_it_cannot(path, monkeypatch):
