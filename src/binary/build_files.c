@@ -191,15 +191,16 @@ static enum unknown_reason try_path(struct build_search *search)
 }
 
 /*
- * Without a digest, a copy in the cache may be of other code under the same ID. So the path comes
- * first if it has the recorded version or, where there is none, has not changed since.
+ * A copy in the cache may be of other code under the same ID, or with a digest, of the same code
+ * under other names. So the path comes first if it has the recorded version or, where there is
+ * none, has not changed since.
  */
 static bool prefers_path(const struct build_search *search)
 {
 	const struct image_info *image = search->image;
 	struct stat status;
 
-	if (image->code.digest || image->kind != IMAGE_FILE || stat(image->name, &status))
+	if (image->kind != IMAGE_FILE || stat(image->name, &status))
 		return false;
 	return image->code.version ? file_version__matches(image, &status)
 				   : was_there(search->config, &status);

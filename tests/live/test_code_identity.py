@@ -159,6 +159,12 @@ def test_a_stripped_copy_and_its_whole_file_are_one_build():
     assert report.perf_functions("first.data").most_common(1)[0][0] == "work"
 
 
+def test_programs_with_one_id_and_the_same_code_keep_their_own_names():
+    recordings = {name: record(program(name + ".app", name, ONE_ID), output=name + ".data")
+                  for name in ("first", "other")}
+    assert {hottest(path): path for path in recordings.values()} == recordings
+
+
 def test_a_deleted_program_without_an_id_is_named_and_unwound():
     process = spawn(build("app", WAITING, NO_ID))
     read_line(process)
