@@ -49,6 +49,12 @@ def test_the_example_service_keeps_the_symbols_of_another_users_private_program(
     (units / "synthtrace.service.d").mkdir(parents=True)
     shutil.copy(ROOT / "tools/packaging/synthtrace.service", units)
     (units / "synthtrace.service.d/log.conf").write_text(f"[Service]\nStandardOutput=file:{log}\n")
+    STATE.mkdir(parents=True)
+    STATE.parent.chmod(0o700)
+    earlier = [STATE / f"perf.data.20010101000000{number:02}" for number in range(26)]
+    for age, path in enumerate(earlier):
+        path.touch()
+        os.utime(path, (age, age))
 
     inside = boot(units)
     run(*inside, "systemctl", "start", "synthtrace")
@@ -58,8 +64,10 @@ def test_the_example_service_keeps_the_symbols_of_another_users_private_program(
     program.unlink()
 
     assert "Result=success" in run(*inside, "systemctl", "show", "synthtrace").stdout
-    assert log.read_text().startswith("synthtrace: recorded"), log.read_text()
-    recording, = STATE.glob("perf.data.*")
+    warning, summary, *_ = log.read_text().splitlines()
+    assert "earlier runs left 24 files" in warning and summary.startswith("synthtrace: recorded")
+    *kept, recording = sorted(STATE.glob("perf.data.*"))
+    assert kept == earlier[2:]
     assert recording.stat().st_uid not in (0, users.NOBODY)
     text = perf.perf("--buildid-dir", STATE / "binaries", "script", "-f", "-i", recording, "--ns",
                      "-F", "comm,pid,tid,time,ip,sym,dso").stdout
