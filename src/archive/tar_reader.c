@@ -83,7 +83,7 @@ static int start_reading(struct tar_reader *reader)
 	if (!library->read_open(reader->tar, reader, NULL, supply, NULL))
 		return 0;
 	return error__set(reader->err, -ENOEXEC,
-			  "%s is compressed, but no tar archive; unpack it, or pipe it to -i -",
+			  "%s is compressed, but holds neither a perf.data file nor a tar archive",
 			  reader->name);
 }
 

@@ -21,7 +21,8 @@ struct diff_command {
 	struct report_options options;
 	struct time_span spans[SIDES];
 	bool has_limit;
-	double limit; /* of --fail-above, from 0 to 1 */
+	double limit; /* of --fail-above, as a share of the whole before */
+	enum comparison_extent per;
 
 	struct output_file *output;
 	struct input_set inputs[SIDES];
@@ -32,10 +33,10 @@ struct diff_command {
 static int take_limit(void *field, const char *text, const struct option_spec *spec)
 {
 	char *end;
-	double points = strtod(text, &end);
+	double percent = strtod(text, &end);
 
-	*(double *)field = points / 100;
-	return end != text && (!*end || !strcmp(end, "%")) && points >= 0 && points <= 100
+	*(double *)field = percent / 100;
+	return end != text && (!*end || !strcmp(end, "%")) && percent >= 0 && isfinite(percent)
 		       ? 0
 		       : -EINVAL;
 }
@@ -59,12 +60,15 @@ static const struct option_spec output_specs[] = {
 	{0, "format", "FORMAT", "what to write: table (default), json or svg", option__format,
 	 FIELD(options.format), .choices = "table|json|svg", .repeat = REPEAT_NOTED,
 	 .manual = "svg is a flame graph whose colours show what grew, shrank and vanished."},
-	{0, "fail-above", "PERCENT",
-	 "exit with 3 if a self share grew by more points, beyond noise", take_limit, FIELD(limit),
-	 OPTION_GIVEN(struct diff_command, has_limit),
-	 .expected = "percentage points from 0 to 100, such as 5 or 2.5", .repeat = REPEAT_NOTED,
+	{0, "fail-above", "PERCENT", "exit with 3 if a row's own time grew by more, beyond noise",
+	 take_limit, FIELD(limit), OPTION_GIVEN(struct diff_command, has_limit),
+	 .expected = "a percentage, such as 5 or 2.5", .repeat = REPEAT_NOTED,
 	 .manual =
-		 "The limit and the noise are added in quadrature. Runs on a shared machine need a limit of several points."},
+		 "It is a percentage of the whole time before. The limit and the noise are added in quadrature."},
+	{0, "per", "WHAT", "compare the time for each run, or for each second", option__choice,
+	 FIELD(per), .choices = "auto|run|second", .repeat = REPEAT_NOTED,
+	 .manual =
+		 "By default it is for each run if every recording follows a command to its end, and neither --before nor --after is given."},
 };
 static const struct option_group output_options = OPTION_GROUP("Output", output_specs);
 
@@ -165,6 +169,11 @@ static int load_side(struct diff_command *command, struct profile_loader *loader
 	}
 	if (!status && (profile->names.failed || profile__prepare(profile, WEIGHT_AUTO)))
 		status = message__failure(&(struct error){0}, -ENOMEM);
+	if (!status && command->options.style.view.side && profile->lacks_chains) {
+		message__print("%s has no call chains for --callers or --callees to go by",
+			       profile->names.data);
+		status = EXIT_FAILURE;
+	}
 	return status ?: check_samples(profile, side);
 }
 
@@ -224,13 +233,14 @@ static int print_growth(const struct diff_command *command, const struct compari
 	struct buffer text = {0};
 	int ret = row__describe(&row->row, &comparison->both, comparison->view, &text);
 
-	buffer__printf(&text, " grew by %.2f points, from %.2f%% to %.2f%%",
-		       100 * share_change__size(change), 100 * change->shares[BEFORE],
-		       100 * change->shares[AFTER]);
+	buffer__printf(&text, " grew from %.1f to %.1f %s per %s, by %.2f%% of the whole before",
+		       diff__amount(comparison, BEFORE, &row->self[BEFORE]),
+		       diff__amount(comparison, AFTER, &row->self[AFTER]), diff__unit(comparison),
+		       comparison__per(comparison), 100 * share_change__size(change));
 	if (is_regression(command, change))
 		buffer__printf(&text, ", which is above the limit of %g", 100 * command->limit);
 	else
-		buffer__printf(&text, "; with so few samples, it takes %.2f to fail",
+		buffer__printf(&text, "; with so few samples or runs, it takes %.2f to fail",
 			       100 * share_change__threshold(change, command->limit));
 	message__print_escaped(buffer__string(&text));
 	ret = ret ?: buffer__status(&text);
@@ -275,11 +285,20 @@ static int write_comparison(struct diff_command *command, const struct compariso
 	return output_file__publish(command->output, err) ?: print_cautions(command, comparison);
 }
 
+/* Two spans of a command's recording are not two runs of it. */
+static enum comparison_extent extent_of(const struct diff_command *command)
+{
+	const bool has_spans = command->spans[BEFORE].kind || command->spans[AFTER].kind;
+
+	return command->per ?: has_spans ? PER_SECOND : PER_AUTO;
+}
+
 static int compare(struct diff_command *command)
 {
 	struct comparison comparison = {{&command->profiles[BEFORE], &command->profiles[AFTER]},
 					&command->options.style.view,
-					.by_samples = command->options.weight == WEIGHT_SAMPLES};
+					command->options.weight == WEIGHT_SAMPLES,
+					.per = extent_of(command)};
 	struct error err = {0};
 	int ret = comparison__make(&comparison), status = EXIT_SUCCESS;
 

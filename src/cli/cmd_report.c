@@ -11,19 +11,6 @@
 #include "report/event_choice.h"
 #include "session/output_file.h"
 
-/* A sample at 19 Hz stands for fifty times as long as one at 999 Hz. */
-static void print_mixed_rates(const struct profile *profile, const struct report_options *options)
-{
-	int clock = profile__clock_event(profile);
-	const struct profile_event *event = clock < 0 ? NULL : &profile->events.items[clock];
-
-	if (event && event->shown && !options->weight && profile->recordings > 1 &&
-	    event->periods.most - event->periods.least > event->periods.least / 10)
-		message__print(
-			"the recordings sampled %s at different rates; --weight period adds up time instead of samples",
-			event->name);
-}
-
 static int print_cautions(const struct profile *profile, const struct report_options *options)
 {
 	if (options->unknown_suffix)
@@ -35,7 +22,6 @@ static int print_cautions(const struct profile *profile, const struct report_opt
 	else if (!profile->stacks.count && options->filtered)
 		message__print("none of the %" PRIu64 " samples passes the filters",
 			       profile->samples);
-	print_mixed_rates(profile, options);
 	if (profile->lost_records)
 		message__print("%" PRIu64 " records were lost while recording",
 			       profile->lost_records);

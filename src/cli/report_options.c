@@ -88,6 +88,12 @@ static int take_weight(void *field, const char *text, const struct option_spec *
 	return *weight == WEIGHT_PERIOD || !strcmp(text, "samples") ? 0 : -EINVAL;
 }
 
+/* perf needs it to print a table, which is the default here. */
+static int take_stdio(void *field, const char *text, const struct option_spec *spec)
+{
+	return 0;
+}
+
 static const struct option_spec output_specs[] = {
 	{'o', "output", "FILE",
 	 "write here; .svg, .pb.gz, .pprof, .json or .folded sets the format", option__text,
@@ -98,6 +104,7 @@ static const struct option_spec output_specs[] = {
 	 FIELD(format), .choices = "table|folded|json|pprof|svg|firefox", .repeat = REPEAT_NOTED,
 	 .manual =
 		 "svg is a flame graph with zoom and search. firefox is a timeline for the Firefox Profiler, which is compressed if the output's name ends with .gz."},
+	{0, "stdio", NULL, "change nothing; it is accepted as in perf", .take = take_stdio},
 };
 const struct option_group report_output_options = OPTION_GROUP("Output", output_specs);
 
@@ -105,7 +112,7 @@ static const struct option_spec weight_specs[] = {
 	{0, "weight", "WHAT", "count samples, or period: the events that they stand for",
 	 take_weight, FIELD(weight), .choices = "samples|period", .repeat = REPEAT_NOTED,
 	 .manual =
-		 "The default is period for an event whose periods vary, unless it is a clock. For diff it is always period."},
+		 "The default is period for an event whose periods vary, and for a clock at several rates. For diff it is always period."},
 	{0, "no-inline", NULL, "leave out the frames of inlined functions", option__set,
 	 FIELD(no_inline)},
 	{0, "wall", NULL, "add up the time on and off the CPU, in microseconds", option__set,
@@ -167,10 +174,10 @@ static const struct option_spec filter_specs[] = {
 	{'t', "tid", "TID,...", "only these threads", option__ids, FILTER(request.filter.tids)},
 	{'c', "comm", "NAME,...", "only threads or processes with these names", take_names,
 	 FILTER(request.filter.names)},
-	{0, "time", "FROM,TO", "only this span: 06:58,06:59, perf script's seconds, or 10%/2",
-	 option__time_span, FILTER(span), .expected = TIME_SPAN_EXPECTED, .repeat = REPEAT_REFUSED,
+	{0, "time", "FROM,TO", "only this span: 06:58,06:59 or 1s,-20s or 10%/2", option__time_span,
+	 FILTER(span), .expected = TIME_SPAN_EXPECTED, .repeat = REPEAT_REFUSED,
 	 .manual =
-		 "Either end may be empty. A clock time is local unless it ends with UTC or an offset, and may start with a date such as 2025-03-14. Percentages are as in perf. Recordings outside the span are skipped."},
+		 "Either end may be empty. A time with a unit counts from the first sample, or after a minus sign back from the last. Bare seconds are as perf script prints them. A clock time is local unless it ends with UTC or an offset, and may start with a date such as 2025-03-14. Percentages are as in perf. Recordings outside the span are skipped."},
 	{'e', "event", "NAME,...", "only these events", take_names, FIELD(events)},
 };
 const struct option_group filter_options = OPTION_GROUP("Filters", filter_specs);
@@ -257,7 +264,6 @@ int report_options__check_function(const struct report_options *options,
 				   const struct profile *profile)
 {
 	const struct profile_view *view = &options->style.view;
-	const bool sees_inlined = profile_view__keys(view) & SOURCE_KEYS;
 	const char *wanted = view->function;
 	struct buffer alike = {0};
 	const char *last = "";
@@ -271,8 +277,8 @@ int report_options__check_function(const struct report_options *options,
 	for (size_t i = 0; i < profile->frames.count && count < NAMES_SUGGESTED; i++) {
 		const struct frame *frame = profile->frames.items[i];
 
-		if (frame->raw_name && (sees_inlined || !frame->inlined) &&
-		    strcasestr(frame->name, wanted) && strcmp(frame->name, last) != 0) {
+		if (frame->raw_name && strcasestr(frame->name, wanted) &&
+		    strcmp(frame->name, last) != 0) {
 			buffer__printf(&alike, "%s'%s'", count++ ? ", " : "; it has ", frame->name);
 			last = frame->name;
 		}

@@ -16,6 +16,12 @@ diff_format_fn diff__table, diff__json, diff__flame_graph;
 int diff__explain_binaries(const struct comparison *comparison, unknown_line_fn line,
 			   void *context);
 
+/* What times are shown in: "ms", or else "events" or "samples". */
+const char *diff__unit(const struct comparison *comparison);
+/* The time of @counts for each run or second, in that unit. */
+double diff__amount(const struct comparison *comparison, enum side side,
+		    const struct counts *counts);
+
 static inline const char *side__name(enum side side)
 {
 	return side == BEFORE ? "before" : "after";

@@ -1,6 +1,6 @@
 /*
- * A comparison as a flame graph. A box is as wide as the mean of its two shares, so that what has
- * vanished has a box too, and its colour says how its share changed.
+ * A comparison as a flame graph. A box is as wide as the mean of its two times, so that what has
+ * vanished has a box too, and its colour says how its time changed.
  */
 #include <inttypes.h>
 #include <stdlib.h>
@@ -28,7 +28,7 @@ static int measure_calls(const struct comparison *comparison, const struct call_
 		samples += (double)counts[i].samples;
 	basis = change_basis__of_overlapping(comparison->basis, samples);
 	for (size_t i = 0; !ret && i < count; i++)
-		changes[i] = share_change__measure(
+		changes[i] = share_change__of_time(
 			&basis, (struct counts[SIDES]){counts[i], counts[count + i]});
 	free(counts);
 	return ret;
@@ -52,8 +52,8 @@ static void summarize(const struct comparison *comparison, struct buffer *text)
 
 		buffer__printf(text, "%s%s: %" PRIu64 " samples", side ? " · " : "",
 			       side__name(side), whole->samples);
-		if (comparison__is_of_time(comparison))
-			buffer__printf(text, ", %.3f s", (double)whole->period / 1e9);
+		buffer__printf(text, ", %.1f %s per %s", diff__amount(comparison, side, whole),
+			       diff__unit(comparison), comparison__per(comparison));
 		if (profile->lost_records || profile->lost_samples || profile->cut)
 			buffer__puts(text, ", incomplete");
 	}

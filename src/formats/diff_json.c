@@ -5,6 +5,9 @@
 #include "formats/report_json.h"
 
 #define KEY_SIZE 32
+#define SHARE_DIGITS 9
+#define TIME_DIGITS 15
+#define NOISE_DIGITS 4
 
 static void print_side(struct json *json, const struct comparison *comparison, enum side side)
 {
@@ -22,6 +25,8 @@ static void print_side(struct json *json, const struct comparison *comparison, e
 	json__end_array(json);
 	json__uint(json, "samples", whole->samples);
 	json__uint(json, "period", whole->period);
+	json__double(json, "time", change_basis__time(&comparison->basis, side, whole),
+		     TIME_DIGITS);
 	json__uint(json, "lost_records", profile->lost_records);
 	json__uint(json, "lost_samples", profile->lost_samples);
 	json__bool(json, "cut", profile->cut);
@@ -29,31 +34,61 @@ static void print_side(struct json *json, const struct comparison *comparison, e
 	json__end_object(json);
 }
 
-static const char *join(char key[static KEY_SIZE], const char *prefix, const char *name,
-			const char *suffix)
+/* The members for a row's self or total. Without call chains, the totals are null. */
+struct change_members {
+	struct json *json;
+	const char *prefix;
+	bool known;
+	char key[KEY_SIZE];
+};
+
+/* Sets ->key. Returns false if it has written the member as null. */
+static bool begin_member(struct change_members *members, const char *name, const char *suffix)
 {
-	snprintf(key, KEY_SIZE, "%s%s%s", prefix, name, suffix);
-	return key;
+	snprintf(members->key, KEY_SIZE, "%s%s%s", members->prefix, name, suffix);
+	if (!members->known)
+		json__null(members->json, members->key);
+	return members->known;
 }
 
-static void print_change(struct json *json, const char *prefix, const struct share_change *change,
-			 const struct counts counts[SIDES])
+static void print_number(struct change_members *members, const char *name, const char *suffix,
+			 double value, int digits)
 {
-	char key[KEY_SIZE];
+	if (begin_member(members, name, suffix))
+		json__double(members->json, members->key, value, digits);
+}
+
+static void print_count(struct change_members *members, enum side side, const char *suffix,
+			uint64_t value)
+{
+	if (begin_member(members, side__name(side), suffix))
+		json__uint(members->json, members->key, value);
+}
+
+static void print_verdict(struct change_members *members, const char *measure,
+			  const struct share_change *change)
+{
+	print_number(members, measure, "change", share_change__size(change), SHARE_DIGITS);
+	print_number(members, measure, "noise", change->noise, NOISE_DIGITS);
+	if (begin_member(members, measure, "significant"))
+		json__bool(members->json, members->key, share_change__is_significant(change));
+}
+
+static void print_change(struct change_members *members, const struct change_basis *basis,
+			 const struct counts counts[SIDES], const struct share_change *of_time)
+{
+	const struct share_change of_shares = share_change__of_shares(basis, counts);
 
 	for (enum side side = BEFORE; side < SIDES; side++)
-		json__double(json, join(key, prefix, side__name(side), ""), change->shares[side],
-			     9);
-	json__double(json, join(key, prefix, "change", ""), share_change__size(change), 9);
-	json__double(json, join(key, prefix, "noise", ""), change->noise, 4);
-	json__bool(json, join(key, prefix, "significant", ""),
-		   share_change__is_significant(change));
+		print_number(members, side__name(side), "", of_shares.shares[side], SHARE_DIGITS);
+	print_verdict(members, "", &of_shares);
 	for (enum side side = BEFORE; side < SIDES; side++) {
-		json__uint(json, join(key, prefix, side__name(side), "_samples"),
-			   counts[side].samples);
-		json__uint(json, join(key, prefix, side__name(side), "_period"),
-			   counts[side].period);
+		print_count(members, side, "_samples", counts[side].samples);
+		print_count(members, side, "_period", counts[side].period);
+		print_number(members, side__name(side), "_time",
+			     change_basis__time(basis, side, &counts[side]), TIME_DIGITS);
 	}
+	print_verdict(members, "time_", of_time);
 }
 
 static void print_binary(struct json *json, const struct binary_pair *pair)
@@ -80,6 +115,7 @@ int diff__json(const struct comparison *comparison, const struct report_style *s
 	json__begin_object(&json, NULL);
 	json__string(&json, "weight", comparison->basis.by_period ? "period" : "samples");
 	report_json__sort(&json, comparison->view);
+	json__string(&json, "per", comparison__per(comparison));
 	print_side(&json, comparison, BEFORE);
 	print_side(&json, comparison, AFTER);
 	json__break_line(&json, 1);
@@ -91,8 +127,11 @@ int diff__json(const struct comparison *comparison, const struct report_style *s
 		json__break_line(&json, 2);
 		json__begin_object(&json, NULL);
 		report_json__keys(&json, &comparison->both, comparison->view, &row->row);
-		print_change(&json, "", &row->self_change, row->self);
-		print_change(&json, "total_", &row->total_change, row->total);
+		print_change(&(struct change_members){&json, "", .known = true}, &comparison->basis,
+			     row->self, &row->self_change);
+		print_change(
+			&(struct change_members){&json, "total_", .known = comparison->has_totals},
+			&comparison->basis_of_totals, row->total, &row->total_change);
 		json__end_object(&json);
 		ret = printer__drain(printer);
 	}

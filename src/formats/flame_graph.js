@@ -143,8 +143,8 @@
 	}
 
 	function describeChange({before, after, noise, style}) {
-		const size = `${after > before ? "+" : ""}${points(after - before)} points`;
-		return style === "noise" ? `${size}, within noise` : `${size}, noise ${points(noise)}`;
+		const size = `${after > before ? "+" : ""}${points(after - before)}% of the whole before`;
+		return style === "noise" ? `${size}, within noise` : `${size}, noise ${points(noise)}%`;
 	}
 
 	// Names are full of brackets and pluses, so the text as it stands matches too.

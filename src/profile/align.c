@@ -29,6 +29,7 @@ struct aligner {
 	struct profile *both;
 	const struct binary_pairs *pairs;
 	unsigned int keys;
+	bool with_callers;
 	struct table names;
 	struct table by_start; /* a named frame for each function of a binary that is one build */
 	struct buffer name, qualified;
@@ -267,15 +268,19 @@ static bool continues_caller(const struct frame *caller, const struct frame *fra
 static int add_stack(struct aligner *aligner, const struct profile *profile, enum side side,
 		     const struct stack *stack, uint32_t *numbers)
 {
+	const size_t first = aligner->with_callers ? 0 : profile__sampled_level(profile, stack);
 	uint32_t depth = 0;
 
 	if (array__reserve(&aligner->stack, stack->depth))
 		return -ENOMEM;
 	for (size_t level = 0; level < stack->depth; level++) {
 		const struct frame *frame = profile__frame_at(profile, stack, level);
-		int number = numbers[frame->index] ? (int)numbers[frame->index] - 1
-						   : number_frame(aligner, frame);
+		int number;
 
+		if (level < first && frame->kind != FRAME_ROOT)
+			continue;
+		number = numbers[frame->index] ? (int)numbers[frame->index] - 1
+					       : number_frame(aligner, frame);
 		if (number < 0)
 			return number;
 		numbers[frame->index] = (uint32_t)number + 1;
@@ -302,9 +307,9 @@ static int add_side(struct aligner *aligner, const struct profile *profile, enum
 }
 
 int profile__align(struct profile *both, const struct profile *const profiles[SIDES],
-		   const struct binary_pairs *pairs, unsigned int keys)
+		   const struct binary_pairs *pairs, unsigned int keys, bool with_callers)
 {
-	struct aligner aligner = {both, pairs, .keys = keys};
+	struct aligner aligner = {both, pairs, keys, .with_callers = with_callers};
 	int ret = note_starts(&aligner, profiles[AFTER]) ?: note_starts(&aligner, profiles[BEFORE]);
 
 	for (enum side side = BEFORE; side < SIDES; side++)

@@ -1,6 +1,7 @@
 #include "profile/binary_pairs.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,26 +11,13 @@
 
 /* A few stray samples without a name do not make a binary stripped. */
 #define UNNAMED_PERCENT_MIN 1
+/* Of the binaries that no path or build ID matches, only the busiest are compared in pairs. */
+#define GUESSES_MAX 256
 
 enum symbol_lack {
 	LACKS_NONE,
 	LACKS_SOME, /* it is stripped, or one of its builds could not be read */
 	LACKS_ALL,
-};
-
-/* How sure it is that two paths are one binary. A larger score within a kind is surer. */
-enum likeness {
-	ALIKE_NOT,
-	ALIKE_BUSIEST, /* each is in most of its side's stacks */
-	ALIKE_FUNCTIONS,
-	ALIKE_NAME,
-	ALIKE_PATH,
-	ALIKE_BUILD,
-};
-
-struct pair_match {
-	enum likeness likeness;
-	size_t score;
 };
 
 /*
@@ -89,7 +77,8 @@ static int add_frame(struct binary_pair *pair, struct binary_side *side, const s
 {
 	add_build(side, frame->file, &frame->build_id);
 	pair->is_go |= starts_with(frame->name, "runtime.") || !strcmp(frame->name, "main.main");
-	pair->is_script |= frame->kind == FRAME_PYTHON;
+	pair->is_script |= frame->kind == FRAME_PYTHON ||
+			   (frame->kind == FRAME_JIT && !frame->raw_name && !frame->unknown);
 	side->has_names |= !frame->unknown;
 	side->has_starts |= frame->unknown && frame->start;
 	if (frame->unknown && frame->unknown != UNKNOWN_NO_SYMBOL)
@@ -178,6 +167,24 @@ static size_t common_end(const char *a, const char *b)
 	return length;
 }
 
+static size_t count_folders(const char *path)
+{
+	size_t count = 0;
+
+	for (; *path; path++)
+		count += *path == '/';
+	return count;
+}
+
+/* By the last folders that they have in common, then by their depth, then by the numbers. */
+static size_t score_folders(const struct binary_pair *a, const struct binary_pair *b)
+{
+	const char *end = strchr(a->unversioned, '\0') - common_end(a->unversioned, b->unversioned);
+	const bool as_deep = count_folders(a->path) == count_folders(b->path);
+
+	return (2 * count_folders(end) + as_deep) * PATH_MAX + common_end(a->path, b->path);
+}
+
 /*
  * @pair is only on @side. A path that both sides have takes only what is surely another version of
  * it, as during a rolling restart. Scripts share too many names, such as main, to go by those.
@@ -197,8 +204,7 @@ static struct pair_match match(const struct binary_pair *pair, enum side side,
 	if (other->sides[side].path)
 		return (struct pair_match){0};
 	if (!strcmp(basename(pair->unversioned), basename(other->unversioned)))
-		return (struct pair_match){ALIKE_NAME,
-					   common_end(pair->unversioned, other->unversioned)};
+		return (struct pair_match){ALIKE_NAME, score_folders(pair, other)};
 	if (*pair->path != '/' || *other->path != '/' || pair->is_script != other->is_script)
 		return (struct pair_match){0};
 	common = pair->is_script ? 0 : count_common_names(ours, theirs);
@@ -211,38 +217,152 @@ static struct pair_match match(const struct binary_pair *pair, enum side side,
 
 static struct binary_pair *leader_of(struct binary_pair *pair)
 {
-	while (pair->joined)
-		pair = pair->joined;
+	for (; pair->joined; pair = pair->joined)
+		pair->joined = pair->joined->joined ?: pair->joined;
 	return pair;
 }
 
-/* A guess is only for two that have found nothing better. */
-static void join_best(struct binary_pairs *pairs, struct binary_pair *pair, bool guesses,
-		      const uint64_t samples[SIDES])
+static enum side side_of(const struct binary_pair *pair)
 {
-	const enum side side = pair->sides[BEFORE].path ? BEFORE : AFTER;
-	struct binary_pair *partner = NULL;
-	struct pair_match best = {guesses ? ALIKE_NOT : ALIKE_FUNCTIONS, SIZE_MAX};
+	return pair->sides[BEFORE].path ? BEFORE : AFTER;
+}
 
-	for (size_t i = 0; i < pairs->all.count; i++) {
-		struct binary_pair *other = pairs->all.items[i];
-		struct pair_match found;
+static void consider(struct binary_pair *pair, struct binary_pair *other, enum likeness least,
+		     const uint64_t samples[SIDES])
+{
+	const struct pair_match found =
+		other ? match(pair, side_of(pair), other, samples) : (struct pair_match){0};
 
-		if (guesses && other->matched)
-			continue;
-		found = match(pair, side, other, samples);
-		if ((COMPARE(found.likeness, best.likeness) ?: COMPARE(found.score, best.score)) >
-		    0) {
-			best = found;
-			partner = other;
-		}
+	if (found.likeness >= least && (COMPARE(found.likeness, pair->best.likeness)
+						?: COMPARE(found.score, pair->best.score)) > 0) {
+		pair->best = found;
+		pair->partner = other;
 	}
+}
+
+static void join_partner(struct binary_pair *pair)
+{
+	struct binary_pair *partner = pair->partner;
+
 	if (!partner)
 		return;
 	pair->matched = partner->matched = true;
 	pair->renamed = strcmp(basename(pair->unversioned), basename(partner->unversioned)) != 0;
 	if (leader_of(pair) != leader_of(partner))
 		leader_of(pair)->joined = leader_of(partner);
+}
+
+static int compare_ends(const char *a, const char *b)
+{
+	const size_t common = common_end(a, b), of_a = strlen(a) - common,
+		     of_b = strlen(b) - common;
+
+	return COMPARE(of_a ? a[of_a - 1] : 0, of_b ? b[of_b - 1] : 0);
+}
+
+/* A search for partners of one likeness, for the pairs that are only on one side. */
+struct pair_search {
+	enum likeness likeness;
+	enum side side;
+	bool by_depth; /* for a tree of files whose top folder was renamed */
+};
+
+static const struct build_id *sought_build(const struct binary_pair *pair, enum side side)
+{
+	return &pair->sides[pair->sides[!side].path ? !side : side].build_id;
+}
+
+/* An order in which a pair's best partner is the nearest candidate before or after it. */
+static int compare_for_search(const void *left, const void *right, void *context)
+{
+	const struct binary_pair *a = *(struct binary_pair *const *)left,
+				 *b = *(struct binary_pair *const *)right;
+	const struct pair_search *search = context;
+	int order;
+
+	if (search->by_depth)
+		order = COMPARE(count_folders(a->path), count_folders(b->path));
+	else if (search->likeness == ALIKE_BUILD)
+		order = memcmp(sought_build(a, search->side), sought_build(b, search->side),
+			       sizeof(struct build_id));
+	else if (search->likeness == ALIKE_PATH)
+		order = strcmp(a->unversioned, b->unversioned);
+	else
+		order = strcmp(basename(a->unversioned), basename(b->unversioned))
+				?: compare_ends(a->unversioned, b->unversioned);
+	return order ?: compare_ends(a->path, b->path);
+}
+
+static void search_neighbours(struct binary_pairs *pairs, struct pair_search search,
+			      const uint64_t samples[SIDES])
+{
+	const size_t count = pairs->all.count;
+
+	qsort_r(pairs->all.items, count, sizeof(struct binary_pair *), compare_for_search, &search);
+	for (int backwards = 0; backwards < 2; backwards++) {
+		struct binary_pair *candidate = NULL;
+
+		for (size_t i = 0; i < count; i++) {
+			struct binary_pair *pair = pairs->all.items[backwards ? count - 1 - i : i];
+
+			if (!pair->sides[!search.side].path)
+				consider(pair, candidate, search.likeness, samples);
+			else if (search.likeness > ALIKE_NAME || !pair->sides[search.side].path)
+				candidate = pair;
+		}
+	}
+}
+
+static int compare_paths(const void *a, const void *b)
+{
+	return strcmp((*(struct binary_pair *const *)a)->path,
+		      (*(struct binary_pair *const *)b)->path);
+}
+
+static uint64_t unmatched_samples(const struct binary_pair *pair)
+{
+	return pair->matched || binary_pair__is_on_both_sides(pair)
+		       ? 0
+		       : pair->sides[side_of(pair)].samples;
+}
+
+static int compare_unmatched(const void *a, const void *b)
+{
+	return COMPARE(unmatched_samples(*(struct binary_pair *const *)b),
+		       unmatched_samples(*(struct binary_pair *const *)a))
+		       ?: compare_paths(a, b);
+}
+
+/* A guess is only for two that have found nothing better. */
+static void guess_partners(struct binary_pairs *pairs, const uint64_t samples[SIDES])
+{
+	const size_t count = MIN(pairs->all.count, GUESSES_MAX);
+	struct binary_pair **all = pairs->all.items;
+
+	qsort(all, pairs->all.count, sizeof(struct binary_pair *), compare_unmatched);
+	for (size_t i = 0; i < count; i++) {
+		if (!unmatched_samples(all[i]))
+			continue;
+		for (size_t j = 0; j < count; j++)
+			if (unmatched_samples(all[j]))
+				consider(all[i], all[j], ALIKE_BUSIEST, samples);
+		join_partner(all[i]);
+	}
+}
+
+/* Leaves the pairs in the order of their paths. */
+static void join_pairs(struct binary_pairs *pairs, const uint64_t samples[SIDES])
+{
+	for (enum side side = BEFORE; side < SIDES; side++) {
+		for (enum likeness likeness = ALIKE_BUILD; likeness >= ALIKE_NAME; likeness--)
+			search_neighbours(pairs, (struct pair_search){likeness, side, false},
+					  samples);
+		search_neighbours(pairs, (struct pair_search){ALIKE_NAME, side, true}, samples);
+	}
+	for (size_t i = 0; i < pairs->all.count; i++)
+		join_partner(pairs->all.items[i]);
+	guess_partners(pairs, samples);
+	qsort(pairs->all.items, pairs->all.count, sizeof(struct binary_pair *), compare_paths);
 }
 
 static void add_to_leader(struct binary_pair *pair)
@@ -277,12 +397,6 @@ static int set_name(struct binary_pair *pair)
 	return buffer__status(&pair->name);
 }
 
-static int compare_paths(const void *a, const void *b)
-{
-	return strcmp((*(struct binary_pair *const *)a)->path,
-		      (*(struct binary_pair *const *)b)->path);
-}
-
 int binary_pairs__make(struct binary_pairs *pairs, const struct profile *const profiles[SIDES])
 {
 	uint64_t samples[SIDES] = {0};
@@ -293,14 +407,7 @@ int binary_pairs__make(struct binary_pairs *pairs, const struct profile *const p
 		      ?: add_profile(pairs, profiles[AFTER], AFTER, &samples[AFTER]);
 	if (ret || !pairs->all.count)
 		return ret;
-	qsort(pairs->all.items, pairs->all.count, sizeof(struct binary_pair *), compare_paths);
-	for (size_t i = 0; i < 2 * pairs->all.count; i++) {
-		struct binary_pair *pair = pairs->all.items[i % pairs->all.count];
-		const bool guesses = i >= pairs->all.count;
-
-		if (!binary_pair__is_on_both_sides(pair) && !(guesses && pair->matched))
-			join_best(pairs, pair, guesses, samples);
-	}
+	join_pairs(pairs, samples);
 	for (size_t i = 0; i < pairs->all.count; i++)
 		if (pairs->all.items[i]->joined)
 			add_to_leader(pairs->all.items[i]);

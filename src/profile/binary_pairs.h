@@ -15,6 +15,21 @@ struct binary_side {
 	const struct stack *counted[2]; /* the last in ->samples and in ->unnamed */
 };
 
+/* How sure it is that two paths are one binary. A larger score within a kind is surer. */
+enum likeness {
+	ALIKE_NOT,
+	ALIKE_BUSIEST, /* each is in most of its side's stacks */
+	ALIKE_FUNCTIONS,
+	ALIKE_NAME,
+	ALIKE_PATH,
+	ALIKE_BUILD,
+};
+
+struct pair_match {
+	enum likeness likeness;
+	size_t score;
+};
+
 /* A binary or a script, as both sides have it. */
 struct binary_pair {
 	const char *path; /* one of the sides' */
@@ -22,6 +37,8 @@ struct binary_pair {
 	struct binary_pair *joined; /* the pair that stands for it, or NULL */
 	char *unversioned; /* its path without the numbers of versions */
 	struct buffer name; /* what rows call it: the later path, or "OLD -> NEW" for two names */
+	struct binary_pair *partner; /* the most alike so far, and how much so */
+	struct pair_match best;
 	bool renamed;
 	bool matched; /* with another path */
 	bool is_go, is_script;

@@ -3,11 +3,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/macros.h"
 #include "profile/align.h"
 
-/* What each side weighs in ->both. */
+/* What the slower side weighs in ->both. */
 #define SIDE_WEIGHT 1e12
+/* In standard errors. */
+#define RUN_NOISE_ERRORS 3
+/* Runs that differ by more do other work, which says nothing about the machine's noise. */
+#define RUN_SPREAD_MAX 0.1
 
 static int order_by_identity(const void *left, const void *right, void *context)
 {
@@ -48,16 +53,16 @@ static int join_rows(struct comparison *comparison, const struct rows rows[SIDES
 static void measure_rows(struct comparison *comparison)
 {
 	struct compared_row *rows = comparison->rows.items;
-	struct change_basis of_totals;
 	double samples = 0;
 
 	for (size_t i = 0; i < comparison->rows.count; i++)
 		samples += (double)rows[i].total[BEFORE].samples +
 			   (double)rows[i].total[AFTER].samples;
-	of_totals = change_basis__of_overlapping(comparison->basis, samples);
+	comparison->basis_of_totals = change_basis__of_overlapping(comparison->basis, samples);
 	for (size_t i = 0; i < comparison->rows.count; i++) {
-		rows[i].self_change = share_change__measure(&comparison->basis, rows[i].self);
-		rows[i].total_change = share_change__measure(&of_totals, rows[i].total);
+		rows[i].self_change = share_change__of_time(&comparison->basis, rows[i].self);
+		rows[i].total_change =
+			share_change__of_time(&comparison->basis_of_totals, rows[i].total);
 	}
 }
 
@@ -94,9 +99,7 @@ static int order_by_change(const void *left, const void *right, void *context)
 	return order ?: COMPARE(of_b->shares[AFTER], of_a->shares[AFTER]) ?: order_by_identity(&a->row, &b->row, context);
 }
 
-/*
- * What one function gains, others lose, so the largest change may only be the result of a growth.
- */
+/* A regression is what most readers look for, even beside a larger gain. */
 static void order_rows(struct comparison *comparison)
 {
 	struct compared_row *rows = comparison->rows.items;
@@ -137,37 +140,95 @@ static int make_rows(struct comparison *comparison)
 	return 0;
 }
 
-/* A file may give its samples no periods. */
-static void weigh_sides(struct comparison *comparison)
+static bool are_all_runs(const struct profile *profile)
 {
-	struct change_basis *basis = &comparison->basis;
-	struct profile *both = &comparison->both;
+	return profile->runs == profile->recordings;
+}
 
-	*basis = (struct change_basis){
-		{both->events.items[BEFORE].counts, both->events.items[AFTER].counts},
-		.overlap = 1};
+/*
+ * On a busy machine, a whole run is slower or faster than the next. How much so shows in the totals
+ * of the runs on each side.
+ */
+static double run_noise(const struct profile *const profiles[SIDES])
+{
+	double deviations = 0, freedom = 0, inverse_runs = 0;
+
+	for (enum side side = BEFORE; side < SIDES; side++) {
+		const double runs = (double)MAX(profiles[side]->recordings, 1);
+		const double mean = (double)profiles[side]->samples / runs;
+
+		deviations += runs > 1 ? profiles[side]->sample_squares / (mean * mean) - runs : 0;
+		freedom += runs - 1;
+		inverse_runs += 1 / runs;
+	}
+	if (deviations <= 0)
+		return 0;
+	return RUN_NOISE_ERRORS * fmin(sqrt(deviations / freedom), RUN_SPREAD_MAX) *
+	       sqrt(inverse_runs);
+}
+
+/* A file may give its samples no periods, or no times. */
+static void choose_basis(struct comparison *comparison)
+{
+	const struct profile *before = comparison->profiles[BEFORE],
+			     *after = comparison->profiles[AFTER];
+	const struct profile_event *sides = comparison->both.events.items;
+	struct change_basis *basis = &comparison->basis;
+
+	*basis = (struct change_basis){{sides[BEFORE].counts, sides[AFTER].counts}, .overlap = 1};
 	basis->by_period = !comparison->by_samples && basis->wholes[BEFORE].period &&
 			   basis->wholes[AFTER].period;
-	for (size_t i = 0; i < both->stacks.count; i++) {
-		struct stack *stack = both->stacks.items[i];
+	if (!comparison->per)
+		comparison->per =
+			are_all_runs(before) && are_all_runs(after) ? PER_RUN : PER_SECOND;
+	if (!before->duration || !after->duration)
+		comparison->per = PER_RUN;
+	for (enum side side = BEFORE; side < SIDES; side++) {
+		const struct profile *profile = comparison->profiles[side];
+
+		basis->extents[side] = comparison->per == PER_RUN
+					       ? (double)MAX(profile->recordings, 1)
+					       : (double)profile->duration / NS_PER_SEC;
+	}
+	if (comparison->per == PER_RUN)
+		basis->run_noise = run_noise(comparison->profiles);
+}
+
+static void weigh_stacks(struct comparison *comparison)
+{
+	const struct change_basis *basis = &comparison->basis;
+	const double scale =
+		SIDE_WEIGHT /
+		fmax(1, change_basis__share_of_before(basis, AFTER, &basis->wholes[AFTER]));
+
+	for (size_t i = 0; i < comparison->both.stacks.count; i++) {
+		struct stack *stack = comparison->both.stacks.items[i];
 
 		stack->counts.weight =
-			(uint64_t)(SIDE_WEIGHT *
-				   change_basis__share(basis, stack->event, &stack->counts));
+			(uint64_t)(scale * change_basis__share_of_before(basis, stack->event,
+									 &stack->counts));
 	}
 }
 
 int comparison__make(struct comparison *comparison)
 {
-	int ret = binary_pairs__make(&comparison->binaries, comparison->profiles);
+	struct source_names *sources = &comparison->sources;
+	const struct profile *const split[SIDES] = {&sources->profiles[BEFORE],
+						    &sources->profiles[AFTER]};
+	int ret = source_names__split(sources, comparison->profiles);
 
-	if (!ret)
-		ret = profile__align(&comparison->both, comparison->profiles, &comparison->binaries,
-				     profile_view__keys(comparison->view));
+	comparison->has_totals = !split[BEFORE]->lacks_chains && !split[AFTER]->lacks_chains;
+	ret = ret ?: binary_pairs__make(&comparison->binaries, split);
+	ret = ret ?: source_names__match(sources, &comparison->binaries);
+	ret = ret
+		      ?: profile__align(&comparison->both, split, &comparison->binaries,
+					profile_view__keys(comparison->view),
+					comparison->has_totals);
 	ret = ret ?: profile__prepare(&comparison->both, WEIGHT_SAMPLES);
 	if (ret)
 		return ret;
-	weigh_sides(comparison);
+	choose_basis(comparison);
+	weigh_stacks(comparison);
 	return make_rows(comparison);
 }
 
@@ -176,6 +237,7 @@ void comparison__release(struct comparison *comparison)
 	free(comparison->rows.items);
 	profile__release(&comparison->both);
 	binary_pairs__release(&comparison->binaries);
+	source_names__release(&comparison->sources);
 }
 
 bool comparison__is_of_time(const struct comparison *comparison)

@@ -197,14 +197,23 @@ static int sort_frames(struct profile *profile)
 	return 0;
 }
 
+/* Within one recording, a clock's periods differ only by jitter. */
+static bool has_uneven_periods(const struct profile *profile, const struct profile_event *event)
+{
+	const uint64_t spread = event->periods.most - event->periods.least;
+
+	if (event->is_clock)
+		return profile->recordings > 1 && spread > event->periods.least / 100;
+	return event->is_off_cpu || spread;
+}
+
 int profile__prepare(struct profile *profile, enum profile_weight weight)
 {
 	for (size_t i = 0; i < profile->events.count; i++) {
 		struct profile_event *event = &profile->events.items[i];
-		bool varies = event->is_off_cpu ||
-			      (!event->is_clock && event->periods.least != event->periods.most);
 
-		event->by_period = weight == WEIGHT_AUTO ? varies : weight != WEIGHT_SAMPLES;
+		event->by_period = weight == WEIGHT_AUTO ? has_uneven_periods(profile, event)
+							 : weight != WEIGHT_SAMPLES;
 		event->counts = (struct counts){0};
 	}
 	for (size_t i = 0; i < profile->stacks.count; i++) {

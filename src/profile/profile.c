@@ -220,13 +220,16 @@ int profile__clock_event(const struct profile *profile)
 
 uint64_t profile__unit_ns(const struct profile *profile, uint32_t event)
 {
-	int waits = profile__off_cpu_event(profile);
-
 	if (profile->in_microseconds)
 		return NS_PER_US;
-	return waits >= 0 && profile->events.items[waits].by_period &&
-	       profile->events.items[waits].counts.samples &&
-	       profile__selects(profile, event, (size_t)waits);
+	for (size_t i = 0; i < profile->events.count; i++) {
+		const struct profile_event *one = &profile->events.items[i];
+
+		if ((one->is_clock || one->is_off_cpu) && one->by_period && one->counts.samples &&
+		    profile__selects(profile, event, i))
+			return 1;
+	}
+	return 0;
 }
 
 const char *profile__unit(const struct profile *profile, uint32_t event)

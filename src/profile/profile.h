@@ -45,7 +45,7 @@ struct profile_event {
 };
 
 enum profile_weight {
-	WEIGHT_AUTO, /* by period where that varies, except for clocks */
+	WEIGHT_AUTO, /* by period where that varies; for a clock, between recordings */
 	WEIGHT_SAMPLES,
 	WEIGHT_PERIOD,
 	WEIGHT_WALL, /* by microseconds, so that time on and off the CPU can be added */
@@ -64,6 +64,9 @@ struct profile {
 	/* Where it comes from, for its owner to fill in. */
 	struct buffer names, hosts; /* of the recordings, with commas between them */
 	size_t recordings; /* how many were added up */
+	size_t runs; /* of those, the ones that follow a command from its exec to its exit */
+	double sample_squares; /* the sum of the squares of their numbers of samples */
+	bool lacks_chains; /* some recording has no call chains */
 	struct buffer caches, debug_dir; /* where binaries and debug files were looked for */
 	int64_t date; /* of the first sample within the filter's span, in ns since 1970; or 0 */
 	uint64_t duration; /* from there to the last, added up over the recordings */
@@ -112,6 +115,17 @@ static inline const struct frame *profile__frame_at(const struct profile *profil
 						    const struct stack *stack, size_t level)
 {
 	return profile->frames.items[stack->frames[level]];
+}
+
+/* The level of the innermost frame that is not inlined. */
+static inline size_t profile__sampled_level(const struct profile *profile,
+					    const struct stack *stack)
+{
+	size_t level = stack->depth - 1;
+
+	while (profile__frame_at(profile, stack, level)->inlined)
+		level--;
+	return level;
 }
 
 static inline void bounds__add(struct bounds *bounds, uint64_t value)

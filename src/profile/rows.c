@@ -19,6 +19,7 @@ struct row_builder {
 	const struct profile *profile;
 	const struct profile_view *view;
 	unsigned int keys;
+	bool sees_inlined; /* for its keys, or because the view's function was inlined */
 	struct ranking ranking;
 	bool *is_function; /* by frame; NULL unless the view has a function */
 	ARRAY(struct row) rows;
@@ -43,7 +44,7 @@ unsigned int profile_view__detail(const struct profile_view *view)
 {
 	unsigned int keys = profile_view__keys(view);
 
-	return (keys & SOURCE_KEYS ? DETAIL_INLINED : 0) |
+	return ((keys & SOURCE_KEYS) || view->side ? DETAIL_INLINED : 0) |
 	       (keys & 1U << KEY_LINE ? DETAIL_LINES : 0);
 }
 
@@ -53,8 +54,6 @@ bool profile_view__is_function(const struct profile_view *view, const struct fra
 					    ".isra.", ".lto_priv.", ".llvm."};
 	bool is_part = false;
 
-	if (frame->inlined && !(profile_view__keys(view) & SOURCE_KEYS))
-		return false;
 	if (view->side == CALLS_WITHIN && frame->raw_name &&
 	    starts_with(frame->name, view->function))
 		for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
@@ -164,7 +163,6 @@ static int add_frame(struct row_builder *builder, const struct stack *stack, siz
 	return 0;
 }
 
-/* Only functions and lines see inlined frames. */
 static int show_frames(struct row_builder *builder, const struct stack *stack)
 {
 	const struct frame *symbol = NULL;
@@ -176,7 +174,7 @@ static int show_frames(struct row_builder *builder, const struct stack *stack)
 		const struct frame *frame = profile__frame_at(builder->profile, stack, level);
 
 		symbol = frame->inlined ? symbol : frame;
-		if (!frame->inlined || (builder->keys & SOURCE_KEYS))
+		if (!frame->inlined || builder->sees_inlined)
 			builder->shown.items[builder->shown.count++] =
 				(struct shown_frame){frame, symbol};
 	}
@@ -218,12 +216,13 @@ static int add_stack(struct row_builder *builder, const struct stack *stack, str
 
 static int find_function(struct row_builder *builder)
 {
-	const struct profile_view *view = builder->view;
-
 	builder->is_function = calloc(builder->profile->frames.count + 1, sizeof(bool));
-	for (size_t i = 0; builder->is_function && i < builder->profile->frames.count; i++)
-		builder->is_function[i] =
-			profile_view__is_function(view, builder->profile->frames.items[i]);
+	for (size_t i = 0; builder->is_function && i < builder->profile->frames.count; i++) {
+		const struct frame *frame = builder->profile->frames.items[i];
+
+		builder->is_function[i] = profile_view__is_function(builder->view, frame);
+		builder->sees_inlined |= builder->is_function[i] && frame->inlined;
+	}
 	return builder->is_function ? 0 : -ENOMEM;
 }
 
@@ -233,7 +232,7 @@ static int build(struct row_builder *builder, uint32_t event, const struct stack
 {
 	const struct profile *profile = builder->profile;
 	size_t count = 0;
-	int ret = builder->view->side ? find_function(builder) : 0;
+	int ret = 0;
 
 	for (size_t i = 0; i < profile->stacks.count; i++)
 		if (profile__selects(profile, event, profile->stacks.items[i]->event))
@@ -256,12 +255,14 @@ static int build(struct row_builder *builder, uint32_t event, const struct stack
 /* Code without a line is told apart by its binary. */
 static int order_by_keys(const struct frame *a, const struct frame *b, const void *context)
 {
-	const unsigned int keys = *(const unsigned int *)context;
+	const struct row_builder *builder = context;
+	const unsigned int keys = builder->keys;
 	int order = keys & 1U << KEY_LINE ? frame__compare_lines(a, b) : 0;
 
 	if (order)
 		return order;
-	if (keys & 1U << KEY_FUNCTION)
+	if ((keys & 1U << KEY_FUNCTION) ||
+	    (builder->sees_inlined && !(keys & 1U << KEY_LINE) && (keys & 1U << KEY_SYMBOL)))
 		return frame_order__by_name(a, b, NULL);
 	if (keys & 1U << KEY_LINE)
 		return a->line && (keys & CODE_KEYS) == 1U << KEY_LINE
@@ -275,9 +276,11 @@ int rows__by_key(struct rows *rows, const struct profile *profile, uint32_t even
 {
 	struct row_builder builder = {profile, view, .keys = profile_view__keys(view)};
 	const struct stack **stacks = calloc(profile->stacks.count + 1, sizeof(struct stack *));
-	int ret = ranking__make(&builder.ranking, profile, order_by_keys, &builder.keys);
+	int ret = view->side ? find_function(&builder) : 0;
 	size_t *number;
 
+	builder.sees_inlined |= (builder.keys & SOURCE_KEYS) != 0;
+	ret = ret ?: ranking__make(&builder.ranking, profile, order_by_keys, &builder);
 	if (!ret && (builder.keys & 1U << KEY_SYMBOL) && (builder.keys & SOURCE_KEYS))
 		ret = ranking__make(&builder.symbols, profile, frame_order__by_function, NULL);
 	*rows = (struct rows){0};
@@ -302,16 +305,6 @@ static int order_by_reason(const struct frame *a, const struct frame *b, const v
 	return COMPARE(a->unknown, b->unknown) ?: COMPARE(a->kind, b->kind) ?: frame__compare_binaries(a, b);
 }
 
-static const struct frame *innermost_symbol(const struct profile *profile,
-					    const struct stack *stack)
-{
-	size_t level = stack->depth - 1;
-
-	while (profile__frame_at(profile, stack, level)->inlined)
-		level--;
-	return profile__frame_at(profile, stack, level);
-}
-
 int rows__unknown(struct rows *rows, const struct profile *profile, uint32_t event)
 {
 	struct row_builder order = {.view = &(struct profile_view){.by_total = false}};
@@ -325,7 +318,8 @@ int rows__unknown(struct rows *rows, const struct profile *profile, uint32_t eve
 	}
 	for (size_t i = 0; i < profile->stacks.count; i++) {
 		const struct stack *stack = profile->stacks.items[i];
-		const struct frame *frame = innermost_symbol(profile, stack);
+		const struct frame *frame =
+			profile__frame_at(profile, stack, profile__sampled_level(profile, stack));
 		uint32_t rank = ranking.ranks[frame->index];
 
 		if (!frame->unknown || !profile__selects(profile, event, stack->event))

@@ -1,8 +1,8 @@
 /*
- * Each side's share gets a confidence limit from the Chernoff bound for a binomial, which also
- * holds for a handful of samples, and the two margins are added in quadrature. All the parts that
- * are compared share one risk of a false alarm, in proportion to their sizes. So thousands of rare
- * functions neither raise false alarms nor hide a change in a hot one.
+ * Each side gets a confidence limit from the Chernoff bound, for a Poisson count or for a binomial
+ * share, which also holds for a handful of samples. The two margins are added in quadrature. All
+ * the parts that are compared share one risk of a false alarm, in proportion to their sizes. So
+ * thousands of rare functions neither raise false alarms nor hide a change in a hot one.
  */
 #include "profile/share_change.h"
 
@@ -22,34 +22,39 @@ static double relative_weight(uint64_t period, double squares, const struct coun
 		      : 0;
 }
 
-/*
- * How many times more a share near @share varies than it would if all samples weighed the same. A
- * side that has no sample of a part may have missed a heavy one, so both take the larger weights.
- */
+/* A side that has no sample of a part may have missed a heavy one, so both take the larger. */
+static double weight_inside(const struct counts wholes[SIDES], const struct counts parts[SIDES])
+{
+	return fmax(relative_weight(parts[BEFORE].period, parts[BEFORE].squares, &wholes[BEFORE]),
+		    relative_weight(parts[AFTER].period, parts[AFTER].squares, &wholes[AFTER]));
+}
+
+/* How many times more a share near @share varies than it would if all samples weighed the same. */
 static double design_effect(const struct counts wholes[SIDES], const struct counts parts[SIDES],
 			    double share)
 {
-	double inside = 0, outside = 0;
+	struct counts rest[SIDES];
 
-	for (enum side side = BEFORE; side < SIDES; side++) {
-		const struct counts *whole = &wholes[side], *part = &parts[side];
-
-		inside = fmax(inside, relative_weight(part->period, part->squares, whole));
-		outside = fmax(outside, relative_weight(whole->period - part->period,
-							whole->squares - part->squares, whole));
-	}
-	return (1 - share) * inside + share * outside;
+	for (enum side side = BEFORE; side < SIDES; side++)
+		rest[side] = (struct counts){.period = wholes[side].period - parts[side].period,
+					     .squares = wholes[side].squares - parts[side].squares};
+	return (1 - share) * weight_inside(wholes, parts) + share * weight_inside(wholes, rest);
 }
 
 /* Kullback-Leibler's. */
-static double divergence(double seen, double truth)
+static double poisson_divergence(double seen, double truth)
 {
-	return (seen > 0 ? seen * log(seen / truth) : 0) +
-	       (seen < 1 ? (1 - seen) * log((1 - seen) / (1 - truth)) : 0);
+	return (seen > 0 ? seen * log(seen / truth) : 0) + truth - seen;
 }
 
-/* How far from @seen towards @end, which is 0 or 1, the divergence stays within @most. */
-static double margin(double seen, double end, double most)
+static double binomial_divergence(double seen, double truth)
+{
+	return poisson_divergence(seen, truth) + poisson_divergence(1 - seen, 1 - truth);
+}
+
+/* How far from @seen towards @end the divergence stays within @most. */
+static double margin(double (*divergence)(double seen, double truth), double seen, double end,
+		     double most)
 {
 	/* The limit is no further than this, by Bernstein's inequality. */
 	double near = 0, far = MIN(fabs(end - seen), sqrt(2 * seen * most) + 2 * most);
@@ -65,38 +70,95 @@ static double margin(double seen, double end, double most)
 	return far;
 }
 
-double change_basis__share(const struct change_basis *basis, enum side side,
-			   const struct counts *part)
+/* Whether the other side lies above this one. */
+static bool looks_up(const struct share_change *change, enum side side)
 {
-	const struct counts *whole = &basis->wholes[side];
-
-	return basis->by_period ? (double)part->period / (double)whole->period
-				: (double)part->samples / (double)whole->samples;
+	return (side == BEFORE) == (share_change__size(change) >= 0);
 }
 
-struct share_change share_change__measure(const struct change_basis *basis,
+/* The divergence, times the samples, that a part with this share of the risk may show by chance. */
+static double chance_level(const struct change_basis *basis, double share)
+{
+	return log(2 * basis->overlap / (FALSE_ALARM_RISK * share));
+}
+
+static double weight_of(const struct change_basis *basis, const struct counts *part)
+{
+	return (double)(basis->by_period ? part->period : part->samples);
+}
+
+static double own_share(const struct change_basis *basis, enum side side, const struct counts *part)
+{
+	return weight_of(basis, part) / weight_of(basis, &basis->wholes[side]);
+}
+
+static double pooled_share(const struct change_basis *basis, const struct counts parts[SIDES])
+{
+	const double before = (double)basis->wholes[BEFORE].samples;
+	const double after = (double)basis->wholes[AFTER].samples;
+
+	return (own_share(basis, BEFORE, &parts[BEFORE]) * before +
+		own_share(basis, AFTER, &parts[AFTER]) * after) /
+	       (before + after);
+}
+
+double change_basis__time(const struct change_basis *basis, enum side side,
+			  const struct counts *part)
+{
+	return weight_of(basis, part) / basis->extents[side];
+}
+
+double change_basis__share_of_before(const struct change_basis *basis, enum side side,
+				     const struct counts *part)
+{
+	return change_basis__time(basis, side, part) /
+	       change_basis__time(basis, BEFORE, &basis->wholes[BEFORE]);
+}
+
+struct share_change share_change__of_time(const struct change_basis *basis,
 					  const struct counts parts[SIDES])
 {
-	const struct counts *wholes = basis->wholes;
-	const double all = (double)wholes[BEFORE].samples + (double)wholes[AFTER].samples;
-	double pooled = 0, margins[SIDES], level;
+	const double pooled = pooled_share(basis, parts);
 	struct share_change change = {0};
+	double level;
 
+	for (enum side side = BEFORE; side < SIDES; side++)
+		change.shares[side] = change_basis__share_of_before(basis, side, &parts[side]);
+	if (pooled <= 0)
+		return change;
+	level = chance_level(basis, pooled) *
+		(basis->by_period ? weight_inside(basis->wholes, parts) : 1);
+	change.noise = basis->run_noise * fmin(change.shares[BEFORE], change.shares[AFTER]);
 	for (enum side side = BEFORE; side < SIDES; side++) {
-		change.shares[side] = change_basis__share(basis, side, &parts[side]);
-		pooled += change.shares[side] * (double)wholes[side].samples;
+		const struct counts *whole = &basis->wholes[side];
+		const double sample =
+			change_basis__share_of_before(basis, side, whole) / (double)whole->samples;
+
+		change.noise = hypot(change.noise, margin(poisson_divergence, change.shares[side],
+							  looks_up(&change, side) ? INFINITY : 0,
+							  level * sample));
 	}
-	pooled /= all;
+	return change;
+}
+
+struct share_change share_change__of_shares(const struct change_basis *basis,
+					    const struct counts parts[SIDES])
+{
+	const double pooled = pooled_share(basis, parts);
+	struct share_change change = {0};
+	double level;
+
+	for (enum side side = BEFORE; side < SIDES; side++)
+		change.shares[side] = own_share(basis, side, &parts[side]);
 	if (pooled <= 0 || pooled >= 1)
 		return change;
-	level = log(2 * basis->overlap / (FALSE_ALARM_RISK * MIN(pooled, 1 - pooled)));
-	if (basis->by_period)
-		level *= design_effect(wholes, parts, pooled);
+	level = chance_level(basis, MIN(pooled, 1 - pooled)) *
+		(basis->by_period ? design_effect(basis->wholes, parts, pooled) : 1);
 	for (enum side side = BEFORE; side < SIDES; side++)
-		margins[side] = margin(change.shares[side],
-				       (side == BEFORE) == (share_change__size(&change) >= 0),
-				       level / (double)wholes[side].samples);
-	change.noise = hypot(margins[BEFORE], margins[AFTER]);
+		change.noise =
+			hypot(change.noise, margin(binomial_divergence, change.shares[side],
+						   looks_up(&change, side),
+						   level / (double)basis->wholes[side].samples));
 	return change;
 }
 

@@ -1,4 +1,4 @@
-/* How a share of the samples differs between two profiles, and how much of that chance explains. */
+/* How a part of a profile differs from that of another, and how much of it chance explains. */
 #pragma once
 
 #include <math.h>
@@ -12,7 +12,7 @@ enum side {
 };
 
 struct share_change {
-	double shares[SIDES]; /* from 0 to 1 */
+	double shares[SIDES]; /* of some whole, which is 1 */
 	double noise; /* chance explains a difference up to this, in the direction that it has */
 };
 
@@ -20,14 +20,25 @@ struct share_change {
 struct change_basis {
 	struct counts wholes[SIDES];
 	bool by_period;
+	double extents[SIDES]; /* how many runs or seconds each whole stands for */
+	double run_noise; /* by how much, for its size, any time may differ between the runs */
 	/* What their shares add up to on one side: 1 unless they overlap, as totals do. */
 	double overlap;
 };
 
-double change_basis__share(const struct change_basis *basis, enum side side,
-			   const struct counts *part);
-struct share_change share_change__measure(const struct change_basis *basis,
+/* The time of @part for each run or second, in the unit of its weights. */
+double change_basis__time(const struct change_basis *basis, enum side side,
+			  const struct counts *part);
+/* That time as a share of the whole before, which after a slowdown may be more than 1. */
+double change_basis__share_of_before(const struct change_basis *basis, enum side side,
+				     const struct counts *part);
+
+/* Both shares are of the whole before, so a part changes only if its own time does. */
+struct share_change share_change__of_time(const struct change_basis *basis,
 					  const struct counts parts[SIDES]);
+/* Each share is of its own side. */
+struct share_change share_change__of_shares(const struct change_basis *basis,
+					    const struct counts parts[SIDES]);
 
 /* The basis for parts whose samples, on both sides together, add up to @samples. */
 struct change_basis change_basis__of_overlapping(struct change_basis basis, double samples);

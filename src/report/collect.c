@@ -163,6 +163,8 @@ static int add_origin(struct profile *profile, const struct reader_summary *reco
 		add_to_list(&profile->names, recording->name);
 	if (*recording->hostname && !is_listed(&profile->hosts, recording->hostname))
 		add_to_list(&profile->hosts, recording->hostname);
+	profile->lacks_chains |=
+		!(recording->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER));
 	profile->cut |= recording->cut;
 	if (!recording->streamed) {
 		profile->lost_records += recording->lost_records;

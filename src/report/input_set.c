@@ -1,6 +1,7 @@
 #include "report/input_set.h"
 
 #include <glob.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +15,8 @@
 
 #define ARGUMENTS_NAMED 3
 #define ARCHIVE_SUFFIX ".tar.zst"
+/* What a recorder makes of the file that it replaces, which is of an earlier run. */
+#define REPLACED_SUFFIX ".old"
 /* More than most machines have CPUs to spare, since a cold disk or NFS makes them wait. */
 #define PROBE_THREADS_MAX 8
 #define PATHS_PER_THREAD 128
@@ -171,10 +174,30 @@ static struct probed_path *probe_all(const char *const *paths, size_t count)
 	return probed;
 }
 
+/* By its name, as logrotate leaves it. Beside its original, it would count that twice. */
+static bool is_compressed_recording(const struct probed_path *entry)
+{
+	static const char *const endings[] = {".gz", ".zst", ".xz", ".bz2", ".lz4"};
+	char original[PATH_MAX];
+
+	if (!S_ISREG(entry->status.st_mode) || !strstr(basename(entry->path), ".data") ||
+	    strstr(basename(entry->path), ".tar."))
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(endings); i++) {
+		if (!ends_with(entry->path, endings[i]))
+			continue;
+		snprintf(original, sizeof(original), "%.*s",
+			 (int)(strlen(entry->path) - strlen(endings[i])), entry->path);
+		return !ends_with(original, REPLACED_SUFFIX) && access(original, F_OK);
+	}
+	return false;
+}
+
 /* A file that cannot be opened may be a recording, so its reader has to say what is wrong. */
 static bool is_plain_recording(const struct probed_path *entry)
 {
-	return entry->is_closed || (entry->outline.is_perfdata && !entry->is_folder);
+	return entry->is_closed || (entry->outline.is_perfdata && !entry->is_folder) ||
+	       is_compressed_recording(entry);
 }
 
 /* An archive beside plain recordings is most likely one of them again. */
@@ -202,15 +225,15 @@ static int add_entries(struct input_lister *lister, const char *folder,
 }
 
 /* An output is staged under a hidden name until it is whole. */
-static int is_visible(const struct dirent *entry)
+static int is_current(const struct dirent *entry)
 {
-	return *entry->d_name != '.';
+	return *entry->d_name != '.' && !ends_with(entry->d_name, REPLACED_SUFFIX);
 }
 
 static int add_folder(struct input_lister *lister, const char *folder)
 {
 	struct dirent **entries = NULL;
-	int count = scandir(folder, &entries, is_visible, versionsort), joined = 0, ret;
+	int count = scandir(folder, &entries, is_current, versionsort), joined = 0, ret;
 	struct probed_path *probed = NULL;
 	char **paths;
 
@@ -252,14 +275,20 @@ static bool is_glob(const char *argument)
 
 static int add_matches(struct input_lister *lister, const char *pattern)
 {
+	ARRAY(const char *) paths = {0};
 	glob_t matches = {0};
-	int ret = glob(pattern, GLOB_TILDE | GLOB_BRACE, NULL, &matches);
+	int ret = glob(pattern, GLOB_TILDE | GLOB_BRACE, NULL, &matches) == GLOB_NOSPACE ? -ENOMEM
+											 : 0;
 
-	if (ret == GLOB_NOSPACE)
-		ret = -ENOMEM;
-	else if (ret)
-		ret = error__set(lister->err, -ENOENT, "no file matches %s", pattern);
-	ret = ret ?: add_paths(lister, (const char *const *)matches.gl_pathv, matches.gl_pathc);
+	for (size_t i = 0; !ret && i < matches.gl_pathc; i++)
+		if (strstr(pattern, REPLACED_SUFFIX) ||
+		    !ends_with(matches.gl_pathv[i], REPLACED_SUFFIX))
+			ret = array__push(&paths, matches.gl_pathv[i]);
+	if (!ret && !paths.count)
+		ret = error__set(lister->err, -ENOENT, "no file matches %s%s", pattern,
+				 matches.gl_pathc ? ", apart from *" REPLACED_SUFFIX : "");
+	ret = ret ?: add_paths(lister, paths.items, paths.count);
+	free(paths.items);
 	globfree(&matches);
 	return ret;
 }

@@ -55,11 +55,22 @@ static int note_id(struct table *seen, const id_list *wanted, uint32_t id)
 	return wanted->count && ids__contain(wanted, id) ? table__put(seen, id, seen) : 0;
 }
 
+static void note_run(struct run_evidence *run, const struct event *event)
+{
+	if (!run->pid && event->type == EVENT_COMM && event->comm.exec)
+		run->pid = event->pid;
+	else if (!run->pid && event->type == EVENT_MAP && event->pid != KERNEL_PID)
+		run->has_earlier_code = true;
+	else if (run->pid && event->type == EVENT_EXIT && event->tid == run->pid)
+		run->has_ended = true;
+}
+
 static int note_task(void *context, const struct event *event)
 {
 	struct profile_loader *loader = context;
 	const struct collect_request *request = loader->request;
 
+	note_run(&loader->run, event);
 	if (request->timeline && timeline__observe(request->timeline, event))
 		return -ENOMEM;
 	if (event->type != EVENT_FORK && event->type != EVENT_COMM && event->type != EVENT_MAP)
@@ -180,7 +191,7 @@ static int resolve_span(struct set_load *load)
 	for (size_t i = 0; !ret && i < load->set->recordings.count; i++) {
 		struct listed_recording *recording = &load->set->recordings.items[i];
 
-		if ((kind == SPAN_PERCENT || kind == SPAN_CLOCK) && !recording->outline.has_times) {
+		if (kind != SPAN_ALL && kind != SPAN_SECONDS && !recording->outline.has_times) {
 			show_progress(load, "finding the times", i);
 			ret = measure_times(load, recording);
 		}
@@ -224,6 +235,8 @@ static int add_samples(struct set_load *load, struct listed_recording *recording
 		       struct input *input)
 {
 	struct collect_request *request = load->loader->request;
+	const struct run_evidence *run = &load->loader->run;
+	uint64_t samples = load->profile->samples;
 	struct bounds times = {0};
 	int ret;
 
@@ -233,6 +246,9 @@ static int add_samples(struct set_load *load, struct listed_recording *recording
 	ret = collect__recording(load->profile, input->reader, input->symbolizer, request, &times,
 				 load->err);
 	input__end_samples(input);
+	samples = load->profile->samples - samples;
+	load->profile->sample_squares += (double)samples * (double)samples;
+	load->profile->runs += run->has_ended && !run->has_earlier_code;
 	set_times(recording, input->reader, times);
 	return ret;
 }
@@ -247,6 +263,7 @@ static int add_recording(struct set_load *load, struct listed_recording *recordi
 	input.observe = note_task;
 	input.context = loader;
 	input.series = &loader->series;
+	loader->run = (struct run_evidence){0};
 	if (resolved_span__set_filter(&load->resolved, recording->outline.wall_offset,
 				      &loader->request->filter, &load->gaps))
 		return -ENOMEM;

@@ -5,6 +5,13 @@
 #include "report/input.h"
 #include "report/time_span.h"
 
+/* What the events so far say about whether a recording is one run of a command. */
+struct run_evidence {
+	uint32_t pid; /* the first to exec */
+	bool has_earlier_code; /* some process was running before that */
+	bool has_ended;
+};
+
 /* It must not move. */
 struct profile_loader {
 	/* The caller's to set; the rest is zero. */
@@ -13,6 +20,7 @@ struct profile_loader {
 
 	struct table pids, tids; /* those of -p and -t that a recording has shown */
 	struct input_series series;
+	struct run_evidence run; /* of the open recording */
 	struct buffer notes; /* lines that wait until the results are out, each with its NUL */
 	struct table noted; /* their hashes */
 	size_t jit_notes;

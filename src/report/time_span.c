@@ -187,6 +187,30 @@ static int resolve_fractions(const struct time_span *span, const struct input_se
 	return 0;
 }
 
+/* The end of a span is not a part of it, unless it is the last sample. */
+static int resolve_offsets(const struct time_span *span, const struct input_set *set,
+			   struct resolved_span *resolved, struct error *err)
+{
+	const struct bounds extent = resolved_span__extent(resolved, set);
+	uint64_t ends[2];
+
+	for (size_t i = 0; i < 2; i++)
+		ends[i] = span->offsets[i].from_end
+				  ? clamp((__int128)extent.most - span->offsets[i].ns)
+				  : clamp((__int128)extent.least + span->offsets[i].ns);
+	if (span->offsets[1].from_end && !span->offsets[1].ns)
+		ends[1] = UINT64_MAX;
+	else if (ends[1] > ends[0])
+		ends[1]--;
+	else if (extent.any)
+		return error__set(err, -ERANGE, "--%s '%s' leaves nothing of the %.3f s of %s",
+				  span->option, span->text,
+				  (double)(extent.most - extent.least) / NS_PER_SEC,
+				  set->name.data);
+	return array__push(&resolved->ranges,
+			   ((struct time_range){ends[0], MAX(ends[0], ends[1])}));
+}
+
 static int compare_ranges(const void *a, const void *b)
 {
 	return COMPARE(((const struct time_range *)a)->from, ((const struct time_range *)b)->from);
@@ -220,9 +244,11 @@ int time_span__resolve(const struct time_span *span, const struct input_set *set
 		for (size_t i = 0; !ret && i < span->seconds.count; i++)
 			ret = array__push(&resolved->ranges, span->seconds.items[i]);
 		break;
+	case SPAN_OFFSETS:
 	case SPAN_PERCENT:
 		resolved->on_wall_clock = set->recordings.count > 1 && all_have_clocks(set);
-		ret = resolve_fractions(span, set, resolved);
+		ret = span->kind == SPAN_OFFSETS ? resolve_offsets(span, set, resolved, err)
+						 : resolve_fractions(span, set, resolved);
 		break;
 	case SPAN_CLOCK:
 		resolved->on_wall_clock = true;

@@ -7,11 +7,12 @@
 #include "report/input_set.h"
 
 #define TIME_SPAN_EXPECTED \
-	"FROM,TO as in 06:58,06:59 or '2025-03-14 06:58,06:59 +0100' (set TZ for a zone's name), in seconds as in 8123.4,8125, or percentages as in 10%/2 or 0%-10%"
+	"FROM,TO as in 06:58,06:59 or '2025-03-14 06:58,06:59 +0100' (set TZ for a zone's name), from the start or end as in 1s, or -20s, in seconds as in 8123.4,8125, or percentages as in 10%/2 or 0%-10%"
 
 enum span_kind {
 	SPAN_ALL,
 	SPAN_SECONDS, /* in each recording's own time */
+	SPAN_OFFSETS,
 	SPAN_PERCENT,
 	SPAN_CLOCK,
 };
@@ -20,11 +21,18 @@ struct span_fraction {
 	double from, to;
 };
 
+/* A time with a unit: after the first sample, or before the last. */
+struct span_offset {
+	uint64_t ns;
+	bool from_end;
+};
+
 /* Zero is all the time there is. */
 struct time_span {
 	enum span_kind kind;
 	const char *option, *text; /* for messages */
 	time_ranges seconds;
+	struct span_offset offsets[2];
 	ARRAY(struct span_fraction) fractions;
 	struct clock_time from, to; /* an end that is open has no ->unit */
 	bool is_single; /* there is only ->from, which stands for its whole unit */

@@ -1,13 +1,16 @@
 /* Reads the value of --time. */
+#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/parse.h"
 #include "report/time_span.h"
 #include "report/timestamp.h"
 
 #define BLANKS " \t\r\n"
+#define UNIT_LETTERS "smhd"
 #define DAY_NS (SECS_PER_DAY * NS_PER_SEC)
 /* Ten times 10% may come to a little more than 1. */
 #define ROUNDING 1e-12
@@ -18,6 +21,9 @@ static int take_seconds(struct time_span *span, const char *from, const char *to
 	struct time_range range = {0, UINT64_MAX};
 	uint64_t unused;
 
+	/* With a unit, it would be an offset. */
+	if (strpbrk(from, UNIT_LETTERS) || strpbrk(to, UNIT_LETTERS))
+		return -EINVAL;
 	if ((*from && !timestamp__parse(from, &range.from, &unused)) ||
 	    (*to && !timestamp__parse(to, &unused, &range.to)))
 		return -EINVAL;
@@ -47,6 +53,47 @@ static int take_lists_of_seconds(struct time_span *span, char *text, struct erro
 		ret = take_seconds(span, from, to, err);
 	}
 	return ret;
+}
+
+/* "1.5s" or "-20s". A bare 0 is the start too, and an empty text leaves @offset as it is. */
+static bool take_offset(const char *text, struct span_offset *offset, bool *has_unit)
+{
+	char word[TIMESTAMP_SIZE];
+	const char *number = timestamp__trim(text, word);
+	bool is_bare;
+
+	if (!text[strspn(text, BLANKS)])
+		return true;
+	offset->from_end = *number == '-';
+	if (!parse__seconds(number + (*number == '-' || *number == '+'), &offset->ns))
+		return false;
+	is_bare = !isalpha((unsigned char)number[strlen(number) - 1]);
+	*has_unit |= !is_bare;
+	return !is_bare || !offset->ns;
+}
+
+/* "1s,", "1s,-20s", or "-20s" for the last 20 seconds. */
+static int take_offsets(struct time_span *span, char *text, struct error *err)
+{
+	struct span_offset *from = &span->offsets[0], *to = &span->offsets[1];
+	const char *first = strsep(&text, ",");
+	bool has_unit = false;
+
+	span->kind = SPAN_OFFSETS;
+	to->from_end = true;
+	if (!take_offset(first, from, &has_unit) || !take_offset(text ?: "", to, &has_unit) ||
+	    !has_unit)
+		return -EINVAL;
+	if (!text && !from->from_end)
+		return error__set(
+			err, SPAN_SENSELESS,
+			"--%s '%s' needs a comma: '%s,' leaves that much of the start out, and ',%s' keeps only that",
+			span->option, first, first, first);
+	if (from->from_end == to->from_end &&
+	    (from->from_end ? from->ns < to->ns : from->ns > to->ns))
+		return error__set(err, SPAN_SENSELESS, "--%s '%s' ends before it starts",
+				  span->option, span->text);
+	return 0;
 }
 
 static bool take_percent(char **at, double *fraction)
@@ -134,7 +181,9 @@ int time_span__parse(struct time_span *span, const char *option, const char *tex
 		return -ENOMEM;
 	time_span__release(span);
 	*span = (struct time_span){.option = option, .text = text};
-	ret = (strchr(text, '%') ? take_fractions : take_lists_of_seconds)(span, copy, err);
+	ret = (strchr(text, '%') ? take_fractions : take_offsets)(span, copy, err);
+	if (ret == -EINVAL && span->kind == SPAN_OFFSETS)
+		ret = take_lists_of_seconds(span, memcpy(copy, text, strlen(text) + 1), err);
 	if (ret == -EINVAL && span->kind == SPAN_SECONDS)
 		ret = take_clock_times(span, memcpy(copy, text, strlen(text) + 1), err);
 	free(copy);

@@ -160,7 +160,7 @@ def test_a_link_is_never_followed(packed):
 
 
 def test_other_compressed_files_are_told_apart(packed):
-    assert "no tar archive" in refused(compressed(Path("script.file").read_bytes()))
+    assert "neither a perf.data file nor a tar" in refused(compressed(b"some text" * 100))
     assert "not from `synthtrace archive`" in refused(compressed(header("a") + bytes(1024)))
     for old, new, cause in (b"archive 1", b"archive 2", "format"), (b" - - 0", b" z - 0", "index"):
         assert cause in refused(compressed(plain().replace(old, new)))

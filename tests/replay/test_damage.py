@@ -33,7 +33,7 @@ def patched(data, offset, value):
 @pytest.mark.parametrize("data, cause", [
     (None, "No such file"), (b"", "is empty"), (b"hello, world\n" * 20, "not a perf.data"),
     (b"2ELIFREP" + bytes(200), "byte order"), (b"PERFFILE" + bytes(200), "older"),
-    (gzip.compress(b"PERFILE2", mtime=0), "unpack"), (b"PERF", "cut short"),
+    (gzip.compress(b"PERFILE2", mtime=0), "cut short"), (b"PERF", "cut short"),
 ], ids=["missing", "empty", "text", "swapped", "ancient", "gzip", "short"])
 def test_what_is_no_recording_is_refused_in_one_line(command, data, cause):
     if data is not None:

@@ -12,7 +12,7 @@ import pytest
 from support import perfdata
 from support.harness import need_program, run, synthtrace
 from support.reading import save
-from support.script import SECOND, Binary, Script
+from support.script import ANON, SECOND, Binary, Script
 
 CPU_CLOCK, TASK_CLOCK, PAGE_FAULTS = 0, 1, 2
 REGRESSED = 3
@@ -37,16 +37,26 @@ def shares(*arguments, key="symbol", prefix=""):
     return found
 
 
-def of_stacks(path, binaries, counts, pid=7, name="app"):
-    """Each stack is innermost first, as in "busy_alpha caller"."""
+def of_stacks(path, binaries, counts, pid=7, name="app", seconds=None, **options):
+    """
+    Each stack is innermost first, as in "busy_alpha caller". It is a run of a command, or else so
+    many `seconds` of a service.
+    """
     script, symbols = Script(), {}
-    script.seed(pid, name, *binaries)
+    script.seed(pid, name, *binaries if seconds else ())
     script.start()
+    if not seconds:
+        script.comm(pid, name, exec=True)
     for binary in binaries:
         symbols.update(binary.symbols)
+        script.load(pid, binary)
+    pause = seconds * SECOND // sum(counts.values()) - 10**6 if seconds else 0
     for stack, count in counts.items():
-        script.sample(pid, [symbols[function] + 1 for function in stack.split()], count=count)
-    return script.write("file", path)
+        for _ in range(count):
+            script.sample(pid, [symbols[function] + 1 for function in stack.split()])
+            script.time += pause
+    script.exit(pid)
+    return script.write("file", path, **options)
 
 
 def of_threads(path, periods, config=CPU_CLOCK, name=None, features=None):
@@ -69,7 +79,7 @@ def by_thread(before, after):
 
 @pytest.fixture
 def planted():
-    """busy_alpha gains 10 points, and first_thread loses more. second_thread is new."""
+    """busy_alpha takes twice as long, which lowers first_thread's share. second_thread is new."""
     return (of_stacks("before", [Binary("busy")],
                       {"busy_alpha caller main": 600, "first_thread": 1200, "main": 200}),
             of_stacks("after", [Binary("busy", 0x55000000)],
@@ -77,42 +87,115 @@ def planted():
                        "second_thread": 60}, pid=9))
 
 
-def test_the_table_has_both_shares_the_time_and_the_noise(planted):
+def test_the_table_has_both_times_the_change_and_the_noise(planted):
     lines = [" ".join(line.split()) for line in diff(*planted).stdout.splitlines()]
     busy = Binary("busy").path
     assert lines[1] == "2000 samples of cpu-clock, 2.000 s of CPU time"
-    assert lines[5:11] == [
-        "self before ms after ms total before after symbol binary",
-        f"+10.00 30.00% 600.0 40.00% 1200.0 +10.00 30.00% 40.00% busy_alpha {busy}",
-        f"-13.00 60.00% 1200.0 47.00% 1410.0 -13.00 60.00% 47.00% first_thread {busy}",
-        f"+2.00 0.00% 0.0 2.00% 60.0 +2.00 0.00% 2.00% second_thread {busy}",
-        f"+1.00~ 10.00% 200.0 11.00% 330.0 +11.00 40.00% 51.00% main {busy}",
-        f"0.00 0.00% 0.0 0.00% 0.0 +10.00 30.00% 40.00% caller {busy}"]
+    assert lines[4:12] == [
+        "ms per run: 2000.0 before, 3000.0 after, +50.00%", "",
+        "self before after total before after symbol binary",
+        f"+30.00% 600.0 1200.0 +30.00% 600.0 1200.0 busy_alpha {busy}",
+        f"+10.50% 1200.0 1410.0 +10.50% 1200.0 1410.0 first_thread {busy}",
+        f"+6.50% 200.0 330.0 +36.50% 800.0 1530.0 main {busy}",
+        f"+3.00% 0.0 60.0 +3.00% 0.0 60.0 second_thread {busy}",
+        f"0.00% 0.0 0.0 +30.00% 600.0 1200.0 caller {busy}"]
     assert "... and 3 more" in diff(*planted, "--top", 2).stdout
 
 
-def test_json_has_self_shares_from_0_to_1(planted):
+def test_json_has_shares_from_0_to_1_and_times(planted):
     diff(*planted, "-o", "out.json")
     whole = json.loads(Path("out.json").read_text())
-    first, main = whole["rows"][0], whole["rows"][3]
+    first, main = whole["rows"][0], whole["rows"][2]
     assert (first["symbol"], first["before"], first["after"]) == ("busy_alpha", 0.3, 0.4)
     assert (first["before_samples"], first["after_period"]) == (600, 1200 * 10**6)
     assert (main["significant"], main["total_significant"]) == (False, True)
     assert (whole["before"]["samples"], whole["after"]["name"]) == (2000, "after")
+    assert (whole["per"], whole["after"]["time"]) == ("run", 3 * SECOND)
+    assert (first["before_time"], first["after_time"]) == (600 * 10**6, 1200 * 10**6)
+    assert (first["time_change"], first["time_significant"]) == (0.3, True)
+    assert main["total_time_change"] == 0.365
 
 
 def test_a_growth_above_the_limit_fails_even_if_its_row_is_not_shown(planted):
-    said = diff(*planted, "--fail-above", 5, "--children", "--top", 1, status=REGRESSED).stderr
-    assert re.fullmatch(r"synthtrace: busy_alpha in \S+ grew by 10.00 points, .* of 5\n", said)
-    assert not diff(*planted, "--fail-above", "10%").stderr
-    assert "first_thread" in diff(*planted[::-1], "--fail-above", 10, status=REGRESSED).stderr
+    said = diff(*planted, "--fail-above", 10, "--children", "--top", 1, status=REGRESSED).stderr
+    assert re.fullmatch(r"synthtrace: busy_alpha in \S+ grew from 600.0 to 1200.0 ms per run, "
+                        r"by 30.00% of the whole before, which is above the limit of 10\n", said)
+    assert not diff(*planted, "--fail-above", "30%").stderr
+    assert not diff(*planted[::-1], "--fail-above", 0).stderr
     diff(planted[0], planted[0], "--fail-above", 0)
 
 
+def runs(folder, *times, **options):
+    """Each is the milliseconds of busy_alpha and of main."""
+    os.mkdir(folder)
+    for number, (alpha, main) in enumerate(times):
+        of_stacks(f"{folder}/{number}", [Binary("busy")], {"busy_alpha": alpha, "main": main},
+                  **options)
+    return folder
+
+
+def test_a_slower_dominant_function_fails_although_its_share_hardly_grows():
+    sides = runs("old", (800, 15)), runs("new", (2400, 15))
+    assert "busy_alpha" in diff(*sides, "--fail-above", 150, status=REGRESSED).stderr
+
+
+def test_a_faster_function_is_not_blamed_on_the_others():
+    done = diff(runs("old", (1200, 600)), runs("new", (200, 600)), "--fail-above", 0)
+    assert re.search(r"binary\n +-55.56% .* busy_alpha .*\n +0.00% .* main ", done.stdout)
+
+
+def test_commands_are_compared_per_run_however_many_each_side_has():
+    whole = compared(runs("old", (300, 100)), runs("new", *[(300, 100)] * 3), "--fail-above", 0)
+    assert whole["per"] == "run" and [row["time_change"] for row in whole["rows"]] == [0, 0]
+
+
+def test_a_service_is_compared_per_second_however_long_each_side_is():
+    old = runs("old", (300, 100), seconds=2)
+    longer, busier = runs("longer", (900, 300), seconds=6), runs("busier", (600, 100), seconds=2)
+    assert "ms per second: 200.5 before, 200.2 after" in diff(old, longer, "--fail-above", 0).stdout
+    assert "busy_alpha" in diff(old, busier, "--fail-above", 50, status=REGRESSED).stderr
+    diff(old, longer, "--fail-above", 50, "--per", "run", status=REGRESSED)
+
+
+def test_spans_of_a_command_and_a_side_that_is_no_run_are_compared_per_second():
+    run = runs("run", (300, 100))
+    assert compared(run, "--before", "0%-10%", "--after", "10%-70%")["per"] == "second"
+    assert compared(run, runs("service", (300, 100), seconds=1))["per"] == "second"
+    assert compared(run, run, "--time", "0.1s,")["per"] == "run"
+
+
+def test_runs_that_differ_among_themselves_widen_the_noise_but_hide_no_large_growth():
+    steady = runs("a", *[(4000, 0)] * 3), runs("b", *[(4400, 0)] * 3)
+    diff(*steady, "--fail-above", 5, status=REGRESSED)
+    shaky = runs("c", (3700, 0), (4000, 0), (4300, 0)), runs("d", (4000, 0), (4400, 0), (4800, 0))
+    assert "so few samples or runs" in diff(*shaky, "--fail-above", 5).stderr
+    diff(runs("e", (100, 0), (2000, 0)), runs("f", (200, 0), (4000, 0)), "--fail-above", 5,
+         status=REGRESSED)
+
+
+@pytest.mark.parametrize("new", ["new", "new/*"])
+def test_the_files_that_a_recorder_replaced_are_left_out(new):
+    sides = runs("old", (100, 100)), runs("new", (100, 100))
+    of_stacks("new/0.old", [Binary("busy")], {"main": 900})
+    assert compared(sides[0], new)["after"]["samples"] == 200
+    assert compared(sides[0], "new/*.old")["after"]["samples"] == 900
+
+
+def test_a_side_without_call_chains_leaves_no_totals():
+    sides = (of_stacks("a", [Binary("busy")], {"busy_alpha caller main": 500}),
+             of_stacks("b", [Binary("busy")], {"busy_alpha": 500}, call_graph="none"))
+    row, = compared(*sides)["rows"]
+    assert (row["symbol"], row["time_change"], row["total_change"]) == ("busy_alpha", 0, None)
+    table = diff(*sides).stdout
+    assert " total " not in table and "call chains were not recorded after" in table
+    assert "caller" not in diff(*sides, "--format", "svg").stdout.split("<metadata")[1][:400]
+    assert "b has no call chains" in diff(*sides, "--callers", "busy_alpha", status=1).stderr
+
+
 def test_a_pass_for_want_of_samples_says_so():
-    done = diff(*by_thread({"a": 6, "b": 14}, {"a": 8, "b": 12}), "--fail-above", 5)
-    assert "a grew by 10.00 points" in done.stderr and "so few samples" in done.stderr
-    assert "No share changed by more" in done.stdout
+    done = diff(runs("old", (6, 14)), runs("new", (8, 12)), "--fail-above", 5)
+    assert "by 10.00% of" in done.stderr and "so few samples" in done.stderr
+    assert "No row changed by more" in done.stdout
 
 
 def test_keys_and_filters_are_those_of_report(planted):
@@ -159,7 +242,7 @@ def test_two_spans_of_one_folder_are_compared(monkeypatch):
     ("clock clock clock", 2, "quotes"), ("- -", 2, "only once"),
     ("clock clock -o clock", 2, "itself"), ("clock clock -o a.pb.gz", 2, "'pprof'"),
     ("clock clock --time 1,2 --after 1,2", 2, "both sides"),
-    *((f"clock clock --fail-above {bad}", 2, f"'{bad}'") for bad in ("-1", "nan", "2,5", "101"))])
+    *((f"clock clock --fail-above {bad}", 2, f"'{bad}'") for bad in ("-1", "nan", "2,5", "inf"))])
 def test_what_cannot_be_compared_gets_a_clear_error(line, status, said):
     of_threads("clock", {"a": [1]})
     of_threads("faults", {"a": [1]}, PAGE_FAULTS)
@@ -193,14 +276,14 @@ def test_shares_are_weighed_by_period():
 
 
 def significant(*arguments):
-    return {row["thread"] for row in compared(*arguments)["rows"] if row["significant"]}
+    return {row["thread"] for row in compared(*arguments)["rows"] if row["time_significant"]}
 
 
 def test_a_few_heavy_samples_are_noise_where_many_light_ones_are_not():
     before = of_threads("a", {"rest": [100] * 2000}, PAGE_FAULTS)
-    for periods, wanted in ([20000] * 2, set()), ([100] * 400, {"new", "rest"}):
+    for periods, wanted in ([20000] * 2, set()), ([100] * 400, {"new"}):
         after = of_threads("b", {"rest": [100] * 2000, "new": periods}, PAGE_FAULTS)
-        assert significant(before, after, "-s", "comm") == wanted
+        assert significant(before, after, "-s", "comm", "--per", "run") == wanted
 
 
 def test_one_sample_of_a_short_recording_is_noise_beside_a_long_one():
@@ -348,7 +431,8 @@ def test_a_side_without_symbols_is_no_regression_but_hides_none():
     sides = of_stacks("a", [old], COUNTS), of_stacks("b", [new], COUNTS)
     assert shares(*sides) == shares(*sides[::-1]) == {"[unknown]": (90, 90), "api": (10, 10)}
     assert "lacks symbols after" in diff(*sides, "--fail-above", 0).stdout
-    diff(of_stacks("a", [old], {**COUNTS, "api": 900}), "b", "--fail-above", 5, status=REGRESSED)
+    diff(of_stacks("a", [old], {**COUNTS, "hot api": 300}), "b", "--fail-above", 5,
+         status=REGRESSED)
     os.remove(new.path)
     assert shares(*sides) == {"[unknown]": (100, 100)}
 
@@ -375,6 +459,67 @@ def test_lines_of_two_builds_line_up_by_file_name_with_a_warning():
     row, = compared(*sides, "-s", "line")["rows"]
     assert (row["file"], row["line"], row["before"], row["after"]) == ("code.c", 1, 1, 1)
     assert "lines may have moved" in diff(*sides, "-s", "line").stdout
+
+
+@pytest.fixture
+def jit_sides():
+    """Makes two recordings of JIT code with these names, which a perf map gives."""
+    pid, base = os.getpid(), 0x7000000
+    path = Path(f"/tmp/perf-{pid}.map")
+
+    def make(*sides):
+        names = sorted({name for side in sides for name in side})
+        path.write_text("".join(f"{base + 16 * at:x} 10 {name}\n" for at, name in enumerate(names)))
+        for number, counts in enumerate(sides):
+            script = Script()
+            script.seed(pid, "node")
+            script.map(pid, base, base + 0x10000, "//anon", kind=ANON)
+            script.start()
+            for name, count in counts.items():
+                script.sample(pid, [base + 16 * names.index(name)], count=count)
+            yield script.write("file", str(number))
+
+    yield make
+    path.unlink(missing_ok=True)
+
+
+@pytest.mark.parametrize("old, new, name", [
+    ("JS:*fib /srv/app.js:1:13", "JS:*fib /srv/app.js:2:13", "JS:fib"),
+    ("JS:~fib /srv/41/app.js:1:13", "JS:*fib /srv/42/app.js:9:1", "JS:fib"),
+    ("JS:^get x file:///a b/f3a/a.mjs:1:2", "JS:+get x file:///a b/9bc/a.mjs:3:2", "JS:get x"),
+    ("JS:*emit node:events:465:44", "JS:*emit node:events:470:44", "JS:emit"),
+    ("py::work:/srv/41/a.py", "py::work:/srv/42/a.py", "py::work"),
+    ("[JIT] work@/srv/a.rb:3", "[JIT] work@/srv/a.rb:4", "[JIT] work")],
+    ids=["line", "release", "blanks", "built in", "python", "ruby"])
+def test_a_jit_s_function_is_matched_without_its_line_tier_or_release(jit_sides, old, new, name):
+    other = "JS:*fib /srv/lib.js:1:13"
+    rows = compared(*jit_sides({old: 3, other: 1}, {new: 3, other: 1}))["rows"]
+    assert [(row["symbol"], row["before"], row["after"]) for row in rows] == \
+        [(name, 0.75, 0.75), ("JS:fib", 0.25, 0.25)]
+
+
+@pytest.mark.parametrize("before, after, wanted", [
+    ({10: 1, 11: 3, 12: 6}, {11: 1, 12: 3, 13: 6},
+     {"11": (10, 10), "12": (30, 30), "13": (60, 60)}),
+    ({10: 2, 50: 8}, {12: 8, 60: 2}, {"12": (20, 80), "60": (80, 20)}),
+    ({10: 2, 50: 7}, {11: 2, 30: 1, 51: 7}, {"11": (22, 20), "30": (0, 10), "51": (78, 70)}),
+    ({10: 2, 50: 7, 90: 1}, {5: 1, 10: 2, 50: 7},
+     {"5": (0, 10), "10": (20, 20), "50": (70, 70), "90 (before)": (10, 0)})],
+    ids=["all moved", "two edits", "one more sampled", "others sampled"])
+def test_namesakes_in_one_file_are_matched_by_their_order(jit_sides, before, after, wanted):
+    sides = jit_sides(*({f"JS:*run /a.js:{line}": count for line, count in side.items()}
+                        for side in (before, after)))
+    assert shares(*sides) == {f"JS:run:{line}": pair for line, pair in wanted.items()}
+
+
+def test_each_of_many_moved_files_finds_its_own_partner(jit_sides):
+    files = [f"{folder}/{name}.js" for folder in ("a", "b", "a/b", "v2")
+             for name in ("index", "dex", "part_1", "part_2", "part_12")]
+    rows = compared(*jit_sides(*({f"JS:*f /srv/{release}/{file}:1": count
+                                  for count, file in enumerate(files, 1)}
+                                 for release in ("3fa9c", "e07b1"))))["rows"]
+    assert sorted((row["before_samples"], row["after_samples"]) for row in rows) == \
+        [(count, count) for count in range(1, len(files) + 1)]
 
 
 def test_any_name_stays_text():

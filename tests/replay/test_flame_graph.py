@@ -150,9 +150,9 @@ def test_a_comparison_has_both_shares_when_pointing_zooming_and_searching(diff_p
     box = diff_page.evaluate(BOXES)["first_thread"]
     diff_page.point(box["x"] + 3, 0)
     diff_page.point(box["x"] + 3, box["y"] + 5)
-    assert text_of(diff_page, "details").startswith("20.00% before, 0.00% after · -20.00 points")
+    assert text_of(diff_page, "details").startswith("20.00% before, 0.00% after · -20.00% of")
     diff_page.press("/", *"caller|busy")
-    assert text_of(diff_page, "matched") == "40.00% → 60.00% match"
+    assert text_of(diff_page, "matched") == "40.00% → 59.99% match"
 
 
 def test_a_comparison_s_widths_can_follow_one_side(diff_page):

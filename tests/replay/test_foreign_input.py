@@ -1,12 +1,16 @@
 """What other recorders write and we do not, and input that is more than one recording."""
+import gzip
+import os
+import random
 import struct
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
 from support import perf
 from support import perfdata as pd
-from support.harness import SYNTHTRACE, run, synthtrace, workload
+from support.harness import SYNTHTRACE, need_program, run, synthtrace, workload
 from support.reading import decoded, perf_record, save
 from support.report import profile, report
 
@@ -91,3 +95,43 @@ def test_two_recordings_in_one_stream_are_refused(form, features):
 def test_two_of_perf_s_recordings_in_one_stream_are_refused(piped, options):
     path = perf_record("own.data", "-e", "cpu-clock", *options, command=["true"], piped=piped)
     assert_refused(path, path)
+
+
+def noisy(form):
+    """Larger than a block of any compressor, also once it is compressed."""
+    draw = random.Random(1)
+    return save(form([EVENT], [EVENT.comm(7, 1, "app"), *(
+        EVENT.sample(7, time, draw.getrandbits(47)) for time in range(2, 30002))]))
+
+
+@FORMS
+@pytest.mark.parametrize("tool", ["gzip", "zstd", "xz", "bzip2"])
+def test_a_compressed_recording_is_read_from_a_file_and_a_pipe(form, tool):
+    path = noisy(form)
+    packed = run(need_program(tool), "-1", "-c", path, text=False).stdout
+    Path("packed").write_bytes(packed)
+    assert profile("packed") == profile(path) and profile(path)["samples"] == 30000
+    assert b"30000 samples" in report("-", input=packed, text=False).stdout
+    assert synthtrace("tree", "-i", "packed").stdout == synthtrace("tree", "-i", path).stdout
+
+
+def test_a_compressed_recording_that_is_cut_gives_its_start_and_fails():
+    packed = gzip.compress(Path(noisy(pd.pipe_form)).read_bytes())
+    Path("cut.gz").write_bytes(packed[:len(packed) // 2])
+    done = report("cut.gz", status=1)
+    assert 10000 < int(done.stdout.split()[0]) < 20000 and "cut.gz is corrupt" in done.stderr
+    Path("cut.gz").write_bytes(packed[:20])
+    assert "cut.gz is corrupt" in report("cut.gz", status=1).stderr
+
+
+def test_what_is_no_recording_is_called_by_its_name():
+    path = noisy(pd.file_form)
+    for name in "cpu.pb.gz", "cpu.folded", "cpu.txt":
+        report(path, "-o", name)
+    Path("cpu.pb").write_bytes(gzip.decompress(Path("cpu.pb.gz").read_bytes()))
+    Path("zeros.gz").write_bytes(gzip.compress(bytes(1 << 20)))
+    run("tar", "czf", "all.tar.gz", os.path.relpath(path))
+    for name, said in {"cpu.pb.gz": "is a pprof profile", "cpu.pb": "is a pprof profile",
+                       "cpu.folded": "holds folded stacks", "cpu.txt": "is not a perf.data",
+                       "all.tar.gz": "is a tar archive", "zeros.gz": "is not a perf.data"}.items():
+        assert f"{name} {said}" in synthtrace("diff", name, path, status=1).stderr

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from support import perf, perfdata
-from support.harness import ROOT, need_program, synthtrace
+from support.harness import ROOT, need_program, run, synthtrace
 from support.preload import preloading
 from support.reading import save
 from support.report import folded, profile, report
@@ -155,11 +155,21 @@ def test_more_files_than_descriptors_are_read_and_have_a_short_title():
     assert "300 samples" in done.stdout and "<title>day/0 and 299 more</title>" in done.stdout
 
 
-def test_different_rates_are_pointed_out():
-    minutes(57)
-    minutes(58, period=50)
-    assert "different rates" in counts("day")[1]
-    assert counts("day", "--weight", "period")[0] == {"m57": 300, "m58": 3000}
+def test_recordings_of_different_rates_are_added_up_by_time():
+    minutes(57, period=10**6)
+    minutes(58, period=10**7)
+    assert counts("day")[0] == {"m57": 60 * 10**6, "m58": 60 * 10**7}
+    assert re.search(r"90.91% +600.0 +m58", report("day", "-s", "comm").stdout)
+    assert counts("day", "--weight", "samples")[0] == {"m57": 60, "m58": 60}
+
+
+def test_a_folder_s_compressed_recordings_count_once():
+    for number, path in enumerate(minutes(57, 58)):
+        os.rename(path, f"day/perf.data.{number}")
+    run("gzip", "day/perf.data.0")
+    run("gzip", "-k", "day/perf.data.1")
+    assert counts("day")[0] == {"m57": 60, "m58": 60}
+    assert counts("day", "--time", "06:57:50,06:58:05")[0] == {"m57": 10, "m58": 5}
 
 
 @pytest.mark.parametrize("span, wanted", [
@@ -173,10 +183,18 @@ def test_different_rates_are_pointed_out():
     ("2025-03-14", {"m57": 60, "m58": 60, "m59": 60}), ("2025-03-13,2025-03-14", {}),
     ("06:00,", {"m57": 60, "m58": 60, "m59": 60}), ("08:00,", {}),
     ("3480,3490", {"m58": 11}), ("3420,3421 3540:,", {"m57": 2, "m59": 60}),
-    ("50%/2", {"m58": 30, "m59": 60})])
+    ("50%/2", {"m58": 30, "m59": 60}), ("1s,", {"m57": 59, "m58": 60, "m59": 60}),
+    ("0,1.5s", {"m57": 2}), (",10000ms", {"m57": 10}), ("1m, 2m", {"m58": 60}),
+    ("-20s", {"m59": 21}), ("-20s,", {"m59": 21}), ("-20s,-10s", {"m59": 10}),
+    ("110s,-55s", {"m58": 10, "m59": 4}), ("-1h", {"m57": 60, "m58": 60, "m59": 60})])
 def test_a_span_takes_its_samples_from_a_folder(span, wanted):
     minutes(57, 58, 59)
     assert counts("day", "--time", span)[0] == wanted
+
+
+def test_offsets_that_overlap_leave_nothing():
+    assert "leaves nothing of the 59.000 s" in \
+        report(minutes(58)[0], "--time", "40s,-40s", status=1).stderr
 
 
 def test_the_span_and_its_zone_are_said():
@@ -192,7 +210,7 @@ def test_the_span_and_its_zone_are_said():
     "06:58-06:59", "06:60,", "25:00,", "06:59,06:58", "06:58,06:58", "06:58,8123", "6:5,",
     "2025-02-30", "14/03/2025 06:58,", "06:58 CET,06:59", "2025-03-14 06:58,2025-03-13 06:59",
     "2025-03-30 02:30,", "06:58,06:59,07:00", "0%", "10%/0", "10%/11", "101%", "30%-10%", "nan%",
-    "10%,", "10%-", "%", ""])
+    "10%,", "10%-", "%", "", "1s", "2s,1s", "-1s,-2s", "1s,8123", "1s,06:58", "--1s,", "1x,"])
 def test_a_span_that_means_nothing_is_refused(span):
     done = report(minutes(58)[0], "--time", span, status=2)
     assert f"'{span}'" in done.stderr and done.stderr.count("\n") == 1

@@ -98,6 +98,15 @@ def test_rows_by_function_and_by_line(program):
     assert re.search(rf"81.25% +13 .* {program.source}:5\n", table)
 
 
+def test_an_inlined_function_has_callers_and_callees_by_default(program):
+    assert rows(program.data, "symbol", "symbol", options=["--callers", "inner"]) == {
+        ("middle",): (8, 8), ("other",): (5, 5)}
+    assert rows(program.data, "symbol", "symbol", options=["--callees", "middle"]) == {
+        ("inner",): (8, 8), ("other",): (0, 5)}
+    assert "callers of middle" in report(program.data, "--stdio", "--callers", "middle").stdout
+    report(program.data, "--callers", "middle", "--no-inline", status=1)
+
+
 def test_code_without_lines_has_a_row_for_its_binary():
     program = Program(flags=())
     assert rows(program.data, "line", "file", "line", "binary") == {

@@ -10,14 +10,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "archive/tar.h"
+#include "archive/compressed_file.h"
 #include "base/clock.h"
 #include "base/io.h"
 #include "base/macros.h"
 #include "base/temp_file.h"
 #include "formats/perfdata/format.h"
+#include "formats/perfdata/read/other_formats.h"
 
 #define SPOOL_BLOCK (256UL * 1024)
+#define OTHER_FORMAT_BYTES (64UL * 1024)
 #define NAME_SHOWN 600 /* bytes of a name in a message, so that the cause is never cut off */
 
 int source__note(struct source *source, struct error *fault, const char *fmt, ...)
@@ -99,7 +101,7 @@ int spool__write(const struct source *source, struct extent *spool, struct buffe
 	return ret ? spool_failure(source, ret, err) : 0;
 }
 
-static int check_magic(struct source *source, const struct buffer *start, struct error *err)
+static int check_magic(struct source *source, int fd, struct buffer *start, struct error *err)
 {
 	uint64_t magic = PERFDATA_MAGIC, swapped = bswap_64(magic);
 	size_t size = MIN(start->size, sizeof(magic));
@@ -113,10 +115,8 @@ static int check_magic(struct source *source, const struct buffer *start, struct
 		cause = "was recorded on a machine of the other byte order, which is not supported";
 	else if (size == sizeof(magic) && !memcmp(start->data, "PERFFILE", size))
 		cause = "has the format of perf 3.2 and older, which is not supported";
-	else if (size >= 4 &&
-		 (!memcmp(start->data, "\x1f\x8b\x08", 3) ||
-		  !memcmp(start->data, TAR_ZSTD_MAGIC, 4) || !memcmp(start->data, "\xfd\x37zX", 4)))
-		cause = "is a compressed archive; unpack it, or pipe it to -i -";
+	else if (io__receive(fd, start, OTHER_FORMAT_BYTES) >= 0)
+		cause = other_format__describe(start) ?: cause;
 	return error__set(err, -ENOEXEC, "%.*s %s", NAME_SHOWN, source->name, cause);
 }
 
@@ -137,10 +137,26 @@ static int spool_pipe(struct source *source, int fd, struct buffer *block, struc
 	return (int)ret;
 }
 
-/* Reads the first bytes into @start, and returns the descriptor that the recording is in. */
-static int find_recording(struct source *source, int fd, struct buffer *start, struct error *err)
+/* Returns the descriptor of the recording in an archive, or in a file that *@expanded then owns. */
+static int decompress(struct source *source, int fd, struct buffer *start, int *expanded,
+		      struct error *err)
 {
 	const struct reader_options *options = source->options;
+	const uint64_t magic = PERFDATA_MAGIC;
+	const struct compressed_file file = {fd, source->name, start, &magic, sizeof(magic)};
+	int is_archive = options->unpack ? compressed_file__is_other_zstd(&file) : 0;
+
+	if (is_archive < 0)
+		return is_archive;
+	if (is_archive)
+		return options->unpack(options->context, fd, start, source->name, err);
+	return *expanded = compressed_file__expand(&file, &source->corrupt, err);
+}
+
+/* Reads the first bytes into @start, and returns the descriptor that the recording is in. */
+static int find_recording(struct source *source, int fd, struct buffer *start, int *expanded,
+			  struct error *err)
+{
 	const size_t size = sizeof(struct perfdata_pipe_header);
 	ssize_t count = 1;
 
@@ -150,11 +166,13 @@ static int find_recording(struct source *source, int fd, struct buffer *start, s
 		count = io__receive(fd, start, size - start->size);
 	if (count < 0)
 		return (int)count;
-	if (!options->unpack || start->size < 4 || memcmp(start->data, TAR_ZSTD_MAGIC, 4) != 0)
+	if (!compressed_file__recognize(start))
 		return fd;
-	fd = options->unpack(options->context, fd, start, source->name, err);
+	fd = decompress(source, fd, start, expanded, err);
 	start->size = 0;
 	count = fd < 0 ? fd : io__receive(fd, start, size);
+	if (!count && source->corrupt.code)
+		return -EBADMSG;
 	return count < 0 ? (int)count : fd;
 }
 
@@ -192,16 +210,17 @@ int source__open(struct source *source, int fd, const char *name,
 		 const struct reader_options *options, struct error *err)
 {
 	struct buffer start = {0};
-	int ret;
+	int ret, expanded = -1;
 
 	source->file = source->records = (struct extent){.fd = -1, .open_ended = true};
 	source->options = options;
 	source->name = strdup(name);
 	if (!source->name)
 		return error__system(err, -ENOMEM, "cannot read %s", name);
-	fd = find_recording(source, fd, &start, err);
-	ret = fd < 0 ? fd : check_magic(source, &start, err) ?: open_source(source, fd, &start, err);
+	fd = find_recording(source, fd, &start, &expanded, err);
+	ret = fd < 0 ? fd : check_magic(source, fd, &start, err) ?: open_source(source, fd, &start, err);
 	buffer__release(&start);
+	io__close(&expanded);
 	return ret ? source__fail(source, ret, err) : 0;
 }
 
