@@ -3,7 +3,7 @@
 
 #include <linux/types.h>
 
-#include "bpf/python/python_messages.h"
+#include "bpf/runtime/runtime_messages.h"
 
 /* Fixed before loading, so that the verifier drops the code that a run does not need. */
 struct settings {
@@ -14,6 +14,7 @@ struct settings {
 	__u32 change_wakeup, sample_wakeup; /* the backlog in a ring that wakes the loader */
 	__u32 page_size;
 	__u32 wait_period; /* the time off the CPU from one sample to the next; 0 for no samples */
+	__u32 runtimes; /* a bit for each enum language whose hook adds to samples */
 	__u16 wait_event; /* their index among the sampled events */
 	__u16 clock_events; /* a bit for each sampled event that a timer drives */
 	__u16 kernel_events; /* a bit for each that has the :k modifier */
@@ -22,7 +23,6 @@ struct settings {
 	__u8 arguments; /* an exec's message carries them */
 	__u8 sample_cgroups;
 	__u8 unwinds; /* the loader does, so stacks are copied in pieces */
-	__u8 python; /* samples carry Python stacks */
 	__u8 has_task_regs; /* bpf_task_pt_regs() */
 	__u8 exact_hooks;
 	__u8 no_walker; /* the tree cannot be read: the loader reads /proc after each change */
@@ -191,7 +191,7 @@ struct listing {
 #define MAX_FRAMES 1024
 #define MAX_SAMPLED_EVENTS 16
 
-/* Followed by the kernel's frames, the user's, the Python stack, the registers and the stack. */
+/* Followed by the kernel's frames, the user's, a runtime's blob, the registers and the stack. */
 struct sample_message {
 	struct message head;
 	__u64 ip;
@@ -201,7 +201,7 @@ struct sample_message {
 	__u16 regs_size;
 	__u16 event; /* an index of the sampled events */
 	__u32 stack_size;
-	__u32 python_size;
+	struct blob_head blob;
 };
 
 /* Followed by a piece with the sampled code, and then by those of the stack. */

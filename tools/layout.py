@@ -10,7 +10,7 @@ from typing import Dict, Iterator, List, Set
 
 # Lowest first. A file includes only from its own folder or from earlier ones.
 FOLDERS = ["vmlinux", "base", "event", "model", "elf", "procfs", "cache", "binary", "symbols",
-           "archive", "unwind", "profile", "formats", "report", "bpf", "python", "collect",
+           "archive", "unwind", "profile", "formats", "report", "bpf", "runtime", "collect",
            "capture", "track", "session", "push", "top", "cli"]
 
 INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]+["<]([^">]+)[">]', re.M)

@@ -64,7 +64,7 @@ static __always_inline struct sample_message *sample_room(void)
 static __always_inline __u64 most_frame_bytes(void)
 {
 	return (__u64)(settings.kernel_depth + settings.user_depth) * sizeof(__u64) +
-	       (settings.python ? PYTHON_ROOM : 0);
+	       (settings.runtimes ? BLOB_ROOM : 0);
 }
 
 /* Of what follows a struct sample_message. The room holds one more piece of stack than this. */
@@ -76,7 +76,7 @@ static __always_inline __u64 most_sample_bytes(void)
 static __always_inline __u64 stack_offset(const struct sample_message *sample)
 {
 	return (__u64)(sample->kernel_depth + sample->user_depth) * sizeof(__u64) +
-	       sample->python_size + sample->regs_size;
+	       sample->blob.size + sample->regs_size;
 }
 
 VERIFIED_ONCE int free_ring_bytes(void)

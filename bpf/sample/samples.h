@@ -1,7 +1,7 @@
 /* CPU samples: one program on each event of each CPU, however many threads are traced. */
 #pragma once
 
-#include "bpf/python/python_stack.h"
+#include "bpf/runtime/hooks.h"
 #include "bpf/sample/skipped_samples.h"
 #include "bpf/sample/stack_copy.h"
 #include "vmlinux/perf_event.h"
@@ -138,17 +138,17 @@ static __always_inline void add_user_side(void *ctx, struct sample_message *samp
 	struct task_struct *task = CURRENT_TASK;
 	__u64 size = 0;
 
-	sample->user_depth = sample->regs_size = sample->stack_size = sample->python_size = 0;
+	sample->user_depth = sample->regs_size = sample->stack_size = sample->blob.size = 0;
 	if (!has_user_side(task))
 		return;
 	if (settings.user_depth && !(settings.unwinds && can_be_unwound(task)))
 		size = add_frames(ctx, (char *)(sample + 1) + at, settings.user_depth,
 				  BPF_F_USER_STACK);
 	sample->user_depth = size / sizeof(__u64);
-	if (settings.python && !size)
-		sample->python_size = add_python_stack(at);
+	if (!size)
+		add_blob(sample, at);
 	if (settings.stack_size && !size)
-		add_user_stack(at + sample->python_size);
+		add_user_stack(at + sample->blob.size);
 }
 
 /*

@@ -218,7 +218,7 @@ static __always_inline __u64 recorded_part(__u64 from, __u64 to)
 
 /*
  * Whether to copy the stack as a wait begins. That is the only chance where no hook follows the
- * wait, and for the Python frames of one that lasts: then a thread gets one copy a period, and may
+ * wait, and for the script frames of one that lasts: then a thread gets one copy a period, and may
  * take some ahead. Otherwise a rare one spares the loader the reading of most long waits.
  */
 static __always_inline bool take_early_copy(struct thread_waits *waits, __u64 now, bool blocked)
@@ -227,7 +227,7 @@ static __always_inline bool take_early_copy(struct thread_waits *waits, __u64 no
 
 	if (paid > now + 2 * EARLY_COPY_PERIODS * period)
 		return false;
-	if (!(blocked && settings.python) && resumes_in_hook(CURRENT_TASK, blocked)) {
+	if (!(blocked && settings.runtimes) && resumes_in_hook(CURRENT_TASK, blocked)) {
 		if (!blocked || paid > now)
 			return false;
 		period *= EARLY_COPY_PERIODS;

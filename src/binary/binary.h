@@ -19,7 +19,7 @@ enum part_kind {
 	PART_UNWIND,
 	PART_DWARF,
 	PART_GO,
-	PART_PYTHON,
+	PART_RUNTIME,
 	PART_KINDS,
 };
 

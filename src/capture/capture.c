@@ -4,14 +4,13 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/background.h"
 #include "base/clock.h"
 #include "base/macros.h"
 #include "capture/diagnose.h"
 #include "capture/drain.h"
 #include "capture/iterate.h"
 #include "capture/object.h"
-#include "capture/sampler.h"
+#include "capture/runtime_programs.h"
 #include "capture/selfcheck.h"
 #include "procfs/seed.h"
 #include "procfs/sharing.h"
@@ -25,11 +24,7 @@ struct capture {
 	struct order order;
 	struct batch *failed; /* its delivery did, so it may still be in use */
 	struct scan self;
-	struct {
-		pthread_t thread;
-		bool running, done;
-		int status;
-	} python_load;
+	struct runtime_programs runtimes;
 	const struct notifier *notifier;
 	uint64_t delay_ns;
 	bool trace_all, delivering;
@@ -301,50 +296,25 @@ bool capture__was_denied_stacks(const struct capture *capture)
 	return capture->sweep && wait_sweep__was_denied(capture->sweep);
 }
 
-static void *load_python(void *argument)
+static void load_runtimes(void *context, uint32_t added)
 {
-	struct capture *capture = argument;
+	struct capture *capture = context;
 
-	capture->python_load.status = programs__load_python(capture->programs);
-	__atomic_store_n(&capture->python_load.done, true, __ATOMIC_RELEASE);
-	drain__notify(capture->drain);
-	return NULL;
-}
-
-static void join_python_load(struct capture *capture)
-{
-	if (capture->python_load.running)
-		pthread_join(capture->python_load.thread, NULL);
-	capture->python_load.running = false;
-}
-
-static void use_python(struct capture *capture)
-{
-	struct programs *programs = capture->programs;
-	int ret;
-
-	join_python_load(capture);
-	ret = capture->python_load.status ?: programs__attach_python(programs);
-	ret = ret ?: sampler__change_program(capture->sampler, programs__sampler_fd(programs));
-	if (ret)
-		notifier__warn(
-			capture->notifier,
-			"cannot load the BPF program that reads Python stacks: %s; Python gets native stacks only (-v shows why)",
-			strerror(-ret));
-}
-
-void capture__read_python(struct capture *capture)
-{
-	if (!capture->sampler)
-		return;
 	/* If deliveries waited for the verifier, short-lived files would be gone unread. */
-	capture->python_load.running =
-		capture->delivering &&
-		!background__start(&capture->python_load.thread, 0, load_python, capture);
-	if (!capture->python_load.running) {
-		load_python(capture);
-		use_python(capture);
-	}
+	runtime_programs__want(&capture->runtimes, added, !capture->delivering);
+}
+
+static void set_runtime_entry(void *context, struct runtime_key key,
+			      const struct runtime_entry *entry)
+{
+	programs__set_runtime_entry(((struct capture *)context)->programs, key, entry);
+}
+
+struct runtime_hooks capture__runtime_hooks(struct capture *capture)
+{
+	capture->runtimes = (struct runtime_programs){
+		capture->programs, capture->drain, capture->sampler, .notifier = capture->notifier};
+	return (struct runtime_hooks){load_runtimes, set_runtime_entry, capture};
 }
 
 int capture__fd(const struct capture *capture)
@@ -359,9 +329,7 @@ int capture__deliver(struct capture *capture, change_fn deliver, void *context)
 	int ret;
 
 	capture->delivering = true;
-	if (capture->python_load.running &&
-	    __atomic_load_n(&capture->python_load.done, __ATOMIC_ACQUIRE))
-		use_python(capture);
+	runtime_programs__poll(&capture->runtimes);
 	if (capture->sampler)
 		sampler__follow_cpus(capture->sampler);
 	if (!batch)
@@ -388,7 +356,7 @@ int capture__stop(struct capture *capture)
 	sampler__free(capture->sampler);
 	capture->sampler = NULL;
 	wait_sweep__stop(capture->sweep);
-	join_python_load(capture);
+	runtime_programs__stop(&capture->runtimes);
 	return drain__stop(capture->drain);
 }
 
@@ -407,7 +375,7 @@ void capture__free(struct capture *capture)
 {
 	if (!capture)
 		return;
-	join_python_load(capture);
+	runtime_programs__stop(&capture->runtimes);
 	sampler__free(capture->sampler);
 	if (capture->failed)
 		drain__done(capture->drain, capture->failed);

@@ -5,6 +5,7 @@
 #include "capture/change.h"
 #include "capture/config.h"
 #include "event/scan.h"
+#include "runtime/runtime_set.h"
 
 struct capture;
 
@@ -47,11 +48,8 @@ int capture__start_sampling(struct capture *capture);
 /* Whether the stack of some waiting thread could not be read for lack of a privilege. */
 bool capture__was_denied_stacks(const struct capture *capture);
 
-/*
- * Makes samples carry Python stacks, or warns that they cannot. Call it at most once. Before the
- * first delivery it waits for that program to load, and afterwards a later delivery takes it up.
- */
-void capture__read_python(struct capture *capture);
+/* Before the first delivery, a load is waited for. Afterwards, a later delivery takes it up. */
+struct runtime_hooks capture__runtime_hooks(struct capture *capture);
 
 /* Readable when capture__deliver() has work, which is at least ten times a second. */
 int capture__fd(const struct capture *capture);

@@ -210,7 +210,7 @@ static void order_regs(uint64_t *out, const struct saved_regs *r)
 #endif
 
 /* The last piece may have been cut short, for a loader that is behind. */
-static int decode_pieces(struct decoder *decoder, uint16_t flags, struct sample_event *sample)
+static int decode_pieces(struct decoder *decoder, uint16_t flags, struct raw_sample *sample)
 {
 	struct decoder_input input = {sample->stack, sample->stack_size};
 	const struct stack_head *head = take(&input, sizeof(*head));
@@ -245,14 +245,58 @@ static int decode_pieces(struct decoder *decoder, uint16_t flags, struct sample_
 	return 0;
 }
 
+static int decode_frames(struct decoder *decoder, struct decoder_input *input,
+			 struct sample_event *sample)
+{
+	const uint64_t *addresses = take(input, sample->depth * sizeof(*addresses));
+	struct stack_frame *end;
+
+	if (!addresses)
+		return -EBADMSG;
+	if (array__reserve(&decoder->frames, sample->depth + 1))
+		return -ENOMEM;
+	sample->frames = decoder->frames.items;
+	end = stack_frames__put(decoder->frames.items, STACK_KERNEL, addresses,
+				sample->kernel_depth);
+	stack_frames__put(end, STACK_USER, addresses + sample->kernel_depth,
+			  sample->depth - sample->kernel_depth);
+	return 0;
+}
+
+static int decode_raw(struct decoder *decoder, const struct sample_message *message,
+		      struct decoder_input input, struct sample_event *sample)
+{
+	const void *blob = take(&input, ROUND_UP((size_t)message->blob.size, 8));
+	const struct saved_regs *regs = take(&input, message->regs_size);
+	const void *stack = take(&input, message->stack_size);
+	const uint16_t flags = message->head.flags;
+
+	if (!blob || !regs || !stack ||
+	    (message->regs_size && message->regs_size != sizeof(*regs)) ||
+	    (message->blob.size && message->blob.language >= LANGUAGES))
+		return -EBADMSG;
+	if (!message->regs_size)
+		return 0;
+	order_regs(decoder->regs, regs);
+	decoder->raw = (struct raw_sample){
+		.regs_abi =
+			flags & SAMPLE_32_BIT ? PERF_SAMPLE_REGS_ABI_32 : PERF_SAMPLE_REGS_ABI_64,
+		.stack_size = message->stack_size,
+		.regs_mask = decoder__regs_mask(),
+		.regs = decoder->regs,
+		.stack = stack,
+		.blob = {message->blob.language, message->blob.serial, message->blob.size, blob},
+	};
+	sample->raw = &decoder->raw;
+	return flags & SAMPLE_IN_PIECES ? decode_pieces(decoder, flags, &decoder->raw) : 0;
+}
+
 static int decode_sample(struct decoder *decoder, struct decoder_input input, struct change *change)
 {
 	const struct sample_message *message = take(&input, sizeof(*message));
 	struct sample_event *sample = &change->sample.event;
-	const struct saved_regs *regs;
 
-	if (!message || message->event >= MAX_SAMPLED_EVENTS ||
-	    (message->regs_size && message->regs_size != sizeof(*regs)))
+	if (!message || message->event >= MAX_SAMPLED_EVENTS)
 		return -EBADMSG;
 	*sample = (struct sample_event){
 		.ip = message->ip,
@@ -263,34 +307,16 @@ static int decode_sample(struct decoder *decoder, struct decoder_input input, st
 		.kernel_thread = message->head.flags & SAMPLE_KERNEL_THREAD,
 		.throttled = message->head.flags & SAMPLE_THROTTLED,
 		.kernel_depth = message->kernel_depth,
-		.user_depth = message->user_depth,
-		.stack_size = message->stack_size,
-		.script_copy_size = message->python_size,
+		.depth = message->kernel_depth + message->user_depth,
 	};
 	if (message->head.flags & SAMPLE_WAIT) {
 		sample->wait_times = take(&input, sizeof(*sample->wait_times));
 		if (!sample->wait_times)
 			return -EBADMSG;
 	}
-	sample->kernel_frames = take(&input, message->kernel_depth * sizeof(uint64_t));
-	sample->user_frames = take(&input, message->user_depth * sizeof(uint64_t));
-	sample->script_copy = take(&input, ROUND_UP((size_t)message->python_size, 8));
-	regs = take(&input, message->regs_size);
-	sample->stack = take(&input, message->stack_size);
-	if (!sample->kernel_frames || !sample->user_frames || !sample->script_copy || !regs ||
-	    !sample->stack)
-		return -EBADMSG;
-	if (message->regs_size) {
-		order_regs(decoder->regs, regs);
-		sample->regs = decoder->regs;
-		sample->regs_mask = decoder__regs_mask();
-		sample->regs_abi = message->head.flags & SAMPLE_32_BIT ? PERF_SAMPLE_REGS_ABI_32
-								       : PERF_SAMPLE_REGS_ABI_64;
-	}
 	change->sample.exiting = message->head.flags & SAMPLE_EXITING;
-	return message->head.flags & SAMPLE_IN_PIECES
-		       ? decode_pieces(decoder, message->head.flags, sample)
-		       : 0;
+	return decode_frames(decoder, &input, sample)
+		       ?: decode_raw(decoder, message, input, sample);
 }
 
 static int decode_task(struct decoder *decoder, struct decoder_input input, struct change *change)
@@ -375,5 +401,6 @@ void decoder__release(struct decoder *decoder)
 {
 	image_set__release(&decoder->images);
 	free(decoder->maps.items);
+	free(decoder->frames.items);
 	free(decoder->regions.items);
 }

@@ -17,6 +17,8 @@ struct decoder {
 	struct image_set images;
 	ARRAY(struct mapping) maps;
 	uint64_t regs[DECODER_REGS_MAX];
+	ARRAY(struct stack_frame) frames;
+	struct raw_sample raw;
 	struct stack_copy stack;
 	ARRAY(struct stack_region) regions;
 	char name[MAX_PATH_SIZE + 32];

@@ -31,10 +31,16 @@ struct programs {
 	const struct capture_config *config; /* only while loading */
 	struct variant variant;
 	struct synthtrace_bpf *skel;
-	struct synthtrace_bpf *python; /* the sampling programs once more, or NULL */
+	/* The sampling programs once more, with the hooks of runtimes: in use, and being loaded. */
+	struct runtime_object {
+		struct synthtrace_bpf *skel; /* may be NULL */
+		struct parallel_load loads;
+		uint32_t languages;
+	} runtimes, next_runtimes;
+	atomic_int entries_fd;
 	const char *btf_path;
 	struct ring rings[STREAMS]; /* by stream */
-	struct parallel_load loads, python_loads;
+	struct parallel_load loads;
 	struct id_bytes traced, rescan_marks;
 	struct hook {
 		const char *tracepoint;
@@ -108,7 +114,7 @@ static int fd_of(const struct programs *p, const struct bpf_program *program)
 {
 	int fd = parallel_load__fd(&p->loads, program);
 
-	return fd >= 0 ? fd : parallel_load__fd(&p->python_loads, program);
+	return fd >= 0 ? fd : parallel_load__fd(&p->runtimes.loads, program);
 }
 
 static int run_once(const struct programs *p, const struct bpf_program *program)
@@ -134,6 +140,7 @@ static int configure(struct synthtrace_bpf *skel, void *context)
 	p->hook_count = 0;
 	p->traced.count = 8ULL * bpf_map__max_entries(skel->maps.traced);
 	p->rescan_marks.count = 8ULL * bpf_map__max_entries(skel->maps.rescan_marks);
+	bpf_map__set_autocreate(skel->maps.runtime_entries, false);
 	choose_programs(p, p->config, p->variant);
 	choose_wait_programs(skel, p->config->info.off_cpu);
 	bpf_program__set_autoload(skel->progs.on_timer, skel->rodata->settings.clock_events != 0);
@@ -144,7 +151,7 @@ static int load(struct programs *p, const struct capture_config *config, struct 
 {
 	int ret;
 
-	p->timer_link = -1;
+	p->timer_link = p->entries_fd = -1;
 	for (int i = 0; i < WAIT_LINKS; i++)
 		p->wait_links[i] = -1;
 	/* The helper came with the release that moved the tracepoint to before the unlock. */
@@ -224,16 +231,17 @@ static bool takes_stacks(const struct synthtrace_bpf *skel, const struct bpf_pro
 }
 
 /* It shares all maps with the first object but its settings and its rooms, which are larger. */
-static int configure_python(struct synthtrace_bpf *skel, void *context)
+static int configure_runtimes(struct synthtrace_bpf *skel, void *context)
 {
-	const struct synthtrace_bpf *first = ((const struct programs *)context)->skel;
+	const struct programs *p = context;
+	const struct synthtrace_bpf *first = p->skel;
 	const struct bpf_map *rooms = first->maps.sample_rooms, *same = NULL;
 	struct bpf_program *program;
 	struct bpf_map *map;
-	int ret = 0;
+	int ret = bpf_map__reuse_fd(skel->maps.runtime_entries, p->entries_fd);
 
 	skel->rodata->settings = first->rodata->settings;
-	skel->rodata->settings.python = true;
+	skel->rodata->settings.runtimes = p->next_runtimes.languages;
 	bpf_object__for_each_program(program, skel->obj)
 		bpf_program__set_autoload(program,
 					  bpf_program__autoload(bpf_object__find_program_by_name(
@@ -241,7 +249,8 @@ static int configure_python(struct synthtrace_bpf *skel, void *context)
 						  takes_stacks(skel, program));
 	bpf_object__for_each_map(map, skel->obj) {
 		same = bpf_object__next_map(first->obj, same);
-		if (ret || same == rooms || (bpf_map__is_internal(map) && map != skel->maps.bss))
+		if (ret || same == rooms || map == skel->maps.runtime_entries ||
+		    (bpf_map__is_internal(map) && map != skel->maps.bss))
 			continue;
 		ret = bpf_map__autocreate(same) ? bpf_map__reuse_fd(map, bpf_map__fd(same))
 						: bpf_map__set_autocreate(map, false);
@@ -249,25 +258,60 @@ static int configure_python(struct synthtrace_bpf *skel, void *context)
 	bpf_map__set_max_entries(skel->maps.sample_rooms, bpf_map__max_entries(rooms));
 	return ret
 		       ?: bpf_map__set_value_size(skel->maps.sample_rooms,
-						  bpf_map__value_size(rooms) + PYTHON_ROOM);
+						  bpf_map__value_size(rooms) + BLOB_ROOM);
 }
 
-int programs__load_python(struct programs *p)
+static void release_runtimes(struct runtime_object *object)
 {
-	int ret = object__load(&(struct capture_config){.btf_path = p->btf_path}, HOOKS_PORTABLE,
-			       configure_python, p, &p->python, &p->python_loads);
+	parallel_load__release(&object->loads);
+	synthtrace_bpf__destroy(object->skel);
+	*object = (struct runtime_object){0};
+}
 
-	if (ret) {
-		parallel_load__release(&p->python_loads);
-		synthtrace_bpf__destroy(p->python);
-		p->python = NULL;
-	}
+int programs__load_runtimes(struct programs *p, uint32_t wanted)
+{
+	struct runtime_object *next = &p->next_runtimes;
+	int ret;
+
+	next->languages = wanted;
+	ret = object__load(&(struct capture_config){.btf_path = p->btf_path}, HOOKS_PORTABLE,
+			   configure_runtimes, p, &next->skel, &next->loads);
+	if (ret)
+		release_runtimes(next);
 	return ret;
 }
 
-int programs__attach_python(struct programs *p)
+/* The kernel keeps the old programs for as long as they are attached. */
+int programs__use_runtimes(struct programs *p)
 {
-	return p->wait_links[LINK_SWITCH] >= 0 ? attach_switch_programs(p, p->python) : 0;
+	release_runtimes(&p->runtimes);
+	p->runtimes = p->next_runtimes;
+	p->next_runtimes = (struct runtime_object){0};
+	return p->wait_links[LINK_SWITCH] >= 0 ? attach_switch_programs(p, p->runtimes.skel) : 0;
+}
+
+int programs__make_runtime_entries(struct programs *p)
+{
+	if (p->entries_fd < 0)
+		p->entries_fd = bpf_map_create(
+			BPF_MAP_TYPE_HASH, "runtime_entries", sizeof(struct runtime_key),
+			sizeof(struct runtime_entry), RUNTIME_ENTRIES_MAX, NULL);
+	return MIN(p->entries_fd, 0);
+}
+
+void programs__set_runtime_entry(struct programs *p, struct runtime_key key,
+				 const struct runtime_entry *entry)
+{
+	if (entry && !programs__make_runtime_entries(p))
+		bpf_map_update_elem(p->entries_fd, &key, entry, BPF_ANY);
+	else if (p->entries_fd >= 0)
+		bpf_map_delete_elem(p->entries_fd, &key);
+}
+
+bool programs__find_runtime_entry(const struct programs *p, struct runtime_key key,
+				  struct runtime_entry *entry)
+{
+	return p->entries_fd >= 0 && !bpf_map_lookup_elem(p->entries_fd, &key, entry);
 }
 
 static volatile uint8_t *map_ids(struct id_bytes *ids, const struct bpf_map *map, size_t *count)
@@ -357,7 +401,7 @@ struct ring *programs__ring(struct programs *p, enum stream stream)
 
 int programs__sampler_fd(const struct programs *p)
 {
-	return fd_of(p, (p->python ?: p->skel)->progs.on_sample);
+	return fd_of(p, (p->runtimes.skel ?: p->skel)->progs.on_sample);
 }
 
 static int start_iterator(const struct programs *p, const struct bpf_program *program, uint32_t tid)
@@ -417,8 +461,10 @@ void programs__free(struct programs *p)
 	if (p->rescan_marks.bytes)
 		munmap(p->rescan_marks.bytes, p->rescan_marks.count);
 	parallel_load__release(&p->loads);
-	parallel_load__release(&p->python_loads);
-	synthtrace_bpf__destroy(p->python);
+	release_runtimes(&p->runtimes);
+	release_runtimes(&p->next_runtimes);
+	if (p->entries_fd >= 0)
+		close(p->entries_fd);
 	synthtrace_bpf__destroy(p->skel);
 	free(p);
 }

@@ -23,15 +23,23 @@ int programs__snapshot_self(struct programs *programs);
 
 int programs__attach(struct programs *programs);
 
-/*
- * Loads a sampling program that also reads Python stacks. programs__sampler_fd() then gives it.
- * Meanwhile, other threads may call all but programs__sampler_fd(), programs__attach_python() and
- * programs__free().
- */
-int programs__load_python(struct programs *programs);
+/* The map of struct runtime_entry. It is made on first use, and before a runtime is loaded. */
+int programs__make_runtime_entries(struct programs *programs);
+/* NULL removes it. A process that finds no room gets no frames of that runtime. */
+void programs__set_runtime_entry(struct programs *programs, struct runtime_key key,
+				 const struct runtime_entry *entry);
+/* For any thread. */
+bool programs__find_runtime_entry(const struct programs *programs, struct runtime_key key,
+				  struct runtime_entry *entry);
 
-/* Makes the hooks on waits read Python stacks too. */
-int programs__attach_python(struct programs *programs);
+/*
+ * Loads sampling programs that have the hook of each language with a bit in @wanted. Meanwhile,
+ * other threads may call all but programs__use_runtimes() and programs__free().
+ */
+int programs__load_runtimes(struct programs *programs, uint32_t wanted);
+
+/* Has those take the stacks of waits, and programs__sampler_fd() give the one for samples. */
+int programs__use_runtimes(struct programs *programs);
 
 /* How often the kernel skipped a hook because it was already running on that CPU. */
 uint64_t programs__missed(const struct programs *programs);

@@ -182,6 +182,11 @@ static const struct option_spec sampling_specs[] = {
 };
 const struct option_group sampling_options = OPTION_GROUP("Sampling", sampling_specs);
 
+#define NO_LANGUAGE_OPTION(constant, key, title, ...)                                     \
+	{0,	      "no-" #key,                                                         \
+	 NULL,	      "leave out " title "'s frames, which auto adds to the native ones", \
+	 option__set, FIELD(config.capture.info.no_language[LANGUAGE_##constant])},
+
 static const struct option_spec stack_specs[] = {
 	{'C', "cpu", "CPU,...", "sample only these CPUs, such as 0,2-3", take_cpus,
 	 FIELD(config.capture.cpus), .expected = "CPUs such as 1 or 0,2-3",
@@ -199,8 +204,7 @@ static const struct option_spec stack_specs[] = {
 	{0, "max-stack", "FRAMES", "the most user frames that auto unwinds: 1024 by default",
 	 option__number, FIELD(config.capture.info.unwind_depth), .min = 1,
 	 .max = UNWIND_DEPTH_MAX},
-	{0, "no-python", NULL, "leave out Python's frames, which auto adds to the native ones",
-	 option__set, FIELD(config.capture.info.no_python)},
+	FOR_EACH_LANGUAGE(NO_LANGUAGE_OPTION) /* one for each */
 };
 const struct option_group stack_options = OPTION_GROUP(NULL, stack_specs);
 
@@ -243,7 +247,7 @@ static const struct option_spec output_specs[] = {
 		 "Arguments can hold secrets, so this works with no other target. Each line is cut at 4,000 bytes. Environments are never recorded."},
 	{0, "all-cgroups", NULL, "record each sample's cgroup", option__set,
 	 FIELD(config.capture.info.cgroups)},
-	{0, "no-bpf-event", NULL, "leave out BPF and Python names, which some readers refuse",
+	{0, "no-bpf-event", NULL, "leave out BPF and script names, which some readers refuse",
 	 option__set, FIELD(config.capture.info.no_ksymbols)},
 	{0, "switch-output", "WHEN", "start a new file at a size (100M), a time (15m) or a signal",
 	 take_switch, FIELD(config.destination),

@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "event/chain.h"
 #include "event/mapping.h"
-#include "event/script_frame.h"
+#include "event/raw_sample.h"
+#include "event/stack_frame.h"
 
 #define COMM_SIZE 16
 #define KERNEL_PID UINT32_MAX
@@ -66,18 +66,13 @@ struct sample_event {
 	enum chain_end chain_end;
 	const struct wait_times *wait_times; /* only on the way to the recorder's wait stage */
 
-	/* Innermost first, without context markers. ->ip is the first frame, if there are any. */
-	uint32_t kernel_depth, user_depth;
-	const uint64_t *kernel_frames, *user_frames;
-
-	/* An interpreter's frames, innermost first, each with its place among the user's. */
-	uint32_t script_depth;
-	const struct script_frame *script_frames;
-	/* What they are made from: in a live run, the hook's copy; in a file, the user's chain. */
-	uint32_t script_copy_size, mixed_size;
-	const void *script_copy;
-	const uint64_t *mixed_chain;
-	const uint64_t *user_stack_pointers; /* one for each user frame, if there is a copy */
+	/*
+	 * Innermost first, so the kernel's come first. ->ip is the first address, if there is any.
+	 * The functions last as the event does.
+	 */
+	uint32_t depth, kernel_depth;
+	const struct stack_frame *frames;
+	const struct raw_sample *raw; /* NULL unless the user's frames are still to be unwound */
 
 	/* What held at the sample's time, so that no consumer needs a model. */
 	const struct maps *maps; /* the process's */
@@ -85,15 +80,6 @@ struct sample_event {
 	const char *comm, *process_comm; /* NULL or "" if it is not known */
 	const char *process_args; /* NULL unless recorded */
 	const char *cgroup_path; /* NULL if it is not known */
-
-	/* For DWARF unwinding, as in PERF_SAMPLE_REGS_USER and PERF_SAMPLE_STACK_USER. */
-	uint32_t regs_abi; /* PERF_SAMPLE_REGS_ABI_*: 0 if there are no registers */
-	uint32_t stack_size;
-	uint64_t regs_mask;
-	const uint64_t *regs; /* one for each bit of ->regs_mask */
-	const void *stack;
-	const struct stack_copy
-		*stack_copy; /* in its place, on the way to the recorder's unwinder */
 };
 
 struct lost_event {

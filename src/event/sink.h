@@ -36,12 +36,22 @@ struct recording_info {
 	uint32_t stack_size; /* the most bytes of stack that are copied for a sample */
 	uint32_t unwind_depth; /* CALL_GRAPH_AUTO: the most user frames */
 	uint64_t regs_mask; /* CALL_GRAPH_DWARF */
-	bool no_python; /* --no-python */
+	bool no_language[LANGUAGES]; /* --no-python and the like */
 	bool no_ksymbols; /* --no-bpf-event */
 	bool data_maps; /* -d */
 	bool cgroups; /* --all-cgroups */
 	bool off_cpu; /* the last of the events is offcpu-time */
 };
+
+/* A bit for each enum language whose frames its samples may have. */
+static inline uint32_t recording_info__languages(const struct recording_info *info)
+{
+	uint32_t wanted = 0;
+
+	for (int language = LANGUAGE_OTHER + 1; language < LANGUAGES; language++)
+		wanted |= (uint32_t)!info->no_language[language] << language;
+	return info->call_graph == CALL_GRAPH_AUTO && info->frequency ? wanted : 0;
+}
 
 struct sink;
 

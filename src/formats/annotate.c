@@ -134,7 +134,7 @@ static void print_lines(const struct annotation *annotation, const struct listin
 	uint32_t next = row->frame->first_line, last = last_line_of(source, next);
 	bool within = false;
 
-	if (row->frame->kind == FRAME_PYTHON && row->frame->line && source->lines.count) {
+	if (row->frame->kind == FRAME_SCRIPT && row->frame->line && source->lines.count) {
 		next = definition_of(source, row->frame->name, row->frame->line);
 		last = end[-1].frame->line;
 	}

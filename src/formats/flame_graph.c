@@ -70,16 +70,16 @@ static void put_json(struct picture *picture)
 static void put_class(struct buffer *out, const struct frame *frame, bool waiting)
 {
 	static const char *const kinds[] = {
-		[FRAME_ROOT] = "root",	       [FRAME_USER] = "user",
-		[FRAME_JIT] = "jit",	       [FRAME_PYTHON] = "python",
-		[FRAME_KERNEL] = "kernel",     [FRAME_TRUNCATED] = "root",
-		[FRAME_RUNNABLE] = "runnable",
+		[FRAME_ROOT] = "root",	    [FRAME_USER] = "user",
+		[FRAME_JIT] = "jit",	    [FRAME_KERNEL] = "kernel",
+		[FRAME_TRUNCATED] = "root", [FRAME_RUNNABLE] = "runnable",
 	};
 
 	buffer__printf(out, "\"%s s%u%s\"",
-		       frame->unknown	? "unknown"
-		       : frame->inlined ? "inlined"
-					: kinds[frame->kind],
+		       frame->unknown		     ? "unknown"
+		       : frame->inlined		     ? "inlined"
+		       : frame->kind == FRAME_SCRIPT ? languages[frame->language].key
+						     : kinds[frame->kind],
 		       (unsigned int)(hash__string(0, frame->name) % 5), waiting ? " waiting" : "");
 }
 

@@ -195,13 +195,14 @@ static int print_event(struct json *json, const struct profile *profile, uint32_
 
 static void print_frame(struct json *json, const struct frame *frame)
 {
-	static const char *const kinds[] = {
-		[FRAME_USER] = "user",	   [FRAME_RUNNABLE] = "runnable",
-		[FRAME_JIT] = "jit",	   [FRAME_PYTHON] = "python",
-		[FRAME_KERNEL] = "kernel", [FRAME_TRUNCATED] = "truncated"};
+	static const char *const kinds[] = {[FRAME_USER] = "user",
+					    [FRAME_RUNNABLE] = "runnable",
+					    [FRAME_JIT] = "jit",
+					    [FRAME_KERNEL] = "kernel",
+					    [FRAME_TRUNCATED] = "truncated"};
 
 	begin_item(json);
-	report_json__text(json, "kind", kinds[frame->kind] ?: profile_key__name(frame->key));
+	report_json__text(json, "kind", frame->kind == FRAME_SCRIPT ? languages[frame->language].key : kinds[frame->kind] ?: profile_key__name(frame->key));
 	report_json__text(json, "name", frame->name);
 	if (frame->label)
 		report_json__text(json, "label", frame->label);

@@ -29,49 +29,29 @@ static const char *keep_string(struct event_tail *tail, const char *text)
 	return text ? keep(tail, text, strlen(text) + 1) : NULL;
 }
 
-/* The bytes themselves last until the end of the batch. */
-static const struct stack_copy *keep_stack(struct event_tail *tail, const struct stack_copy *stack)
+/* The bytes of a stack copy and of a blob last until the end of the batch. */
+static const struct raw_sample *keep_raw(struct event_tail *tail, const struct raw_sample *raw)
 {
-	struct stack_copy copy = *stack;
-	const struct stack_copy *kept;
+	struct raw_sample copy = *raw;
+	struct stack_copy stack;
+	const struct raw_sample *kept;
 
-	copy.regions = keep(tail, copy.regions, copy.count * sizeof(*copy.regions));
-	kept = keep(tail, &copy, sizeof(copy));
-	return kept == &copy ? stack : kept;
-}
-
-static const struct script_frame *keep_script(struct event_tail *tail,
-					      const struct script_frame *frames, size_t depth)
-{
-	struct script_frame *kept = (void *)keep(tail, frames, depth * sizeof(*frames));
-
-	for (size_t i = 0; i < depth; i++) {
-		const char *name = keep_string(tail, frames[i].name);
-		const char *file = keep_string(tail, frames[i].file);
-
-		if (kept != frames) {
-			kept[i].name = name;
-			kept[i].file = file;
-		}
+	copy.regs = keep(tail, copy.regs, __builtin_popcountll(copy.regs_mask) * sizeof(uint64_t));
+	copy.stack = keep(tail, copy.stack, copy.stack_size);
+	if (copy.stack_copy) {
+		stack = *copy.stack_copy;
+		stack.regions = keep(tail, stack.regions, stack.count * sizeof(*stack.regions));
+		copy.stack_copy = keep(tail, &stack, sizeof(stack));
 	}
-	return kept;
+	kept = keep(tail, &copy, sizeof(copy));
+	return kept == &copy ? raw : kept;
 }
 
 static void keep_sample(struct event_tail *tail, struct sample_event *sample)
 {
-	const size_t word = sizeof(uint64_t), regs = __builtin_popcountll(sample->regs_mask);
-
-	sample->kernel_frames = keep(tail, sample->kernel_frames, sample->kernel_depth * word);
-	sample->user_frames = keep(tail, sample->user_frames, sample->user_depth * word);
-	sample->script_frames = keep_script(tail, sample->script_frames, sample->script_depth);
-	sample->script_copy = keep(tail, sample->script_copy, sample->script_copy_size);
-	if (sample->user_stack_pointers)
-		sample->user_stack_pointers =
-			keep(tail, sample->user_stack_pointers, sample->user_depth * word);
-	sample->regs = keep(tail, sample->regs, regs * word);
-	sample->stack = keep(tail, sample->stack, sample->stack_size);
-	if (sample->stack_copy)
-		sample->stack_copy = keep_stack(tail, sample->stack_copy);
+	sample->frames = keep(tail, sample->frames, sample->depth * sizeof(*sample->frames));
+	if (sample->raw)
+		sample->raw = keep_raw(tail, sample->raw);
 	sample->comm = keep_string(tail, sample->comm);
 	sample->process_comm = keep_string(tail, sample->process_comm);
 	sample->process_args = keep_string(tail, sample->process_args);
@@ -113,6 +93,9 @@ size_t event__copy_into(const struct event *event, struct event *copy, size_t ro
 	if (copy->type == EVENT_SAMPLE) {
 		maps__get((struct maps *)copy->sample.maps);
 		maps__get((struct maps *)copy->sample.kernel_maps);
+		for (uint32_t i = 0; i < copy->sample.depth; i++)
+			if (copy->sample.frames[i].kind == STACK_SCRIPT)
+				script_function__get(copy->sample.frames[i].function);
 	}
 	return tail.size;
 }
@@ -123,6 +106,9 @@ void event__put(struct event *copy)
 	if (copy->type == EVENT_SAMPLE) {
 		maps__put(NULL, (struct maps *)copy->sample.maps);
 		maps__put(NULL, (struct maps *)copy->sample.kernel_maps);
+		for (uint32_t i = 0; i < copy->sample.depth; i++)
+			if (copy->sample.frames[i].kind == STACK_SCRIPT)
+				script_function__put(copy->sample.frames[i].function);
 	}
 }
 

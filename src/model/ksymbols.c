@@ -156,7 +156,7 @@ int ksymbols__pass_on(struct ksymbols *ksymbols, const struct event *event, even
 	if (event->type != EVENT_SAMPLE || !sample->in_kernel)
 		return write(context, event);
 	for (uint32_t i = 0; i <= sample->kernel_depth && !ret; i++) {
-		uint64_t address = i ? sample->kernel_frames[i - 1] : sample->ip;
+		uint64_t address = i ? sample->frames[i - 1].address : sample->ip;
 		struct ksymbol *symbol = ksymbols__find(ksymbols, event->time, address);
 		struct event addition;
 

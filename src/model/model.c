@@ -25,6 +25,11 @@ void *process__extra(const struct process *process)
 	return (void *)process->extra;
 }
 
+struct generation_state **process__state(const struct process *process)
+{
+	return &((struct process *)process)->generation.state;
+}
+
 static void release_thread(struct thread *thread)
 {
 	free(thread->pid.past.items);
@@ -33,6 +38,8 @@ static void release_thread(struct thread *thread)
 
 static void release_generation(const struct generation *generation)
 {
+	if (generation->state)
+		generation->state->release(generation->state);
 	image__put(generation->program);
 	free(generation->args);
 }

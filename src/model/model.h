@@ -24,18 +24,26 @@ struct lifetime {
 	uint64_t end; /* MODEL_NOW if it has not ended; a process ends with its last thread */
 };
 
+/* What a later stage keeps for one generation. It is released when the model forgets that. */
+struct generation_state {
+	void (*release)(struct generation_state *state);
+};
+
 /* A stretch of a process's life with one program: from its start or an exec to the next exec. */
 struct generation {
 	uint64_t since;
 	bool by_exec;
 	struct image *program; /* the first file mapped as code, or the parent's; may be NULL */
 	char *args; /* its command line, or the parent's; NULL unless recorded */
+	struct generation_state *state; /* may be NULL */
 };
 
 struct model *model__new(enum model_memory memory);
 /* Each process has @extra bytes for the caller, zero at first, which process__extra() returns. */
 struct model *model__new_extended(enum model_memory memory, size_t extra);
 void *process__extra(const struct process *process);
+/* The ->state of its current generation, for the caller to set. */
+struct generation_state **process__state(const struct process *process);
 void model__free(struct model *model);
 
 /*

@@ -77,7 +77,7 @@ static int add_frame(struct binary_pair *pair, struct binary_side *side, const s
 {
 	add_build(side, frame->file, &frame->build_id);
 	pair->is_go |= starts_with(frame->name, "runtime.") || !strcmp(frame->name, "main.main");
-	pair->is_script |= frame->kind == FRAME_PYTHON ||
+	pair->is_script |= frame->kind == FRAME_SCRIPT ||
 			   (frame->kind == FRAME_JIT && !frame->raw_name && !frame->unknown);
 	side->has_names |= !frame->unknown;
 	side->has_starts |= frame->unknown && frame->start;

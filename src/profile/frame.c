@@ -21,8 +21,8 @@ const char *profile_key__name(enum profile_key key)
 struct frame *frame__copy(const struct frame *frame)
 {
 	struct frame copy = *frame, *result;
-	const char **strings[] = {&copy.name, &copy.raw_name, &copy.source, &copy.file,
-				  &copy.line_file};
+	const char **strings[] = {&copy.name, &copy.raw_name,  &copy.source,
+				  &copy.file, &copy.line_file, &copy.signature};
 	size_t size = sizeof(copy);
 	char *end;
 
@@ -66,6 +66,8 @@ int frame__compare_binaries(const struct frame *a, const struct frame *b)
 /* A JIT may compile one function to many addresses, so only its name says which it is. */
 static int compare_symbols(const struct frame *a, const struct frame *b)
 {
+	if (a->kind == FRAME_SCRIPT)
+		return COMPARE(a->language, b->language) ?: strcmp(a->signature, b->signature) ?: COMPARE(a->first_line, b->first_line);
 	if (a->inlined)
 		return strcmp(a->source, b->source) ?: COMPARE(a->first_line, b->first_line);
 	if (a->start || b->start)

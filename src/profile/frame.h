@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "binary/unknown_reason.h"
 #include "event/image.h"
+#include "event/language.h"
 #include "symbols/source_frames.h"
 
 #define FRAME_NAME_UNKNOWN "[unknown]"
@@ -39,7 +40,7 @@ enum frame_kind {
 	FRAME_ROOT,
 	FRAME_USER,
 	FRAME_JIT,
-	FRAME_PYTHON, /* its ->file is its source */
+	FRAME_SCRIPT, /* of a language's runtime; its ->file is its source */
 	FRAME_KERNEL,
 	FRAME_TRUNCATED, /* stands for the callers that a chain lacks */
 	FRAME_RUNNABLE, /* ends the stack of a thread that was waiting for a CPU */
@@ -53,13 +54,15 @@ struct frame {
 	struct build_id build_id;
 	uint64_t start; /* as in struct place */
 	enum frame_kind kind;
+	enum language language; /* of FRAME_SCRIPT, as is the next */
+	const char *signature;
 	enum unknown_reason unknown;
 	enum profile_key key; /* of a root */
 	uint32_t id; /* the number of a KEY_TID, KEY_PROCESS or KEY_CPU */
 
 	/* As far as enum frame_detail asks for them, and they are known. Else 0 or NULL. */
 	bool inlined; /* into the frame before it; its ->source is where it is defined */
-	uint32_t first_line; /* of the function */
+	uint32_t first_line; /* of the function; a script's has it always */
 	uint32_t line; /* of the sampled code, or of the call to the next frame */
 	const char *line_file;
 	uint8_t line_file_md5[SOURCE_MD5_SIZE];

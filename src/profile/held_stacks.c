@@ -33,7 +33,7 @@ static int make_key(struct held_stacks *held, const struct raw_stack *stack, boo
 			    sample->chain_end};
 
 	held->key.size = 0;
-	buffer__append(&held->key, sample->kernel_frames, sample->kernel_depth * sizeof(uint64_t));
+	buffer__append(&held->key, sample->frames, sample->kernel_depth * sizeof(*sample->frames));
 	*has_jit = stack_resolver__user_key(stack->sample, &held->key);
 	if (sample->in_kernel) {
 		rest[3] = sample->ip;
@@ -83,7 +83,7 @@ int held_stacks__add(struct held_stacks *held, const struct raw_stack *stack)
 	*same = (struct held_stack){*stack, .key_size = key->size};
 	memcpy(same->key, key->data, key->size);
 	sample = *stack->sample;
-	sample.sample.stack_size = 0; /* it has been unwound */
+	sample.sample.raw = NULL; /* it has been unwound */
 	same->raw.sample = event__copy(&sample);
 	return same->raw.sample ? 0 : -ENOMEM;
 }

@@ -39,11 +39,18 @@ static int label_by_start(struct frame *frame)
 	return set_label(frame, &label);
 }
 
-static int label_by_file(struct frame *frame)
+/* Namesakes in one file are told apart by their signatures, or else by their first lines. */
+static int label_script(struct frame *frame, bool has_namesakes)
 {
+	const bool by_line = has_namesakes && !*frame->signature && frame->first_line;
 	struct buffer label = {0};
 
-	buffer__printf(&label, "%s (%s)", frame->name, basename(frame->file));
+	buffer__printf(&label, "%s%s", frame->name, has_namesakes ? frame->signature : "");
+	if (by_line)
+		buffer__printf(&label, " (%s:%" PRIu32 ")", basename(frame->file),
+			       frame->first_line);
+	else if (languages[frame->language].label_has_file && *frame->file)
+		buffer__printf(&label, " (%s)", basename(frame->file));
 	return set_label(frame, &label);
 }
 
@@ -100,10 +107,21 @@ static int label_namesakes(struct frame **frames, size_t frame_count, const stru
 	return ret;
 }
 
+static int label_scripts(struct frame **frames, size_t count)
+{
+	const bool has_namesakes = frame__compare_functions(frames[0], frames[count - 1]);
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < count; i++)
+		if (begins_function(frames, i))
+			ret = label_script(frames[i], has_namesakes);
+	return ret;
+}
+
 static bool are_namesakes(const struct frame *a, const struct frame *b)
 {
-	return a->raw_name && b->raw_name && a->kind == b->kind && !strcmp(a->name, b->name) &&
-	       !frame__compare_binaries(a, b);
+	return (a->kind == FRAME_SCRIPT || (a->raw_name && b->raw_name)) && a->kind == b->kind &&
+	       !strcmp(a->name, b->name) && !frame__compare_binaries(a, b);
 }
 
 /* Tells apart the functions of one binary that have the same name, or none. */
@@ -122,14 +140,14 @@ static int assign_labels(struct profile *profile)
 				      frames[end]->inlined == frames[first]->inlined &&
 				      are_namesakes(frames[first], frames[end]);)
 			end++;
-		if (symbol && symbol->label)
+		if (frames[first]->kind == FRAME_SCRIPT)
+			ret = label_scripts(frames + first, end - first);
+		else if (symbol && symbol->label)
 			ret = label_namesakes(frames + first, end - first, NULL);
 		else if (frame__compare_functions(frames[first], frames[end - 1]))
 			ret = label_namesakes(frames + first, end - first, symbol);
 		else if (frames[first]->unknown && frames[first]->start && !frames[first]->label)
 			ret = label_by_start(frames[first]);
-		else if (frames[first]->kind == FRAME_PYTHON && !frames[first]->label)
-			ret = label_by_file(frames[first]);
 	}
 	for (size_t i = 1; !ret && i < profile->frames.count; i++) {
 		struct buffer label = {0};

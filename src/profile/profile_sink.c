@@ -23,13 +23,15 @@ struct profile_sink {
 	uint32_t recent_threads[RECENT_THREADS]; /* by tid: a guess at its root's number */
 	struct unwinder *unwinder; /* made for the first sample that needs it */
 	uint64_t unwound[UNWIND_DEPTH_DEFAULT];
+	ARRAY(struct stack_frame) frames;
 };
 
 /* Gives @event the user frames that its copy of the stack holds. */
 static int unwind(struct profile_sink *sink, struct event *event)
 {
+	struct sample_event *sample = &event->sample;
 	struct unwind_request request = {
-		.sample = &event->sample,
+		.sample = sample->raw,
 		.maps = event->sample.maps,
 		.depth_limit = UNWIND_DEPTH_DEFAULT,
 		.find_table = table_lookup__find,
@@ -44,9 +46,15 @@ static int unwind(struct profile_sink *sink, struct event *event)
 	count = unwinder__walk(sink->unwinder, &request, sink->unwound, &end);
 	if (count <= 0)
 		return count;
-	event->sample.user_frames = sink->unwound;
-	event->sample.user_depth = (uint32_t)count;
-	event->sample.chain_end = end;
+	if (array__reserve(&sink->frames, sample->kernel_depth + (size_t)count))
+		return -ENOMEM;
+	for (uint32_t i = 0; i < sample->kernel_depth; i++)
+		sink->frames.items[i] = sample->frames[i];
+	stack_frames__put(sink->frames.items + sample->kernel_depth, STACK_USER, sink->unwound,
+			  (size_t)count);
+	sample->frames = sink->frames.items;
+	sample->depth = sample->kernel_depth + (uint32_t)count;
+	sample->chain_end = end;
 	return 0;
 }
 
@@ -118,7 +126,7 @@ static int add_sample(struct profile_sink *sink, const struct event *event)
 	bounds__add(&feed->profile->events.items[stack.event].periods, sample->period);
 	if (feed->filter && !profile_filter__passes(feed->filter, event))
 		return 0;
-	if (sample->regs_abi && sample->user_depth <= 1) {
+	if (sample->raw && sample->depth - sample->kernel_depth <= 1) {
 		unwound = *event;
 		stack.sample = &unwound;
 		ret = unwind(sink, &unwound);
@@ -195,6 +203,7 @@ static void sink_free(struct sink *base)
 	held_stacks__release(&sink->held);
 	stop_naming(sink);
 	unwinder__free(sink->unwinder);
+	free(sink->frames.items);
 	free(sink);
 }
 

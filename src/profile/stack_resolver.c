@@ -59,10 +59,9 @@ struct chain {
 	uint32_t pid;
 	uint64_t time;
 	const struct maps *maps;
-	const uint64_t *addresses;
+	const struct stack_frame *frames;
 	size_t count;
 	const uint64_t *sampled; /* stands for the first address, unless NULL */
-	const struct script_frame *script, *script_end;
 };
 
 struct stack_resolver *stack_resolver__new(struct profile *profile, struct symbolizer *symbolizer,
@@ -368,11 +367,9 @@ static inline uint32_t frame_at(struct stack_resolver *resolver, const struct ch
 static inline uint64_t step(const struct chain *chain, size_t i, bool exact,
 			    const struct mapping **mapping)
 {
-	uint64_t address;
+	uint64_t address =
+		(!i && chain->sampled ? *chain->sampled : chain->frames[i].address) - !exact;
 
-	memcpy(&address, !i && chain->sampled ? chain->sampled : &chain->addresses[i],
-	       sizeof(address));
-	address -= !exact;
 	if (mapping__holds(*mapping, address))
 		return address;
 	*mapping = maps__find(chain->maps, address);
@@ -403,43 +400,33 @@ static void add_list(struct stack_resolver *resolver, const uint32_t *list)
 	memcpy(resolver->outermost, list + 1, list[0] * sizeof(uint32_t));
 }
 
-static uint32_t frame_of_script(struct stack_resolver *resolver, const struct script_frame *script)
+static uint32_t frame_of_script(struct stack_resolver *resolver, const struct stack_frame *script)
 {
+	const struct script_function_info *function = &script->function->info;
 	uint32_t line = resolver->detail & DETAIL_LINES ? script->line : 0;
-	struct cached_address key = {SCRIPT_IMAGE, script->function, line, 0};
+	struct cached_address key = {SCRIPT_IMAGE, script->function->hash, line, 0};
 	struct cached_address *slot =
-		&resolver->cache[hash__mix(line, script->function) % CACHED_ADDRESSES];
+		&resolver->cache[hash__mix(line, key.offset) % CACHED_ADDRESSES];
 
 	if (is_address(slot, &key))
 		return slot->frame;
-	key.frame = number(resolver, &(struct frame){.name = script->name,
-						     .file = script->file,
-						     .kind = FRAME_PYTHON,
+	key.frame = number(resolver, &(struct frame){.name = function->name,
+						     .signature = function->signature,
+						     .file = function->file,
+						     .kind = FRAME_SCRIPT,
+						     .language = function->language,
+						     .first_line = function->first_line,
 						     .line = line,
-						     .line_file = line ? script->file : NULL});
+						     .line_file = line ? function->file : NULL});
 	if (!resolver->error)
 		*slot = key;
 	return key.frame;
-}
-
-/* Adds those from *@next on that lie inside native frame @i. Returns whether they replace it. */
-static bool add_script_frames(struct stack_resolver *resolver, const struct chain *chain,
-			      const struct script_frame **next, size_t i)
-{
-	bool replaced = false;
-
-	for (; *next != chain->script_end && (*next)->position <= i; ++*next) {
-		*--resolver->outermost = frame_of_script(resolver, *next);
-		replaced |= (*next)->replaces;
-	}
-	return replaced;
 }
 
 /* The only place where an address becomes frames. */
 static inline __attribute__((always_inline)) void add_chain(struct stack_resolver *resolver,
 							    const struct chain *chain)
 {
-	const struct script_frame *script = chain->script;
 	const struct mapping *mapping = NULL;
 	bool exact = true;
 
@@ -447,10 +434,12 @@ static inline __attribute__((always_inline)) void add_chain(struct stack_resolve
 		uint32_t frame;
 		uint64_t address;
 
-		if (script != chain->script_end && script->position <= i) {
+		if (chain->frames[i].kind >= STACK_RUNTIME) {
+			if (chain->frames[i].kind == STACK_SCRIPT)
+				*--resolver->outermost =
+					frame_of_script(resolver, &chain->frames[i]);
 			exact = false;
-			if (add_script_frames(resolver, chain, &script, i))
-				continue;
+			continue;
 		}
 		address = step(chain, i, exact, &mapping);
 		frame = frame_at(resolver, chain, mapping, address);
@@ -463,9 +452,10 @@ static inline __attribute__((always_inline)) void add_chain(struct stack_resolve
 		else if (mapping || !i || frame != *resolver->outermost)
 			*--resolver->outermost = frame;
 	}
-	if (script != chain->script_end)
-		add_script_frames(resolver, chain, &script, SIZE_MAX);
 }
+
+/* Stands for the sampled address, in a sample without frames. */
+static const struct stack_frame only_ip;
 
 static struct chain kernel_chain(const struct event *event)
 {
@@ -474,7 +464,7 @@ static struct chain kernel_chain(const struct event *event)
 	return (struct chain){.pid = KERNEL_PID,
 			      .time = event->time,
 			      .maps = sample->kernel_maps,
-			      .addresses = sample->kernel_frames,
+			      .frames = sample->kernel_depth ? sample->frames : &only_ip,
 			      .count = sample->in_kernel ? MAX(sample->kernel_depth, 1) : 0,
 			      .sampled = &sample->ip};
 }
@@ -482,17 +472,14 @@ static struct chain kernel_chain(const struct event *event)
 static struct chain user_chain(const struct event *event)
 {
 	const struct sample_event *sample = &event->sample;
+	const uint32_t depth = sample->depth - sample->kernel_depth;
 
 	return (struct chain){.pid = event->pid == KERNEL_PID ? 0 : event->pid,
 			      .time = event->time,
 			      .maps = sample->maps,
-			      .addresses = sample->user_frames,
-			      .count = sample->user_depth ?: !sample->in_kernel,
-			      .sampled = sample->in_kernel ? NULL : &sample->ip,
-			      .script = sample->script_frames,
-			      .script_end = sample->script_depth
-						    ? sample->script_frames + sample->script_depth
-						    : sample->script_frames};
+			      .frames = depth ? sample->frames + sample->kernel_depth : &only_ip,
+			      .count = depth ?: !sample->in_kernel,
+			      .sampled = sample->in_kernel ? NULL : &sample->ip};
 }
 
 static int add_to_timeline(const struct stack_resolver *resolver, const struct raw_stack *stack,
@@ -515,8 +502,7 @@ int stack_resolver__add(struct stack_resolver *resolver, const struct raw_stack 
 	static const struct frame runnable = {
 		.name = FRAME_NAME_RUNNABLE, .file = "", .kind = FRAME_RUNNABLE};
 	const struct chain kernel = kernel_chain(stack->sample), user = user_chain(stack->sample);
-	const size_t most =
-		kernel.count + user.count + stack->sample->sample.script_depth + 2 + PROFILE_KEYS;
+	const size_t most = kernel.count + user.count + 2 + PROFILE_KEYS;
 	uint32_t *end;
 
 	if (resolver->numbering != resolver->profile->numbering)
@@ -563,10 +549,21 @@ bool stack_resolver__user_key(const struct event *sample, struct buffer *key)
 	bool has_jit = false;
 
 	for (size_t i = 0; i < chain.count; i++) {
-		uint64_t address = step(&chain, i, !i, &mapping);
-		const struct image *image = mapping ? mapping->image : NULL;
-		uint64_t words[] = {image ? image->serial : 0, address};
+		const struct stack_frame *frame = &chain.frames[i];
+		const struct image *image;
+		uint64_t address, words[2];
 
+		if (frame->kind == STACK_SCRIPT)
+			buffer__append(
+				key,
+				(uint64_t[]){SCRIPT_IMAGE - frame->line, frame->function->hash},
+				sizeof(words));
+		if (frame->kind >= STACK_RUNTIME)
+			continue;
+		address = step(&chain, i, !i, &mapping);
+		image = mapping ? mapping->image : NULL;
+		words[0] = image ? image->serial : 0;
+		words[1] = address;
 		if (!image || image->info.kind == IMAGE_UNCERTAIN)
 			words[1] = maps__uncertain(chain.maps);
 		else if (!is_rewritable(mapping) &&
@@ -577,13 +574,6 @@ bool stack_resolver__user_key(const struct event *sample, struct buffer *key)
 			words[1] = (address - mapping->start) << 1 | (address > UINT32_MAX);
 		else
 			has_jit = true;
-		buffer__append(key, words, sizeof(words));
-	}
-	for (const struct script_frame *script = chain.script; script != chain.script_end;
-	     script++) {
-		uint64_t words[] = {SCRIPT_IMAGE - script->replaces, script->function,
-				    (uint64_t)script->position << 32 | script->line};
-
 		buffer__append(key, words, sizeof(words));
 	}
 	return has_jit;

@@ -5,32 +5,26 @@
 #include "base/cpus.h"
 #include "base/macros.h"
 #include "procfs/sharing.h"
-#include "python/python_stage.h"
-#include "unwind/unwind_stage.h"
+#include "runtime/unwind_stage.h"
 
 #define UNWIND_THREADS_MAX 8
 #define UNWIND_TABLES_LIMIT (64U << 20)
 
-static void read_python(void *capture)
+static int add_runtimes(struct pipeline *stages, const struct pipeline_config *config)
 {
-	capture__read_python(capture);
-}
-
-static int add_python(struct pipeline *stages, const struct pipeline_config *config,
-		      struct sink *next)
-{
-	struct python_stage_config python = {
+	struct runtime_set_config set = {
+		.languages = recording_info__languages(config->info),
 		.store = binaries__store(stages->binaries),
+		.model = stages->tracker.model,
 		.notifier = config->notifier,
 		.command = config->command,
-		.start = read_python,
-		.context = config->capture,
+		.hooks = capture__runtime_hooks(config->capture),
 	};
 
-	if (config->info->no_python || config->no_samples)
+	if (!set.languages || config->no_samples)
 		return 0;
-	stages->python = python_stage__new(&python, next);
-	return stages->python ? 0 : -ENOMEM;
+	stages->runtimes = runtime_set__new(&set);
+	return stages->runtimes ? 0 : -ENOMEM;
 }
 
 static int add_unwinding(struct pipeline *stages, const struct pipeline_config *config,
@@ -48,9 +42,10 @@ static int add_unwinding(struct pipeline *stages, const struct pipeline_config *
 	if (config->info->call_graph != CALL_GRAPH_AUTO || !config->info->frequency ||
 	    uname(&machine))
 		return 0;
-	if (add_python(stages, config, next))
+	if (add_runtimes(stages, config))
 		return -ENOMEM;
-	stages->unwind = unwind_stage__new(&unwind, stages->python ?: next);
+	unwind.runtimes = stages->runtimes;
+	stages->unwind = unwind_stage__new(&unwind, next);
 	return stages->unwind ? 0 : -ENOMEM;
 }
 
@@ -74,10 +69,8 @@ int pipeline__connect(struct pipeline *stages, const struct pipeline_config *con
 	sink = tee__init(&stages->tee, config->file, stages->interval_sink ?: config->sink);
 	sink = sampled_binaries__init(&stages->sampled, stages->binaries, sink);
 	sink = wait_stage__init(&stages->waits, config->info, sink);
-	if (add_unwinding(stages, config, sink))
-		return -ENOMEM;
 	stages->tracker = (struct tracker){
-		.sink = stages->unwind ?: sink,
+		.sink = sink,
 		.err = err,
 		.data_maps = config->info->data_maps,
 		.vsyscall = capture__vsyscall(config->capture),
@@ -85,11 +78,15 @@ int pipeline__connect(struct pipeline *stages, const struct pipeline_config *con
 	};
 	stages->identify =
 		(struct identify){.binaries = stages->binaries, .tracker = &stages->tracker};
-	return tracker__init(&stages->tracker);
+	if (tracker__init(&stages->tracker) || add_unwinding(stages, config, sink))
+		return -ENOMEM;
+	stages->tracker.sink = stages->unwind ?: sink;
+	return 0;
 }
 
 void pipeline__stop(struct pipeline *stages)
 {
+	runtime_set__stop(stages->runtimes);
 	sink__free(stages->unwind);
 	sink__free(stages->interval_sink);
 	stages->unwind = stages->interval_sink = NULL;
@@ -97,9 +94,9 @@ void pipeline__stop(struct pipeline *stages)
 
 void pipeline__release(struct pipeline *stages)
 {
-	sink__free(stages->python);
 	wait_stage__release(&stages->waits);
 	identify__release(&stages->identify);
 	tracker__release(&stages->tracker);
+	runtime_set__free(stages->runtimes);
 	binaries__free(stages->binaries);
 }

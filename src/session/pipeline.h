@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/capture.h"
+#include "runtime/runtime_set.h"
 #include "session/identify.h"
 #include "session/intervals.h"
 #include "session/sampled_binaries.h"
@@ -24,7 +25,8 @@ struct pipeline {
 	struct binaries *binaries;
 	struct identify identify;
 	struct tracker tracker;
-	struct sink *unwind, *python; /* may be NULL */
+	struct sink *unwind; /* may be NULL */
+	struct runtime_set *runtimes; /* likewise */
 	struct wait_stage waits;
 	struct sampled_binaries sampled;
 	struct tee tee;

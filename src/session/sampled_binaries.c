@@ -38,16 +38,18 @@ static bool note_hit(struct hits *hits, uint64_t address)
 static int note_kernel_hits(struct sampled_binaries *stage, const struct sample_event *sample)
 {
 	struct hits hits = {stage, KERNEL_PID, .maps = sample->kernel_maps};
-	const uint64_t *frames = sample->kernel_depth ? sample->kernel_frames : &sample->ip;
 
-	for (uint32_t i = 0; i < MAX(sample->kernel_depth, 1); i++)
-		if (note_hit(&hits, frames[i]) && !hits.ret)
-			hits.ret = binaries__hit_kernel(stage->binaries, hits.last, frames[i], i);
+	for (uint32_t i = 0; i < MAX(sample->kernel_depth, 1); i++) {
+		uint64_t address = sample->kernel_depth ? sample->frames[i].address : sample->ip;
+
+		if (note_hit(&hits, address) && !hits.ret)
+			hits.ret = binaries__hit_kernel(stage->binaries, hits.last, address, i);
+	}
 	return hits.ret;
 }
 
 /* Return addresses are among a stack's words, but only an unwinder could say which. */
-static void note_stack_hits(struct hits *hits, const struct sample_event *sample)
+static void note_stack_hits(struct hits *hits, const struct raw_sample *sample)
 {
 	const uint32_t *halves = sample->stack;
 	const uint64_t *words = sample->stack;
@@ -70,15 +72,20 @@ static void note_stack_hits(struct hits *hits, const struct sample_event *sample
 static int note_user_hits(struct sampled_binaries *stage, uint32_t pid, struct sample_event *sample)
 {
 	struct hits hits = {stage, pid, .maps = sample->maps};
+	bool is_caller = false;
 
-	if (sample->user_depth || !sample->in_kernel)
-		note_hit(&hits, sample->user_depth ? sample->user_frames[0] : sample->ip);
-	/* A call may be a mapping's last instruction. */
-	for (uint32_t i = 1; i < sample->user_depth; i++)
-		if (!note_hit(&hits, sample->user_frames[i] - 1))
-			sample->user_depth = i;
-	if (sample->regs)
-		note_stack_hits(&hits, sample);
+	if (sample->depth == sample->kernel_depth && !sample->in_kernel)
+		note_hit(&hits, sample->ip);
+	for (uint32_t i = sample->kernel_depth; i < sample->depth; i++) {
+		if (sample->frames[i].kind == STACK_SCRIPT)
+			continue;
+		/* A call may be a mapping's last instruction. */
+		if (!note_hit(&hits, sample->frames[i].address - is_caller) && is_caller)
+			sample->depth = i;
+		is_caller = true;
+	}
+	if (sample->raw)
+		note_stack_hits(&hits, sample->raw);
 	return hits.ret;
 }
 

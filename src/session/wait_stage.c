@@ -28,31 +28,49 @@ static int hold(struct event **held, const struct event *event)
 	return *held ? 0 : -ENOMEM;
 }
 
-static struct event join_parts(const struct wait_stage *stage, const struct latest_wait *wait,
-			       const struct event *times)
+/* Puts the frames of @kernel before the @depth at @user. 0 or -ENOMEM. */
+static int join_frames(struct wait_stage *stage, const struct sample_event *kernel,
+		       const struct stack_frame *user, uint32_t depth, struct sample_event *sample)
+{
+	if (array__reserve(&stage->frames, kernel->kernel_depth + depth + 1))
+		return -ENOMEM;
+	for (uint32_t i = 0; i < kernel->kernel_depth + depth; i++)
+		stage->frames.items[i] = i < kernel->kernel_depth ? kernel->frames[i]
+								  : user[i - kernel->kernel_depth];
+	sample->frames = stage->frames.items;
+	sample->depth = kernel->kernel_depth + depth;
+	sample->kernel_depth = kernel->kernel_depth;
+	return 0;
+}
+
+static int join_parts(struct wait_stage *stage, const struct latest_wait *wait,
+		      const struct event *times, struct event *event)
 {
 	const struct sample_event *kernel = &(wait->kernel ?: times)->sample;
-	struct event event = *times;
-	struct sample_event *sample = &event.sample;
+	const struct stack_frame entry = {.address = times->sample.wait_times->user_ip,
+					  .kind = STACK_USER},
+				 *user = &entry;
+	struct sample_event *sample = &event->sample;
+	uint32_t depth = 0;
 
+	*event = *times;
 	if (wait->user) {
 		*sample = wait->user->sample;
 		sample->comm = times->sample.comm;
 		sample->process_comm = times->sample.process_comm;
 		sample->cgroup = times->sample.cgroup;
 		sample->cgroup_path = times->sample.cgroup_path;
-	} else if (stage->chains && sample->wait_times->user_ip) {
-		sample->user_frames = (const uint64_t *)&sample->wait_times->user_ip;
-		sample->user_depth = 1;
+		user = sample->frames + sample->kernel_depth;
+		depth = sample->depth - sample->kernel_depth;
+	} else if (stage->chains && entry.address) {
+		depth = 1;
 		sample->chain_end = CHAIN_COPY_TOO_SHORT;
 	}
 	sample->ip = kernel->ip;
 	sample->in_kernel = kernel->in_kernel;
-	sample->kernel_frames = kernel->kernel_frames;
-	sample->kernel_depth = kernel->kernel_depth;
 	sample->kernel_maps = kernel->kernel_maps;
 	sample->wait_times = NULL;
-	return event;
+	return join_frames(stage, kernel, user, depth, sample);
 }
 
 static int write_new_time(struct wait_stage *stage, struct event *event, uint64_t total,
@@ -71,9 +89,11 @@ static int write_times(struct wait_stage *stage, struct latest_wait *wait, const
 		       struct error *err)
 {
 	const struct wait_times *times = part->sample.wait_times;
-	struct event event = join_parts(stage, wait, part);
-	int ret;
+	struct event event;
+	int ret = join_parts(stage, wait, part, &event);
 
+	if (ret)
+		return ret;
 	event.time = MAX(part->time - MIN(times->woken_ago, part->time), stage->earliest);
 	ret = write_new_time(stage, &event, times->blocked, &wait->blocked, err);
 	event.time = part->time;
@@ -150,4 +170,5 @@ void wait_stage__release(struct wait_stage *stage)
 	table__for_each(&stage->threads, wait)
 		forget(wait);
 	table__free_all(&stage->threads);
+	free(stage->frames.items);
 }

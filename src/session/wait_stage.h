@@ -5,12 +5,14 @@
 #pragma once
 
 #include "base/table.h"
+#include "base/array.h"
 #include "event/sink.h"
 
 struct wait_stage {
 	struct sink sink;
 	uint32_t attr; /* of offcpu-time */
 	bool chains;
+	ARRAY(struct stack_frame) frames;
 	struct table threads; /* by tid */
 	uint64_t latest,
 		earliest; /* the time of the last event, and of the last before this batch */

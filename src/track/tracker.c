@@ -291,9 +291,8 @@ static int sample(struct tracker *tracker, const struct change *change)
 
 	/* After its EXIT, no reader can be relied on to look in the right maps. */
 	if (!known && change->sample.exiting) {
-		event.sample.user_depth = event.sample.stack_size = event.sample.regs_abi = 0;
-		event.sample.regs = NULL;
-		event.sample.stack_copy = NULL;
+		event.sample.depth = event.sample.kernel_depth;
+		event.sample.raw = NULL;
 	} else if (!known && change->tid) { /* the idle task, 0, has no FORK and no maps */
 		ret = add_placeholder(tracker, change->pid, change->tid);
 	}

@@ -142,8 +142,7 @@ static int enter(struct stack_walk *walk)
 	return 0;
 }
 
-static bool sampled_register(const struct sample_event *sample, unsigned int number,
-			     uint64_t *value)
+static bool sampled_register(const struct raw_sample *sample, unsigned int number, uint64_t *value)
 {
 	if (!(sample->regs_mask >> number & 1))
 		return false;
@@ -154,7 +153,7 @@ static bool sampled_register(const struct sample_event *sample, unsigned int num
 
 static bool begin(struct stack_walk *walk)
 {
-	const struct sample_event *sample = walk->request->sample;
+	const struct raw_sample *sample = walk->request->sample;
 	const struct machine *machine = walk->machine;
 	uint64_t value;
 
@@ -235,6 +234,19 @@ static uint64_t caller_address(const struct stack_walk *walk, const struct unwin
 	return walk->ip - (rules->last_byte && !walk->interrupted);
 }
 
+static enum unwind_step offer_step(struct stack_walk *walk, uint32_t index)
+{
+	struct unwind_cursor cursor = {walk->machine,	  &walk->state, walk->ip,
+				       walk->interrupted, index,	walk->mapping};
+	enum unwind_step result;
+
+	walk->state.missed = CHAIN_NO_UNWIND_INFO;
+	result = walk->request->step(walk->request->step_context, &cursor);
+	walk->ip = cursor.ip;
+	walk->interrupted = cursor.interrupted;
+	return result;
+}
+
 /*
  * Frames that no table vouches for are kept only if nothing later contradicts them. *@proven counts
  * the frames up to the first such step.
@@ -248,6 +260,7 @@ static int follow(struct stack_walk *walk, uint64_t *addresses, uint32_t *proven
 	while ((ret = enter(walk)) > 0) {
 		const struct unwind_rules *rules = find_rules(walk);
 		uint64_t within = walk->ip - !walk->interrupted;
+		enum unwind_step offered;
 
 		if (depth == walk->request->depth_limit) {
 			*end = CHAIN_DEPTH_LIMIT;
@@ -258,7 +271,14 @@ static int follow(struct stack_walk *walk, uint64_t *addresses, uint32_t *proven
 		if (walk->request->stack_pointers)
 			walk->request->stack_pointers[depth] =
 				walk->state.registers[walk->machine->stack_pointer];
+		offered = walk->request->step ? offer_step(walk, depth) : STEP_DECLINED;
 		depth += !rules->placeholder;
+		if (offered == STEP_TAKEN)
+			continue;
+		if (offered != STEP_DECLINED) {
+			*end = offered == STEP_ROOT ? CHAIN_WHOLE : walk->state.missed;
+			return (int)depth;
+		}
 		/* A misread word may well point to a function, so a trampoline confirms nothing. */
 		if (is_root(walk, rules)) {
 			*end = *proven && rules->first_byte ? CHAIN_NO_UNWIND_INFO : CHAIN_WHOLE;

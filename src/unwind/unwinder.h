@@ -4,6 +4,8 @@
 #include "event/chain.h"
 #include "event/event.h"
 #include "model/maps.h"
+#include "unwind/machine.h"
+#include "unwind/thread_state.h"
 #include "unwind/unwind_table.h"
 
 #define UNWIND_DEPTH_DEFAULT 1024
@@ -15,8 +17,25 @@ struct mapped_table {
 	uint64_t bias; /* to be added */
 };
 
+/* The frame that a walk has reached, as a runtime sees it. */
+struct unwind_cursor {
+	const struct machine *machine;
+	struct thread_state *state;
+	uint64_t ip;
+	bool interrupted; /* at ->ip, which is then no return address */
+	uint32_t index; /* in the chain */
+	const struct mapping *mapping; /* of the code */
+};
+
+enum unwind_step {
+	STEP_DECLINED, /* the cursor is as it was, and the unwinder takes the step */
+	STEP_TAKEN, /* ->ip, ->interrupted and ->state are the caller's */
+	STEP_ROOT, /* the chain is whole */
+	STEP_FAILED, /* the chain ends with this frame, for the reason in ->state->missed */
+};
+
 struct unwind_request {
-	const struct sample_event *sample; /* for its registers */
+	const struct raw_sample *sample;
 	const struct stack_copy *stack; /* NULL: the sample's own, as perf.data has it */
 	const struct maps *maps;
 	uint32_t depth_limit;
@@ -26,6 +45,10 @@ struct unwind_request {
 	int (*find_table)(void *context, const struct mapping *mapping, uint64_t address,
 			  struct mapped_table *found);
 	void *context;
+
+	/* Is offered each frame first, unless it is NULL. */
+	enum unwind_step (*step)(void *context, struct unwind_cursor *cursor);
+	void *step_context;
 };
 
 struct unwinder;

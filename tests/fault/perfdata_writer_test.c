@@ -243,14 +243,12 @@ static size_t size_of_dwarf_sample(uint32_t stack_size, uint32_t depth)
 					    .regs_mask = 7,
 					    .cgroups = true};
 	uint64_t *memory = calloc(1, MAX(stack_size, 8 * MAX(depth, 3)));
-	const struct event event = {.type = EVENT_SAMPLE,
-				    .sample = {.regs_abi = PERF_SAMPLE_REGS_ABI_64,
-					       .regs_mask = 7,
-					       .regs = memory,
-					       .stack = memory,
-					       .stack_size = stack_size,
-					       .kernel_frames = memory,
-					       .kernel_depth = depth}};
+	struct stack_frame *frames = calloc(depth + 1, sizeof(*frames));
+	const struct raw_sample raw = {PERF_SAMPLE_REGS_ABI_64, stack_size, 7, memory,
+				       .stack = memory};
+	const struct event event = {
+		.type = EVENT_SAMPLE,
+		.sample = {.raw = &raw, .frames = frames, .depth = depth, .kernel_depth = depth}};
 	int fd = new_disk(INT32_MAX);
 	struct sink *sink = perfdata_writer__new(fd, "out", PERFDATA_FILE, &info, NULL);
 	size_t size;
@@ -260,6 +258,7 @@ static size_t size_of_dwarf_sample(uint32_t stack_size, uint32_t depth)
 	size = check_file(fd).largest_record;
 	sink__free(sink);
 	close(fd);
+	free(frames);
 	free(memory);
 	return size;
 }

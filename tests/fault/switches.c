@@ -4,7 +4,7 @@
  *	SYNTHTRACE_HOOKS	the only kind of hooks that loads, such as kernel-iterator or proc
  *	SYNTHTRACE_DROP_HOOK	a tracepoint that gets no hook, such as sched_process_fork
  *	SYNTHTRACE_BREAK_WALKER	if set, the programs misread the kernel's tree of mappings
- *	SYNTHTRACE_HOLD_PYTHON	a path; the program for Python stacks loads once that exists
+ *	SYNTHTRACE_HOLD_RUNTIMES	a path; the hooks of runtimes load once that exists
  */
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
@@ -17,7 +17,7 @@
 #include "capture/programs.h"
 
 typeof(programs__load) __real_programs__load, __wrap_programs__load;
-typeof(programs__load_python) __real_programs__load_python, __wrap_programs__load_python;
+typeof(programs__load_runtimes) __real_programs__load_runtimes, __wrap_programs__load_runtimes;
 typeof(btf__add_field) __real_btf__add_field, __wrap_btf__add_field;
 typeof(bpf_raw_tracepoint_open) __real_bpf_raw_tracepoint_open, __wrap_bpf_raw_tracepoint_open;
 
@@ -33,13 +33,13 @@ int __wrap_programs__load(const struct capture_config *config, struct variant va
 	return strcmp(wanted, capture__hooks_name(HOOKS_PORTABLE)) ? -EPROTO : -EOPNOTSUPP;
 }
 
-int __wrap_programs__load_python(struct programs *programs)
+int __wrap_programs__load_runtimes(struct programs *programs, uint32_t wanted)
 {
-	const char *path = getenv("SYNTHTRACE_HOLD_PYTHON");
+	const char *path = getenv("SYNTHTRACE_HOLD_RUNTIMES");
 
 	while (path && access(path, F_OK))
 		usleep(1000);
-	return __real_programs__load_python(programs);
+	return __real_programs__load_runtimes(programs, wanted);
 }
 
 /* Misplaces, in the extract of the kernel's BTF, a field that each kind of tree is walked by. */

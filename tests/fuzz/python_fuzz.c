@@ -1,42 +1,28 @@
-/*
- * Any bytes as the hook's copy of a Python stack: read, merged, written to a chain and read back.
+/* Any bytes as the hook's copy of a Python stack: read, placed, and its functions written as notes.
  */
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/macros.h"
-#include "formats/perfdata/script_symbols.h"
-#include "python/python_lines.h"
-#include "python/python_merge.h"
+#include "formats/perfdata/note.h"
+#include "runtime/python/python_lines.h"
+#include "runtime/python/python_merge.h"
+#include "runtime/runtime_set.h"
 
 #define NATIVE_FRAMES 8
 
-static void announce(void *symbols, const struct event *sample, uint64_t address,
-		     const struct buffer *names)
+static void write_and_read(const struct script_function_info *function)
 {
-	script_symbols__add(symbols, address, names->data, names->size);
-}
+	struct script_function_info back;
+	struct buffer note = {0};
+	struct note_text text;
 
-static void write_and_read(const struct event *event)
-{
-	static struct split_chain room;
-	const struct sample_event *sample = &event->sample;
-	struct script_addresses addresses = {0};
-	struct sample_event back = {0};
-	struct table symbols = {0};
-
-	script_addresses__assign(&addresses, event, announce, &symbols);
-	back.mixed_chain = addresses.chain.items + 1;
-	back.mixed_size = (uint32_t)addresses.chain.count - 1;
-	script_symbols__split(&symbols, &back, &room);
-	if (back.script_depth != sample->script_depth)
+	note__of_function(&note, function);
+	if (!note__read_function(buffer__string(&note), &text, &back) ||
+	    back.first_line != function->first_line ||
+	    (strlen(function->name) < 400 && strcmp(back.name, function->name) != 0) ||
+	    (strlen(function->file) < 600 && strcmp(back.file, function->file) != 0))
 		abort();
-	/* Only a collision of their hashes, which a fuzzer may find, could swap two functions. */
-	for (uint32_t i = 0; i < back.script_depth; i++)
-		if (back.script_frames[i].function != sample->script_frames[i].function)
-			abort();
-	script_addresses__release(&addresses);
-	table__free_all(&symbols);
+	buffer__release(&note);
 }
 
 static void merge(struct python_frames *frames, const struct python_head *head, const uint8_t *seed)
@@ -44,28 +30,28 @@ static void merge(struct python_frames *frames, const struct python_head *head, 
 	struct loop_range loop[] = {{0x40, 0x80, false}, {0x80, 0x90, true}};
 	struct python_binary binary = {.minor = head->minor, .loop = {loop, seed[0] % 3, 2}};
 	uint64_t addresses[NATIVE_FRAMES], stack_pointers[NATIVE_FRAMES];
-	struct event event = {.sample = {.user_depth = 1 + seed[1] % NATIVE_FRAMES,
-					 .user_frames = addresses,
-					 .user_stack_pointers = stack_pointers,
-					 .chain_end = seed[2] % CHAIN_ENDS}};
+	const struct runtime_sample sample = {.depth = 1 + seed[1] % NATIVE_FRAMES,
+					      .addresses = addresses,
+					      .stack_pointers = stack_pointers,
+					      .end = seed[2] % CHAIN_ENDS};
 
 	for (size_t i = 0; i < NATIVE_FRAMES; i++) {
 		addresses[i] = seed[3 + i];
 		stack_pointers[i] = seed[3 + NATIVE_FRAMES + i];
 	}
-	if (!python_merge__place(frames, head->cut, &(struct mapped_python){&binary, 0},
-				 &event.sample))
+	if (!python_merge__place(frames, head->cut, &(struct mapped_python){&binary, 0}, &sample))
 		return;
-	event.sample.script_frames = frames->frames.items;
-	event.sample.script_depth = (uint32_t)frames->frames.count;
-	if (event.sample.script_depth)
-		write_and_read(&event);
+	for (size_t i = 0; i < frames->frames.count; i++) {
+		if (frames->frames.items[i].position > sample.depth)
+			abort();
+		write_and_read(&frames->frames.items[i].function->info);
+	}
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+	struct runtime_sample sample = {0};
 	struct python_frames frames = {0};
-	struct table symbols = {0};
 	struct python_head head;
 
 	if (size < sizeof(head))
@@ -74,10 +60,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	head.minor = PYTHON_OLDEST + head.minor % 6;
 	python_lines__find(head.minor, byte_reader__at(data, size, sizeof(head)),
 			   (int32_t)head.code_type, (int32_t)head.string_type);
-	script_symbols__add(&symbols, SCRIPT_ADDRESSES, (const char *)data, size);
-	table__free_all(&symbols);
-	if (!python_frames__read(&frames, &head, byte_reader__at(data, size, sizeof(head))))
+	sample.set = runtime_set__new(&(struct runtime_set_config){0});
+	if (!python_frames__read(&frames, &sample, &head,
+				 byte_reader__at(data, size, sizeof(head))))
 		merge(&frames, &head, data);
 	python_frames__release(&frames);
+	runtime_set__free(sample.set);
 	return 0;
 }

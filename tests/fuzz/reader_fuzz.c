@@ -24,7 +24,8 @@ static void need(bool condition)
 static int digest_sample(void *context, const struct event *event)
 {
 	const struct sample_event *sample = &event->sample;
-	size_t registers = (size_t)__builtin_popcountll(sample->regs_mask);
+	const struct raw_sample *raw = sample->raw ?: &(struct raw_sample){0};
+	size_t registers = (size_t)__builtin_popcountll(raw->regs_mask);
 	struct digest *digest = context;
 	const struct model *model = reader__model(digest->reader);
 	const struct mapping *mapping = model__lookup(model, event->pid, event->time, sample->ip);
@@ -34,10 +35,15 @@ static int digest_sample(void *context, const struct event *event)
 	need(sample->attr < reader__summary(digest->reader)->attr_count);
 	need(!mapping || (mapping->image && mapping->start <= sample->ip));
 	need(!thread || strlen(thread__comm(thread, event->time)) < COMM_SIZE);
-	hash = hash__bytes(hash, sample->kernel_frames, sample->kernel_depth * sizeof(uint64_t));
-	hash = hash__bytes(hash, sample->user_frames, sample->user_depth * sizeof(uint64_t));
-	hash = hash__bytes(hash, sample->regs, registers * sizeof(uint64_t));
-	digest->hash = hash__bytes(hash, sample->stack, sample->stack_size);
+	for (uint32_t i = 0; i < sample->depth; i++) {
+		const struct stack_frame *frame = &sample->frames[i];
+
+		need((frame->kind == STACK_KERNEL) == (i < sample->kernel_depth));
+		hash = frame->kind == STACK_SCRIPT ? hash__string(hash, frame->function->info.name)
+						   : hash__mix(hash, frame->address);
+	}
+	hash = hash__bytes(hash, raw->regs, registers * sizeof(uint64_t));
+	digest->hash = hash__bytes(hash, raw->stack, raw->stack_size);
 	return 0;
 }
 

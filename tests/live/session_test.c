@@ -60,7 +60,7 @@ static void check_and_release(struct keeper *keeper)
 		if (mapping && !strcmp(mapping->image->name, shell)) {
 			assert_string_equal(sample->comm, "sh");
 			assert_string_equal(sample->process_comm, "sh");
-			assert_int_equal(sample->user_frames[0], sample->ip);
+			assert_int_equal(sample->frames[0].address, sample->ip);
 			in_shell++;
 		}
 		event__release(keeper->samples.items[i]);

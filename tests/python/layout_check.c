@@ -9,7 +9,7 @@
 #include <internal/pycore_frame.h>
 #endif
 
-#include "bpf/python/python_layouts.h"
+#include "bpf/runtime/python/python_layouts.h"
 
 #define SAME(ours, theirs) (faults += (ours) != (theirs) && fputs(#ours " is wrong\n", stderr))
 #define AT(field, type, member) SAME(layout->field, offsetof(type, member))

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.privileged
 COMMAND = ["-F", 997 // SLOWDOWN, "--", SYSTEM_PYTHON, SHAPES, "callbacks", "names"]
 # From the root: the script, C's qsort, the callback, and the function that works.
 IN_ORDER = (r"Py_BytesMain;.*;<module> \(shapes.py\);callbacks \(shapes.py\);.*qsort.*;"
-            r"callbacks.<locals>.<lambda> \(shapes.py\);burn \(shapes.py\)")
+            r"callbacks.<locals>.<lambda> \(shapes.py(:\d+)?\);burn \(shapes.py\)")
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +27,8 @@ def recorded(tmp_path_factory):
 def assert_in_order(stacks):
     inside = [stack for stack in stacks if "qsort" in stack and "burn" in stack]
     assert inside and all(re.search(IN_ORDER, stack) for stack in inside), inside
-    assert not any("_PyEval_EvalFrameDefault" in stack for stack in inside)
+    # For perf, the sampled address always ends the stack.
+    assert not any("_PyEval_EvalFrameDefault;" in stack for stack in inside)
     assert any("処理 (ucs2.py);burn" in stack for stack in stacks)
 
 
@@ -112,3 +113,26 @@ def test_a_thread_that_waits_through_the_whole_recording_has_python_frames():
 def test_top_names_python_functions():
     table = synthtrace("top", "--stdio", "--", SYSTEM_PYTHON, SHAPES, "plain").stdout
     assert "burn (shapes.py)" in table
+
+
+NAMESAKES = """
+def spin(n):
+    for i in range(n): pass
+f = lambda: spin(2000000)
+g = lambda: spin(2000000)
+class C:
+    @property
+    def x(self): spin(2000000)
+    @x.setter
+    def x(self, v): spin(2000000)
+f(); g(); c = C(); c.x; c.x = 1
+"""
+
+
+def test_functions_with_one_name_in_one_file_have_a_row_each():
+    Path("app.py").write_text(NAMESAKES)
+    synthtrace("-o", "perf.data", "-F", 997 // SLOWDOWN, "--", SYSTEM_PYTHON, "app.py")
+    names = {name.removeprefix("C.") for stack in folded("perf.data") for name in stack}
+    assert {name for name in names if "app.py" in name} == {
+        "<module> (app.py)", "spin (app.py)", "<lambda> (app.py:4)", "<lambda> (app.py:5)",
+        "x (app.py:7)", "x (app.py:9)"}

@@ -86,7 +86,7 @@ def test_a_running_process_and_its_workers_have_their_stacks(target):
 
 
 def test_files_are_read_while_the_program_for_python_loads(home, monkeypatch):
-    monkeypatch.setenv("SYNTHTRACE_HOLD_PYTHON", "go")
+    monkeypatch.setenv("SYNTHTRACE_HOLD_RUNTIMES", "go")
     shell = spawn("sh", "-c", 'echo; read x; "$0" -c pass; "$1" 100 wait', SYSTEM_PYTHON,
                   workload("busy"))
     read_line(shell)

@@ -31,7 +31,7 @@ static int note(struct sink *sink, const struct event *event, struct error *err)
 	else if (event->type == EVENT_COMM && event->comm.exec)
 		buffer__printf(&task_log->words, "exec:%u ", id);
 	else if (event->type == EVENT_SAMPLE)
-		buffer__printf(&task_log->words, "frames:%u ", event->sample.user_depth);
+		buffer__printf(&task_log->words, "frames:%u ", event->sample.depth);
 	return 0;
 }
 

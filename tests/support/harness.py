@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from support import strict
 from tools.test.results import BUILD, ROOT
 
 SHARED = ROOT.parent / "shared"
@@ -162,7 +163,15 @@ class Recording:
         self.process.wait(TIMEOUT)
         assert status in (None, self.process.returncode), \
             f"exit status {self.process.returncode}\n{self.stderr}"
+        if not self.process.returncode and not IN_GUEST:
+            self._check_records()
         return self.path
+
+    def _check_records(self):
+        """So every kind of recording that a test makes meets the strict reader, if it is small."""
+        if self.path and self.path.is_file() and self.path.stat().st_size < 2 << 20 \
+                and self.path.read_bytes().startswith(b"PERFILE2"):
+            strict.assert_well_formed(self.path)
 
     def stop(self, status=0, how=signal.SIGINT):
         self.process.send_signal(how)

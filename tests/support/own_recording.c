@@ -60,11 +60,12 @@ static void put_sample(struct sink *sink, const struct mapping *code, unsigned i
 	put(sink, (struct event){EVENT_SAMPLE, 0, pid, pid, 1 + number,
 				 .sample = {.ip = ip,
 					    .period = 1,
-					    .regs_abi = PERF_SAMPLE_REGS_ABI_64,
-					    .regs_mask = (1ULL << REGISTERS) - 1,
-					    .regs = registers,
-					    .stack_size = sizeof(stack),
-					    .stack = stack}});
+					    .raw = &(struct raw_sample){
+						    .regs_abi = PERF_SAMPLE_REGS_ABI_64,
+						    .regs_mask = (1ULL << REGISTERS) - 1,
+						    .regs = registers,
+						    .stack_size = sizeof(stack),
+						    .stack = stack}}});
 }
 
 int own_recording__make(enum perfdata_form form, unsigned int samples)

@@ -10,7 +10,7 @@
 #include "model/model.h"
 #include "support/unit.h"
 #include "unwind/stored_stack.h"
-#include "unwind/unwind_stage.h"
+#include "runtime/unwind_stage.h"
 
 #define FIXTURE "tests/fixtures/stacks/x86_64"
 #define PID 1
@@ -88,11 +88,11 @@ static int check(struct sink *sink, const struct event *event, struct error *err
 	assert_int_equal(event->time, ++replay->received);
 	assert_int_equal(event->type, event->time % MAP_EVERY ? EVENT_SAMPLE : EVENT_MAP);
 	if (event->type == EVENT_SAMPLE) {
-		assert_null(sample->stack_copy);
+		assert_null(sample->raw);
 		assert_int_equal(sample->chain_end == CHAIN_WHOLE,
-				 sample->user_depth == truth->depth + 1);
-		for (uint32_t i = 1; i < sample->user_depth; i++)
-			assert_in_range(sample->user_frames[i], truth->callers[i - 1] - 1,
+				 sample->depth == truth->depth + 1);
+		for (uint32_t i = 1; i < sample->depth; i++)
+			assert_in_range(sample->frames[i].address, truth->callers[i - 1] - 1,
 					truth->callers[i - 1] + 1);
 	}
 	return event->time == replay->fails_at ? -EIO : 0;
@@ -105,6 +105,10 @@ static int send_events(struct replay *replay, size_t count)
 
 	while (count-- && !ret) {
 		const struct stored_sample *stored = sample_of(replay, ++replay->sent);
+		const struct raw_sample raw = {.regs_abi = PERF_SAMPLE_REGS_ABI_64,
+					       .regs_mask = stored->stored.regs_mask,
+					       .regs = stored->stored.regs,
+					       .stack_copy = &stored->copy};
 		struct event event = replay->code;
 
 		if (replay->sent % MAP_EVERY) {
@@ -112,10 +116,7 @@ static int send_events(struct replay *replay, size_t count)
 			event.sample = (struct sample_event){
 				.maps = model__maps(replay->model, PID, MODEL_NOW),
 				.comm = "stacks",
-				.regs_abi = PERF_SAMPLE_REGS_ABI_64,
-				.regs_mask = stored->stored.regs_mask,
-				.regs = stored->stored.regs,
-				.stack_copy = &stored->copy};
+				.raw = &raw};
 		} else {
 			event.map.start = (1ULL << 40) + replay->sent % 101 * 4096;
 			event.map.end = event.map.start + 4096;

@@ -191,9 +191,9 @@ static void unwind(struct stepper *s, const struct user_regs_struct *regs)
 		copy_region(s->pid, s->interrupted_sp, bytes[1], s->interrupted_sp ? COPY_SIZE : 0),
 	};
 	struct unwind_request request = {
-		.sample = &(struct sample_event){.regs_abi = PERF_SAMPLE_REGS_ABI_64,
-						 .regs_mask = PERF_MASK,
-						 .regs = values},
+		.sample = &(struct raw_sample){.regs_abi = PERF_SAMPLE_REGS_ABI_64,
+					       .regs_mask = PERF_MASK,
+					       .regs = values},
 		.stack = &(struct stack_copy){regions, ARRAY_SIZE(regions), CHAIN_NO_UNWIND_INFO,
 					      copy_region(s->pid, IP(*regs), code, sizeof(code)),
 					      s->initial_sp, 0},

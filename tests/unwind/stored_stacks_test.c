@@ -62,9 +62,9 @@ static void every_chain_is_whole_and_true_or_else_marked(void **state)
 			struct stack_region region = {stored.address, (uint32_t)stored.size / part,
 						      bytes};
 			struct unwind_request request = {
-				&(struct sample_event){.regs_abi = PERF_SAMPLE_REGS_ABI_64,
-						       .regs_mask = stored.regs_mask,
-						       .regs = stored.regs},
+				&(struct raw_sample){.regs_abi = PERF_SAMPLE_REGS_ABI_64,
+						     .regs_mask = stored.regs_mask,
+						     .regs = stored.regs},
 				&(struct stack_copy){&region, 1, CHAIN_COPY_TOO_SHORT,
 						     .initial_sp = stored.initial_sp},
 				model__maps(model, PID, MODEL_NOW),

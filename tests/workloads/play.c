@@ -21,7 +21,7 @@ struct player {
 	struct image_set images;
 	struct error err;
 	char *rest; /* of the line */
-	uint64_t frames[2][FRAMES];
+	struct stack_frame frames[2 * FRAMES];
 };
 
 static char *word(struct player *player)
@@ -75,12 +75,12 @@ static void mapping(struct player *player, struct mapping *map)
 	map->image = image(player);
 }
 
-static uint32_t frames(struct player *player, uint64_t *into)
+static uint32_t frames(struct player *player, struct stack_frame *into, enum stack_frame_kind kind)
 {
 	uint32_t depth = (uint32_t)number(player);
 
 	for (uint32_t i = 0; i < depth && i < FRAMES; i++)
-		into[i] = number(player);
+		into[i] = (struct stack_frame){.address = number(player), .kind = kind};
 	return depth;
 }
 
@@ -90,10 +90,9 @@ static void sample(struct player *player, struct sample_event *sample)
 	sample->period = number(player);
 	sample->cgroup = number(player);
 	sample->in_kernel = number(player);
-	sample->kernel_frames = player->frames[0];
-	sample->kernel_depth = frames(player, player->frames[0]);
-	sample->user_frames = player->frames[1];
-	sample->user_depth = frames(player, player->frames[1]);
+	sample->frames = player->frames;
+	sample->depth = sample->kernel_depth = frames(player, player->frames, STACK_KERNEL);
+	sample->depth += frames(player, player->frames + sample->depth, STACK_USER);
 }
 
 static void parse(struct player *player, struct event *event)

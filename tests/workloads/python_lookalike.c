@@ -5,7 +5,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "bpf/python/python_layouts.h"
+#include "bpf/runtime/python/python_layouts.h"
 
 enum {
 	STATE,

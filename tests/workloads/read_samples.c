@@ -18,6 +18,16 @@ static void print_words(const char *name, const uint64_t *words, size_t count)
 	printf("], ");
 }
 
+static void print_frames(const char *name, const struct sample_event *sample,
+			 enum stack_frame_kind kind)
+{
+	printf("\"%s\": [", name);
+	for (uint32_t i = 0, count = 0; i < sample->depth; i++)
+		if (sample->frames[i].kind == kind)
+			printf("%s%" PRIu64, count++ ? ", " : "", sample->frames[i].address);
+	printf("], ");
+}
+
 static void print_text(const char *name, const char *text)
 {
 	struct buffer json = {0};
@@ -30,6 +40,7 @@ static void print_text(const char *name, const char *text)
 static int print_sample(void *reader, const struct event *event)
 {
 	const struct sample_event *sample = &event->sample;
+	const struct raw_sample *raw = sample->raw ?: &(struct raw_sample){0};
 	const struct model *model = reader__model(reader);
 	const struct thread *thread = model__thread(model, event->tid, event->time);
 	const struct mapping *mapping = model__lookup(
@@ -43,13 +54,13 @@ static int print_sample(void *reader, const struct event *event)
 	print_text("build_id",
 		   mapping ? build_id__format(&mapping->image->info.build_id, id) : NULL);
 	print_text("cgroup", sample->cgroup_path);
-	print_words("kernel", sample->kernel_frames, sample->kernel_depth);
-	print_words("user", sample->user_frames, sample->user_depth);
-	print_words("regs", sample->regs, (size_t)__builtin_popcountll(sample->regs_mask));
-	print_words("stack", sample->stack, sample->stack_size >= 8);
+	print_frames("kernel", sample, STACK_KERNEL);
+	print_frames("user", sample, STACK_USER);
+	print_words("regs", raw->regs, (size_t)__builtin_popcountll(raw->regs_mask));
+	print_words("stack", raw->stack, raw->stack_size >= 8);
 	printf("\"stack_size\": %u, \"pid\": %d, \"tid\": %d, \"cpu\": %u, \"time\": %" PRIu64
 	       ", \"ip\": %" PRIu64 ", \"period\": %" PRIu64 ", \"in_kernel\": %d}\n",
-	       sample->stack_size, (int)event->pid, (int)event->tid, event->cpu, event->time,
+	       raw->stack_size, (int)event->pid, (int)event->tid, event->cpu, event->time,
 	       sample->ip, sample->period, sample->in_kernel);
 	return 0;
 }

@@ -11,7 +11,7 @@
 #include "formats/perfdata/read/reader.h"
 #include "model/event_copy.h"
 #include "unwind/machine.h"
-#include "unwind/unwind_stage.h"
+#include "runtime/unwind_stage.h"
 #include "unwind/unwinder.h"
 
 #define BATCH (128 * 20)
@@ -26,14 +26,14 @@ typedef ARRAY(struct stored_sample) stored_samples;
 
 static int keep(void *samples, const struct event *event)
 {
-	struct stored_sample stored = {.event = event->sample.regs_abi ? event__copy(event) : NULL};
+	struct stored_sample stored = {.event = event->sample.raw ? event__copy(event) : NULL};
 
 	return stored.event ? array__push((stored_samples *)samples, stored) : 0;
 }
 
 static void point_at_stack(const struct machine *machine, struct stored_sample *stored)
 {
-	struct sample_event *sample = &stored->event->sample;
+	struct raw_sample *sample = (struct raw_sample *)stored->event->sample.raw;
 	uint64_t below = ~(~0ULL << machine->perf_numbers[machine->stack_pointer]);
 
 	stored->region =

@@ -18,7 +18,8 @@ SKELETONS := $(BUILD)/bpf/synthtrace.skel.h $(BUILD)/bpf/kernel_iterator.skel.h
 $(BUILD)/bpf/kernel_iterator.bpf.o: BPF_CPPFLAGS += -DWALK_WITH_KERNEL_ITERATOR
 
 # bpftool's linker drops the DWARF and keeps the BTF.
-$(SKELETONS:.skel.h=.bpf.o): bpf/synthtrace.bpf.c $(wildcard bpf/*.h bpf/*/*.h vmlinux/*.h)
+$(SKELETONS:.skel.h=.bpf.o): bpf/synthtrace.bpf.c $(wildcard bpf/*.h bpf/*/*.h bpf/*/*/*.h vmlinux/*.h) \
+		src/event/language.h
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_CPPFLAGS) $(BPF_CFLAGS) -c -o $@.full $<
 	$(BPFTOOL) gen object $@ $@.full

@@ -1,7 +1,7 @@
 # synthtrace with the switches of tests/fault/switches.c. The guests run the static one.
 
 FAULTS_INPUTS := $(BUILD)/tests/fault/switches.o $(filter $(BUILD)/src/cli/%,$(OBJECTS)) $(LIBRARY)
-FAULTS_WRAPPED := programs__load programs__load_python btf__add_field bpf_raw_tracepoint_open
+FAULTS_WRAPPED := programs__load programs__load_runtimes btf__add_field bpf_raw_tracepoint_open
 LINK_FAULTS = $(CC) $(ALL_CFLAGS) $(LDFLAGS) $(FAULTS_WRAPPED:%=-Wl,--wrap=%) -o $@ $^
 
 test-needs: $(BUILD)/synthtrace-faults

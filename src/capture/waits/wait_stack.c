@@ -4,7 +4,7 @@
 #include <sys/uio.h>
 
 #include "base/macros.h"
-#include "python/python_copy.h"
+#include "runtime/runtime.h"
 
 #define FRAME_POINTER_REACH STACK_COPY_DEFAULT
 
@@ -107,8 +107,32 @@ static int append_frames(const struct stack_request *request, uint32_t most, str
 	return (int)MIN(size, 0);
 }
 
-int wait_stack__read(const struct stack_request *request, const struct recording_info *info,
-		     struct buffer *message)
+/* As add_blob() does. */
+static struct blob_head append_blob(const struct programs *programs,
+				    const struct stack_request *request, uint32_t wanted,
+				    struct buffer *message)
+{
+	const struct message *head = &request->sample.head;
+	const struct runtime *runtime;
+
+	for_each_runtime(runtime, wanted) {
+		struct runtime_entry entry = {0};
+		uint32_t size;
+
+		if (!runtime->copy_waiting)
+			continue;
+		programs__find_runtime_entry(
+			programs, (struct runtime_key){head->pid, runtime->language}, &entry);
+		size = runtime->copy_waiting(message, head->tid, request->thread_pointer,
+					     entry.serial ? &entry : NULL);
+		if (size)
+			return (struct blob_head){size, runtime->language, entry.serial};
+	}
+	return (struct blob_head){0};
+}
+
+int wait_stack__read(const struct programs *programs, const struct stack_request *request,
+		     const struct recording_info *info, struct buffer *message)
 {
 	struct sample_message sample = request->sample;
 	ssize_t ret;
@@ -119,9 +143,8 @@ int wait_stack__read(const struct stack_request *request, const struct recording
 	if (info->call_graph == CALL_GRAPH_FP || !CAN_UNWIND(request)) {
 		ret = append_frames(request, info->max_stack, message, &sample);
 	} else {
-		if (info->call_graph == CALL_GRAPH_AUTO && !info->no_python)
-			sample.python_size = python_copy__append(message, sample.head.tid,
-								 request->thread_pointer);
+		sample.blob =
+			append_blob(programs, request, recording_info__languages(info), message);
 		sample.regs_size = sizeof(request->regs);
 		buffer__append(message, &request->regs, sizeof(request->regs));
 		if (info->call_graph == CALL_GRAPH_AUTO)
@@ -130,7 +153,7 @@ int wait_stack__read(const struct stack_request *request, const struct recording
 			ret = append_memory(message, sample.head.tid, request->sp,
 					    end_of_copy(request, info->stack_size, &cut) -
 						    request->sp);
-		sample.stack_size = (uint32_t)(message->size - sizeof(sample) - sample.python_size -
+		sample.stack_size = (uint32_t)(message->size - sizeof(sample) - sample.blob.size -
 					       sample.regs_size);
 	}
 	if (ret < 0 || message->failed)

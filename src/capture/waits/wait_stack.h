@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "bpf/messages.h"
+#include "capture/programs.h"
 #include "event/sink.h"
 
 /*
@@ -10,5 +10,5 @@
  * negative errno if nothing could be read. It waits for as long as a page fault in the thread
  * would.
  */
-int wait_stack__read(const struct stack_request *request, const struct recording_info *info,
-		     struct buffer *message);
+int wait_stack__read(const struct programs *programs, const struct stack_request *request,
+		     const struct recording_info *info, struct buffer *message);

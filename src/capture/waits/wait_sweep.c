@@ -151,7 +151,7 @@ static bool read_stacks(struct wait_sweep *sweep, uint64_t age)
 		pthread_mutex_unlock(&sweep->turn);
 		if (backlog > BACKLOG_MAX)
 			nanosleep(&(struct timespec){0, 10 * NS_PER_MS}, NULL);
-		ret = wait_stack__read(&requests[i], &sweep->info, &sweep->stack);
+		ret = wait_stack__read(sweep->programs, &requests[i], &sweep->info, &sweep->stack);
 		pthread_mutex_lock(&sweep->turn);
 		if (sweep->abandoned)
 			return false;

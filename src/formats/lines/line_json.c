@@ -97,31 +97,47 @@ static void put_range(struct buffer *out, const struct mapping *mapping)
 		put_bool(out, "hugetlb", true);
 }
 
-static void put_frames(struct buffer *out, const char *key, const uint64_t *frames, size_t depth)
+/* The addresses among the frames from @first up to @end. */
+static void put_frames(struct buffer *out, const char *key, const struct sample_event *sample,
+		       uint32_t first, uint32_t end)
 {
+	const char *separator = "";
+
 	put_key(out, key);
 	buffer__puts(out, "[");
-	for (size_t i = 0; i < depth; i++) {
-		if (i)
-			buffer__puts(out, ",");
-		append_address(out, frames[i]);
+	for (uint32_t i = first; i < end; i++) {
+		if (sample->frames[i].kind == STACK_SCRIPT)
+			continue;
+		buffer__puts(out, separator);
+		append_address(out, sample->frames[i].address);
+		separator = ",";
 	}
 	buffer__puts(out, "]");
 }
 
-static void put_python_frames(struct buffer *out, const struct sample_event *sample)
+static void put_script_frames(struct buffer *out, const struct sample_event *sample,
+			      enum language language)
 {
-	put_key(out, "python_stack");
-	for (size_t i = 0; i < sample->script_depth; i++) {
-		const struct script_frame *frame = &sample->script_frames[i];
+	uint32_t user_frame = 0, count = 0;
 
-		buffer__printf(out, "%c{\"user_frame\":%u", i ? ',' : '[', frame->position);
-		put_string(out, "name", frame->name);
-		put_string(out, "file", frame->file);
+	for (uint32_t i = sample->kernel_depth; i < sample->depth; i++) {
+		const struct stack_frame *frame = &sample->frames[i];
+
+		user_frame += frame->kind != STACK_SCRIPT;
+		if (frame->kind != STACK_SCRIPT || frame->function->info.language != language)
+			continue;
+		if (!count++)
+			buffer__printf(out, ",\"%s_stack\":[", languages[language].key);
+		buffer__printf(out, "%s{\"user_frame\":%u", count > 1 ? "," : "", user_frame);
+		put_string(out, "name", frame->function->info.name);
+		if (*frame->function->info.signature)
+			put_string(out, "signature", frame->function->info.signature);
+		put_string(out, "file", frame->function->info.file);
 		put_number(out, "line", frame->line);
 		buffer__puts(out, "}");
 	}
-	buffer__puts(out, "]");
+	if (count)
+		buffer__puts(out, "]");
 }
 
 static void put_sample(struct buffer *out, const struct event *event, const char *event_name)
@@ -143,10 +159,10 @@ static void put_sample(struct buffer *out, const struct event *event, const char
 		put_address(out, "offset", line__offset(mapping, sample->ip));
 	if (sample->cgroup)
 		put_address(out, "cgroup", sample->cgroup);
-	put_frames(out, "kernel_stack", sample->kernel_frames, sample->kernel_depth);
-	put_frames(out, "user_stack", sample->user_frames, sample->user_depth);
-	if (sample->script_depth)
-		put_python_frames(out, sample);
+	put_frames(out, "kernel_stack", sample, 0, sample->kernel_depth);
+	put_frames(out, "user_stack", sample, sample->kernel_depth, sample->depth);
+	for (int language = 0; language < LANGUAGES; language++)
+		put_script_frames(out, sample, language);
 	if (sample->runnable)
 		put_bool(out, "runnable", true);
 	if (chain_end__is_truncated(sample->chain_end))

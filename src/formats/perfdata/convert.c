@@ -61,39 +61,42 @@ static int list_binary(struct converter *converter, const struct image *image)
 						image->info.kind == IMAGE_KERNEL);
 }
 
-static int note_frames(struct converter *converter, const struct maps *maps, const uint64_t *frames,
-		       size_t depth)
+static int note_address(struct converter *converter, const struct maps *maps, uint64_t address,
+			const struct mapping **last)
 {
-	const struct mapping *mapping = NULL;
-	int ret = 0;
+	const struct mapping *mapping;
 
-	for (size_t i = 0; i < depth && !ret; i++) {
-		if (mapping__holds(mapping, frames[i]))
-			continue;
-		mapping = maps__find(maps, frames[i]);
-		if (!mapping || table__get(&converter->hit, (uintptr_t)mapping->image))
-			continue;
-		ret = table__put(&converter->hit, (uintptr_t)mapping->image, mapping->image);
-		if (!ret)
-			ret = list_binary(converter, mapping->image);
-	}
-	return ret;
+	if (mapping__holds(*last, address))
+		return 0;
+	mapping = *last = maps__find(maps, address);
+	if (!mapping || table__get(&converter->hit, (uintptr_t)mapping->image))
+		return 0;
+	return table__put(&converter->hit, (uintptr_t)mapping->image, mapping->image)
+		       ?: list_binary(converter, mapping->image);
 }
 
 static int note_sample(struct converter *converter, const struct perf_event_header *record,
 		       uint64_t position)
 {
+	const struct mapping *last = NULL;
+	struct sample_room room;
 	struct event event;
 	const struct sample_event *sample = &event.sample;
+	int ret;
 
-	if (!reader__decode_sample(converter->reader, record, position, &event))
+	if (!reader__decode_sample(converter->reader, record, position, &event, &room))
 		return 0;
 	if (converter->reader->summary.timed)
 		perfdata_container__note_sample(&converter->container, event.time);
-	return note_frames(converter, sample->in_kernel ? sample->kernel_maps : sample->maps, &sample->ip, 1)
-		?: note_frames(converter, sample->kernel_maps, sample->kernel_frames, sample->kernel_depth)
-		?: note_frames(converter, sample->maps, sample->user_frames, sample->user_depth)
-		?: note_frames(converter, sample->maps, sample->mixed_chain, sample->mixed_size);
+	ret = note_address(converter, sample->in_kernel ? sample->kernel_maps : sample->maps,
+			   sample->ip, &last);
+	for (uint32_t i = 0; i < sample->depth && !ret; i++)
+		if (sample->frames[i].kind != STACK_SCRIPT)
+			ret = note_address(converter,
+					   i < sample->kernel_depth ? sample->kernel_maps
+								    : sample->maps,
+					   sample->frames[i].address, &last);
+	return ret;
 }
 
 /* These describe how the input was stored, or point into it. */

@@ -8,11 +8,11 @@
 #include "event/command_line.h"
 #include "formats/perfdata/describe.h"
 #include "formats/perfdata/format.h"
-#include "formats/perfdata/script_symbols.h"
+#include "formats/perfdata/note.h"
+#include "model/maps.h"
 
-#define KSYMBOL_NAME_MAX 255
-/* On each side of the kernel's border; leaves room for the other fields. */
-#define FRAMES_MAX 4000
+#define KSYMBOL_NAME_MAX 511
+#define CHAIN_WORDS_MAX 8100 /* leaves room in a record for the other fields */
 
 /* The end of every record but a sample, before the attr's id if there is one. */
 struct sample_id {
@@ -31,8 +31,8 @@ struct sample_head {
 struct record_encoder {
 	struct buffer *out;
 	uint64_t attr_id; /* or 0 for none */
-	const uint64_t *user_chain; /* in place of a sample's user frames, unless it is empty */
-	size_t user_words;
+	const struct recording_info *info;
+	struct perfdata_encoder *state;
 };
 
 /* An MMAP2 has no room for it but the half of the CPU's word that perf leaves unused. */
@@ -44,11 +44,12 @@ static uint32_t version_of(const struct event *event)
 
 /*
  * Appends a record. @fields is its struct, of @size bytes, whose header lacks only the size.
- * @length bytes of @name and a NUL follow, unless it is NULL.
+ * At most @name_max bytes of @name and a NUL follow, unless it is NULL.
  */
-static void append_bytes(const struct record_encoder *encoder, const struct event *event,
-			 const void *fields, size_t size, const char *name, size_t length)
+static void append(const struct record_encoder *encoder, const struct event *event,
+		   const void *fields, size_t size, const char *name, size_t name_max)
 {
+	const size_t length = name ? strnlen(name, name_max) : 0;
 	const struct sample_id id = {event->pid, event->tid, event->time, event->cpu,
 				     version_of(event)};
 	size_t id_at = size + (name ? ROUND_UP(length + 1, 8) : 0);
@@ -63,12 +64,6 @@ static void append_bytes(const struct record_encoder *encoder, const struct even
 	memset(mempcpy(at + size, name ?: "", length), 0, id_at - size - length);
 	memcpy(mempcpy(at + id_at, &id, sizeof(id)), &encoder->attr_id, attr_id_size);
 	encoder->out->size += total;
-}
-
-static void append(const struct record_encoder *encoder, const struct event *event,
-		   const void *fields, size_t size, const char *name, size_t name_max)
-{
-	append_bytes(encoder, event, fields, size, name, name ? strnlen(name, name_max) : 0);
 }
 
 static void encode_task(const struct record_encoder *encoder, const struct event *event)
@@ -165,22 +160,50 @@ static void encode_map(const struct record_encoder *encoder, const struct event 
 		append(encoder, event, &map, sizeof(map), map_name(image), IMAGE_NAME_MAX);
 }
 
-/* Readers refuse a record of our own, and a COMM that is longer than its name. */
-static void encode_args(const struct record_encoder *encoder, const struct event *event)
+/* A map without permissions that belongs to the task of @event, and means what its name says. */
+static void encode_unreal_map(const struct record_encoder *encoder, const struct event *event,
+			      struct mapping range, const char *name)
 {
 	struct perfdata_mmap2 map = {
 		.header = {PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER | PERF_RECORD_MISC_MMAP_DATA,
 			   0},
 		.pid = event->pid,
 		.tid = event->tid,
-		.start = PERFDATA_ARGS_ADDRESS,
-		.length = 4096,
+		.start = range.start,
+		.length = range.end - range.start,
+		.pgoff = range.offset,
 		.flags = MAP_PRIVATE,
 	};
-	char name[IMAGE_NAME_MAX + 1];
 
-	snprintf(name, sizeof(name), PERFDATA_NAME_ARGS "%.*s]", COMMAND_LINE_MAX, event->args);
 	append(encoder, event, &map, sizeof(map), name, IMAGE_NAME_MAX);
+}
+
+/* The note is in ->state->text. */
+static void encode_note(const struct record_encoder *encoder, const struct event *event,
+			uint64_t number)
+{
+	struct buffer *note = &encoder->state->text;
+
+	if (note->size)
+		encode_unreal_map(encoder, event,
+				  (struct mapping){PERFDATA_NOTE_ADDRESS,
+						   PERFDATA_NOTE_ADDRESS + 4096, .offset = number},
+				  buffer__string(note));
+	encoder->out->failed |= note->failed;
+}
+
+/* At the time of @event, but of no process. */
+static struct event global_event(const struct event *event)
+{
+	return (struct event){.cpu = event->cpu, KERNEL_PID, KERNEL_PID, event->time};
+}
+
+static void encode_args(const struct record_encoder *encoder, const struct event *event)
+{
+	encoder->state->text.size = 0;
+	buffer__printf(&encoder->state->text, PERFDATA_NAME_ARGS "%.*s]", COMMAND_LINE_MAX,
+		       event->args);
+	encode_note(encoder, event, 0);
 }
 
 static void encode_ksymbol(const struct record_encoder *encoder, const struct event *event,
@@ -231,63 +254,122 @@ static void encode_cgroup(const struct record_encoder *encoder, const struct eve
 	append(encoder, event, &cgroup, sizeof(cgroup), event->cgroup.path, IMAGE_NAME_MAX);
 }
 
-static void encode_digest(struct buffer *out, const struct image *image)
+static void encode_digest(const struct record_encoder *encoder, const struct event *event)
 {
-	const struct image_code *code = &image->info.code;
-	const struct build_id *id = &image->info.build_id;
-	const char *name = map_name(image);
-	size_t length = strlen(name), padded = ROUND_UP(length + 1, 8);
-	struct perfdata_digest record = {
-		.header = {PERFDATA_RECORD_ID_INDEX, 0, (uint16_t)(sizeof(record) + padded)},
-		.magic = PERFDATA_DIGEST_MAGIC,
-		.digest = code->digest,
-		.embedded_at = code->embedded_at,
-		.embedded_start = code->embedded_start,
-		.version = code->version,
-		.layout = code->layout,
-		.id_size = id->size,
-	};
+	const struct event source = global_event(event);
 
-	memcpy(record.id, id->bytes, id->size);
-	buffer__append(out, &record, sizeof(record));
-	buffer__append(out, name, length);
-	buffer__zeros(out, padded - length);
+	note__of_digest(&encoder->state->text, &event->binary->info, map_name(event->binary));
+	encode_note(encoder, &source, 0);
 }
 
-static uint64_t *put_frames(uint64_t *at, uint64_t context, const uint64_t *frames, size_t depth)
+/* Of the kinds of symbol, pprof's converter takes only a BPF program's. */
+static void encode_script_symbol(const struct record_encoder *encoder, const struct event *event,
+				 uint64_t start, const struct script_function_info *function)
 {
-	if (!depth)
-		return at;
-	depth = MIN(depth, FRAMES_MAX);
-	*at++ = context;
-	memcpy(at, frames, depth * sizeof(*at));
-	return at + depth;
+	struct buffer *label = &encoder->state->text;
+
+	label->size = 0;
+	if (languages[function->language].label_has_file && *function->file)
+		buffer__printf(label, "%s (%s)", function->name, basename(function->file));
+	else
+		buffer__puts(label, function->name);
+	/* perf prints a name as it is. */
+	for (size_t i = 0; i < label->size; i++)
+		if ((uint8_t)label->data[i] < ' ' || label->data[i] == 0x7f)
+			label->data[i] = '?';
+	encode_ksymbol(encoder, event,
+		       &(struct ksymbol_event){start, SCRIPT_LINES, PERF_RECORD_KSYMBOL_TYPE_BPF,
+					       .name = buffer__string(label)});
+	encoder->out->failed |= label->failed;
 }
 
-static uint64_t *put_chain(const struct record_encoder *encoder, uint64_t *count,
-			   const struct sample_event *sample, bool unwound)
+/* Appends the records that the address needs. */
+static uint64_t script_address(const struct record_encoder *encoder, const struct event *event,
+			       const struct stack_frame *frame)
 {
-	uint64_t *at = count + 1;
+	struct record_encoder first = *encoder;
+	const struct event source = global_event(event);
+	enum script_news news;
+	uint64_t address =
+		script_addresses__assign(&encoder->state->scripts, frame, event->time, &news);
+	uint64_t start = address - address % SCRIPT_LINES;
 
-	if (sample->kernel_depth)
-		at = put_frames(at, PERF_CONTEXT_KERNEL, sample->kernel_frames,
-				sample->kernel_depth);
-	else if (sample->in_kernel)
-		at = put_frames(at, PERF_CONTEXT_KERNEL, &sample->ip, 1);
+	encoder->out->failed |= !address;
+	if (news == SCRIPT_KNOWN)
+		return address;
+	first.attr_id = perfdata__attr_id(encoder->info, 0);
+	if (news == SCRIPT_NEW) {
+		note__of_function(&encoder->state->text, &frame->function->info);
+		encode_note(&first, &source, start);
+	}
+	encode_script_symbol(&first, event, start, &frame->function->info);
+	return address;
+}
 
-	if (encoder->user_words)
-		at = mempcpy(at, encoder->user_chain,
-			     MIN(encoder->user_words, SCRIPT_CHAIN_WORDS) * sizeof(*at));
+struct call_chain {
+	uint64_t ip; /* the sample's, as other readers are to see it */
+	uint64_t context; /* of the last address */
+	bool in_kernel, ip_in_runtime;
+	size_t count;
+	uint64_t words[CHAIN_WORDS_MAX];
+};
+
+static void add_address(struct call_chain *chain, uint64_t context, uint64_t address)
+{
+	if (chain->count + 2 > CHAIN_WORDS_MAX)
+		return;
+	if (chain->context != context)
+		chain->words[chain->count++] = chain->context = context;
+	chain->words[chain->count++] = address;
+}
+
+/*
+ * Readers take a chain's first address for the sampled one. That stays so in an interpreter's loop.
+ * In generated code it would tell them nothing, so the script's own address becomes the sample's.
+ */
+static void begin_in_script(const struct record_encoder *encoder, const struct event *event,
+			    struct call_chain *chain)
+{
+	const struct mapping *mapping = maps__find(event->sample.maps, chain->ip);
+
+	chain->ip_in_runtime = mapping && mapping->image->info.kind == IMAGE_FILE;
+	if (chain->ip_in_runtime) {
+		add_address(chain, PERF_CONTEXT_USER, chain->ip);
+	} else {
+		chain->ip = script_address(encoder, event, event->sample.frames);
+		chain->in_kernel = true;
+	}
+}
+
+static void make_chain(const struct record_encoder *encoder, const struct event *event,
+		       struct call_chain *chain)
+{
+	const struct sample_event *sample = &event->sample;
 	/* A reader that unwinds would show the user's frames twice. */
-	else if (!unwound && sample->user_depth)
-		at = put_frames(at, PERF_CONTEXT_USER, sample->user_frames, sample->user_depth);
-	else if (!unwound && !sample->in_kernel)
-		at = put_frames(at, PERF_CONTEXT_USER, &sample->ip, 1);
-	*count = (uint64_t)(at - count - 1);
-	return at;
+	const bool unwinds = encoder->info->call_graph == CALL_GRAPH_DWARF && sample->raw &&
+			     sample->raw->stack_size;
+	const bool scripts = !encoder->info->no_ksymbols;
+	const uint32_t depth = unwinds ? sample->kernel_depth : sample->depth;
+
+	if (sample->in_kernel ? !sample->kernel_depth : !depth && !unwinds)
+		add_address(chain, sample->in_kernel ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER,
+			    sample->ip);
+	else if (depth && scripts && sample->frames->kind == STACK_SCRIPT)
+		begin_in_script(encoder, event, chain);
+	for (const struct stack_frame *frame = sample->frames; frame != sample->frames + depth;
+	     frame++) {
+		if (frame->kind == STACK_KERNEL)
+			add_address(chain, PERF_CONTEXT_KERNEL, frame->address);
+		else if (frame->kind == STACK_USER || (frame->kind == STACK_RUNTIME && !scripts))
+			add_address(chain, PERF_CONTEXT_USER, frame->address);
+		else if (frame->kind == STACK_SCRIPT && scripts)
+			add_address(chain, PERF_CONTEXT_KERNEL,
+				    script_address(encoder, event, frame));
+	}
+	script_addresses__end_sample(&encoder->state->scripts, sample->in_kernel);
 }
 
-static uint64_t *put_regs(uint64_t *at, const struct sample_event *sample, uint64_t wanted)
+static uint64_t *put_regs(uint64_t *at, const struct raw_sample *sample, uint64_t wanted)
 {
 	const uint64_t *next = sample->regs;
 
@@ -305,7 +387,7 @@ static uint64_t *put_regs(uint64_t *at, const struct sample_event *sample, uint6
 }
 
 /* The kernel pads every stack to the size in the attr. Readers go by the sizes in the record. */
-static uint64_t *put_stack(uint64_t *at, const uint64_t *end, const struct sample_event *sample)
+static uint64_t *put_stack(uint64_t *at, const uint64_t *end, const struct raw_sample *sample)
 {
 	size_t size = MIN(sample->stack_size, (size_t)(end - at - 2) * sizeof(*at));
 	size_t words = ROUND_UP(size, sizeof(*at)) / sizeof(*at);
@@ -319,38 +401,48 @@ static uint64_t *put_stack(uint64_t *at, const uint64_t *end, const struct sampl
 	return at + words + 1;
 }
 
-static void encode_sample(const struct record_encoder *encoder, const struct recording_info *info,
-			  const struct event *event)
+static void encode_sample(const struct record_encoder *encoder, const struct event *event)
 {
-	struct perf_event_header *header = buffer__reserve(encoder->out, PERFDATA_RECORD_MAX);
+	const struct recording_info *info = encoder->info;
 	const struct sample_event *sample = &event->sample;
-	bool dwarf = info->call_graph == CALL_GRAPH_DWARF;
-	uint64_t *start = (uint64_t *)header, *at;
+	struct perf_event_header *header;
 	struct sample_head *head;
+	struct call_chain chain;
+	uint64_t *start, *at;
 
+	memset(&chain, 0, offsetof(struct call_chain, words));
+	chain.ip = sample->ip;
+	chain.in_kernel = sample->in_kernel;
+	if (info->call_graph != CALL_GRAPH_NONE)
+		make_chain(encoder, event, &chain);
+	header = buffer__reserve(encoder->out, PERFDATA_RECORD_MAX);
+	start = (uint64_t *)header;
 	if (!header)
 		return;
 	header->type = PERF_RECORD_SAMPLE;
-	header->misc = sample->in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
+	header->misc = chain.in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
 	at = start + 1;
 	if (encoder->attr_id)
 		*at++ = encoder->attr_id;
 	head = (struct sample_head *)at;
 	*head = (struct sample_head){
-		.ip = sample->ip,
+		.ip = chain.ip,
 		.id = {event->pid, event->tid, event->time, event->cpu,
 		       (info->call_graph == CALL_GRAPH_AUTO ? sample->chain_end : 0) |
+			       (chain.ip_in_runtime ? PERFDATA_SAMPLE_IN_RUNTIME : 0) |
 			       (sample->runnable ? PERFDATA_SAMPLE_RUNNABLE : 0)},
 		.period = sample->period,
 	};
 	at = (uint64_t *)(head + 1);
-	if (info->call_graph != CALL_GRAPH_NONE)
-		at = put_chain(encoder, at, sample,
-			       dwarf && sample->regs_abi && sample->stack_size);
-	if (dwarf) {
-		at = put_regs(at, sample, info->regs_mask);
-		at = put_stack(at, start + PERFDATA_RECORD_MAX / sizeof(*at) - info->cgroups,
-			       sample);
+	if (info->call_graph != CALL_GRAPH_NONE) {
+		*at++ = chain.count;
+		at = mempcpy(at, chain.words, chain.count * sizeof(*at));
+	}
+	if (info->call_graph == CALL_GRAPH_DWARF) {
+		const struct raw_sample *raw = sample->raw ?: &(struct raw_sample){0};
+
+		at = put_regs(at, raw, info->regs_mask);
+		at = put_stack(at, start + PERFDATA_RECORD_MAX / sizeof(*at) - info->cgroups, raw);
 	}
 	if (info->cgroups)
 		*at++ = sample->cgroup;
@@ -366,27 +458,29 @@ static void encode_throttle(const struct record_encoder *encoder, const struct e
 	append(encoder, event, &throttle, sizeof(throttle), NULL, 0);
 }
 
-void perfdata__encode_script_symbol(struct buffer *out, const struct recording_info *info,
-				    const struct event *sample, uint64_t address,
-				    const struct buffer *names)
+/* quipper gives a process the maps that PID -1 has at its first record, so this must come early. */
+static void map_scripts(const struct record_encoder *encoder, const struct event *event)
 {
-	struct perfdata_ksymbol record = {{PERF_RECORD_KSYMBOL, PERF_RECORD_MISC_KERNEL, 0},
-					  address,
-					  SCRIPT_LINES,
-					  PERF_RECORD_KSYMBOL_TYPE_UNKNOWN,
-					  0};
+	const struct recording_info *info = encoder->info;
+	const struct event source = global_event(event);
 
-	append_bytes(&(struct record_encoder){.out = out, .attr_id = perfdata__attr_id(info, 0)},
-		     sample, &record, sizeof(record), names->data, names->size - 1);
+	encoder->state->scripts_mapped = true;
+	if (recording_info__languages(info) && !info->no_ksymbols)
+		encode_unreal_map(encoder, &source,
+				  (struct mapping){.start = SCRIPT_ADDRESSES,
+						   .end = SCRIPT_ADDRESSES + SCRIPT_ADDRESSES_SIZE},
+				  PERFDATA_NAME_SCRIPTS);
 }
 
-void perfdata__encode(struct buffer *out, const struct recording_info *info,
-		      const struct event *event, const uint64_t *user_chain, size_t words)
+void perfdata__encode(struct perfdata_encoder *state, struct buffer *out,
+		      const struct recording_info *info, const struct event *event)
 {
 	uint32_t attr = event->type == EVENT_SAMPLE ? event->sample.attr : 0;
 	const struct record_encoder *encoder =
-		&(struct record_encoder){out, perfdata__attr_id(info, attr), user_chain, words};
+		&(struct record_encoder){out, perfdata__attr_id(info, attr), info, state};
 
+	if (!state->scripts_mapped && event->pid != KERNEL_PID)
+		map_scripts(encoder, event);
 	switch (event->type) {
 	case EVENT_FORK:
 	case EVENT_EXIT:
@@ -405,7 +499,7 @@ void perfdata__encode(struct buffer *out, const struct recording_info *info,
 		encode_unmap(encoder, event);
 		break;
 	case EVENT_SAMPLE:
-		encode_sample(encoder, info, event);
+		encode_sample(encoder, event);
 		if (event->sample.throttled)
 			encode_throttle(encoder, event);
 		break;
@@ -420,7 +514,13 @@ void perfdata__encode(struct buffer *out, const struct recording_info *info,
 		break;
 	case EVENT_BINARY:
 		if (event->binary->info.code.digest)
-			encode_digest(out, event->binary);
+			encode_digest(encoder, event);
 		break;
 	}
+}
+
+void perfdata_encoder__release(struct perfdata_encoder *state)
+{
+	script_addresses__release(&state->scripts);
+	buffer__release(&state->text);
 }

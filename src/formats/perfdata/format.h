@@ -18,13 +18,19 @@
 
 /* An MMAP2 of this name, with prot 0, stands for the unmap record that the format lacks. */
 #define PERFDATA_NAME_UNMAPPED "[unmapped]"
-/* A command line is a map named "[args: LINE]", at an address that no process can have. */
+/* A note is a map at an address that no process can have: see note.h. */
+#define PERFDATA_NOTE_ADDRESS (1ULL << 62)
+/* The note "[args: LINE]" is a process's command line, as it stands. */
 #define PERFDATA_NAME_ARGS "[args: "
-#define PERFDATA_ARGS_ADDRESS (1ULL << 62)
-/* The kernel's name in the build-id table. Its map adds the symbol that pgoff is the address of. */
-/* The word after a sample's CPU, which other readers ignore: an enum chain_end and this flag. */
+/* The map that holds all script addresses, since converters want every frame in some map. */
+#define PERFDATA_NAME_SCRIPTS "[scripts]"
+
+/* The word after a sample's CPU, which other readers ignore: an enum chain_end and these flags. */
+#define PERFDATA_SAMPLE_CHAIN_END 0xffU
+#define PERFDATA_SAMPLE_IN_RUNTIME 0x100U /* the chain's first address is a STACK_RUNTIME */
 #define PERFDATA_SAMPLE_RUNNABLE 0x10000U
 
+/* The kernel's name in the build-id table. Its map adds the symbol that pgoff is the address of. */
 #define PERFDATA_NAME_KERNEL "[kernel.kallsyms]"
 
 /* In struct perfdata_build_id: ->size is valid. Without it an id has 20 bytes. */
@@ -100,10 +106,7 @@ struct perfdata_clock_data {
 
 #define PERFDATA_DIGEST_MAGIC 0x31676964746e7973ULL /* "syntdig1" */
 
-/*
- * The digest of a sampled file's code. A private type of record would be fatal to perf, so this is
- * an ID_INDEX without entries, whose tail all other readers skip.
- */
+/* How the second format stored a digest: as the tail of an ID_INDEX without entries. */
 struct perfdata_digest {
 	struct perf_event_header header;
 	uint64_t entries; /* 0 */

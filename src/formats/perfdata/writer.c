@@ -6,7 +6,6 @@
 #include "base/macros.h"
 #include "formats/perfdata/describe.h"
 #include "formats/perfdata/encode.h"
-#include "formats/perfdata/script_symbols.h"
 #include "model/ksymbols.h"
 
 /*
@@ -21,7 +20,7 @@ struct writer {
 	struct perfdata_container container;
 	struct recording_info info;
 	struct ksymbols symbols;
-	struct script_addresses scripts;
+	struct perfdata_encoder encoder;
 	struct build_id vdso32;
 	bool seed_over; /* an event with a time has been written */
 	bool round_open; /* there are records after the last FINISHED_ROUND */
@@ -67,25 +66,11 @@ static void append_round(struct writer *writer)
 	buffer__append(&writer->container.pending, &round, sizeof(round));
 }
 
-static void append_script_symbol(void *context, const struct event *sample, uint64_t address,
-				 const struct buffer *names)
-{
-	struct writer *writer = context;
-
-	perfdata__encode_script_symbol(&writer->container.pending, &writer->info, sample, address,
-				       names);
-}
-
 static int append_event(void *context, const struct event *event)
 {
 	struct writer *writer = context;
-	struct script_addresses *scripts = &writer->scripts;
 
-	if (event->type == EVENT_SAMPLE && !writer->info.no_ksymbols &&
-	    script_addresses__assign(scripts, event, append_script_symbol, writer))
-		return -ENOMEM;
-	perfdata__encode(&writer->container.pending, &writer->info, event, scripts->chain.items,
-			 scripts->chain.count);
+	perfdata__encode(&writer->encoder, &writer->container.pending, &writer->info, event);
 	writer->round_open = true;
 	return 0;
 }
@@ -144,7 +129,7 @@ static void writer_free(struct sink *sink)
 
 	perfdata_container__release(&writer->container);
 	ksymbols__release(&writer->symbols);
-	script_addresses__release(&writer->scripts);
+	perfdata_encoder__release(&writer->encoder);
 	free(writer);
 }
 

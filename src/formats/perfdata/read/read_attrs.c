@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/macros.h"
-#include "formats/perfdata/script_symbols.h"
 #include "formats/perfdata/format.h"
 
 #define WORD sizeof(uint64_t)
@@ -140,7 +139,7 @@ static void skip_raw(struct cursor *cursor)
  * Since 6.16, perf puts a wait's thread, length and chain in the raw data of a sample that another
  * thread took. They lie 4 bytes off the alignment, so frames are read only by memcpy().
  */
-static void take_raw_wait(struct cursor raw, struct event *event)
+static void take_raw_wait(struct cursor raw, struct event *event, struct stored_chain *chain)
 {
 	struct sample_event *sample = &event->sample;
 	uint64_t size = half(take(&raw), 0), fields[4];
@@ -153,11 +152,9 @@ static void take_raw_wait(struct cursor raw, struct event *event)
 		return;
 	event->pid = half(fields[0], 0);
 	event->tid = half(fields[0], 1);
-	*sample = (struct sample_event){.attr = sample->attr,
-					.period = fields[1],
-					.user_depth = (uint32_t)fields[2] - 1,
-					.user_frames = (const void *)(at + sizeof(fields))};
-	if (sample->user_depth)
+	*sample = (struct sample_event){.attr = sample->attr, .period = fields[1]};
+	*chain = (struct stored_chain){at + sizeof(fields), .count = (uint32_t)fields[2] - 1};
+	if (chain->count)
 		memcpy(&sample->ip, at + sizeof(fields), WORD);
 	if (size / WORD > fields[2] + 3)
 		memcpy(&sample->cgroup, at + (fields[2] + 3) * WORD, WORD);
@@ -171,36 +168,15 @@ static void skip_branches(struct cursor *cursor, uint64_t type)
 	take_array(cursor, count, BRANCH_ENTRY_WORDS + !!(type & BRANCH_COUNTERS));
 }
 
-/* Markers divide a chain into runs. Those of a guest or a hypervisor are left out. */
-static void take_chain(struct cursor *cursor, struct sample_event *sample)
+static void take_chain(struct cursor *cursor, struct stored_chain *chain)
 {
 	uint64_t count = take(cursor);
-	uint64_t context = sample->in_kernel ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER;
-	const uint64_t *frames = take_array(cursor, count, 1);
 
-	for (uint32_t first = 0, end; frames && first < count; first = end + 1) {
-		for (end = first; end < count && frames[end] < (uint64_t)PERF_CONTEXT_MAX;)
-			end++;
-		if (context == (uint64_t)PERF_CONTEXT_KERNEL && end > first &&
-		    is_script_address(frames[first])) {
-			sample->mixed_chain =
-				sample->user_depth ? sample->user_frames : frames + first;
-			sample->mixed_size = (uint32_t)(frames + count - sample->mixed_chain);
-			return;
-		}
-		if (context == (uint64_t)PERF_CONTEXT_KERNEL && !sample->kernel_depth) {
-			sample->kernel_frames = frames + first;
-			sample->kernel_depth = end - first;
-		} else if (context == (uint64_t)PERF_CONTEXT_USER && !sample->user_depth) {
-			sample->user_frames = frames + first;
-			sample->user_depth = end - first;
-		}
-		if (end < count)
-			context = frames[end];
-	}
+	chain->words = (const char *)take_array(cursor, count, 1);
+	chain->count = chain->words ? (uint32_t)count : 0;
 }
 
-static void take_registers(struct cursor *cursor, uint64_t mask, struct sample_event *sample)
+static void take_registers(struct cursor *cursor, uint64_t mask, struct raw_sample *sample)
 {
 	sample->regs_abi = (uint32_t)take(cursor);
 	if (!sample->regs_abi)
@@ -209,7 +185,7 @@ static void take_registers(struct cursor *cursor, uint64_t mask, struct sample_e
 	sample->regs = take_array(cursor, count_bits(mask), 1);
 }
 
-static void take_stack(struct cursor *cursor, struct sample_event *sample)
+static void take_stack(struct cursor *cursor, struct raw_sample *sample)
 {
 	uint64_t room = take(cursor), used;
 
@@ -263,7 +239,7 @@ static const struct reader_attr *attr_of_sample(const struct attr_set *set, stru
 
 /* Every sample starts with these, so their size is checked once for all of them. */
 static bool take_fixed_fields(struct cursor *cursor, const struct reader_attr *recorded,
-			      struct event *event)
+			      struct event *event, struct stored_chain *chain)
 {
 	const struct perf_event_attr *attr = &recorded->attr;
 	const uint64_t *at = take_array(cursor, recorded->fixed_words, 1);
@@ -285,13 +261,14 @@ static bool take_fixed_fields(struct cursor *cursor, const struct reader_attr *r
 	event->cpu = half(cpu, 0);
 	/* The kernel leaves the other half 0. */
 	event->sample.runnable = half(cpu, 1) & PERFDATA_SAMPLE_RUNNABLE;
-	end = half(cpu, 1) & ~PERFDATA_SAMPLE_RUNNABLE;
+	*chain = (struct stored_chain){.ip_in_runtime = half(cpu, 1) & PERFDATA_SAMPLE_IN_RUNTIME};
+	end = half(cpu, 1) & PERFDATA_SAMPLE_CHAIN_END;
 	event->sample.chain_end = end < CHAIN_ENDS ? end : CHAIN_UNSTATED;
 	return true;
 }
 
 bool attr_set__decode_sample(const struct attr_set *set, const struct perf_event_header *record,
-			     uint64_t position, struct event *event, struct sample_totals *totals)
+			     uint64_t position, struct event *event, struct sample_parts *parts)
 {
 	unsigned int mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
 	struct cursor cursor = open_record(record), raw;
@@ -305,35 +282,41 @@ bool attr_set__decode_sample(const struct attr_set *set, const struct perf_event
 	event->type = EVENT_SAMPLE;
 	*sample = (struct sample_event){.attr = recorded->index,
 					.in_kernel = mode == PERF_RECORD_MISC_KERNEL};
-	if (!take_fixed_fields(&cursor, recorded, event))
+	if (!take_fixed_fields(&cursor, recorded, event, &parts->chain))
 		return false;
 	if (set->untimed)
 		event->time = position;
-	totals->count = 0;
+	parts->totals.count = 0;
 	if (attr->sample_type & PERF_SAMPLE_READ)
-		take_totals(&cursor, attr->read_format, totals);
+		take_totals(&cursor, attr->read_format, &parts->totals);
 	if (attr->sample_type & PERF_SAMPLE_CALLCHAIN)
-		take_chain(&cursor, sample);
+		take_chain(&cursor, &parts->chain);
 	raw = cursor;
 	if (attr->sample_type & PERF_SAMPLE_RAW)
 		skip_raw(&cursor);
 	if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK)
 		skip_branches(&cursor, attr->branch_sample_type);
-	if (attr->sample_type & PERF_SAMPLE_REGS_USER)
-		take_registers(&cursor, attr->sample_regs_user, sample);
-	if (attr->sample_type & PERF_SAMPLE_STACK_USER)
-		take_stack(&cursor, sample);
+	if (attr->sample_type & (PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)) {
+		parts->raw = (struct raw_sample){0};
+		if (attr->sample_type & PERF_SAMPLE_REGS_USER)
+			take_registers(&cursor, attr->sample_regs_user, &parts->raw);
+		if (attr->sample_type & PERF_SAMPLE_STACK_USER)
+			take_stack(&cursor, &parts->raw);
+		sample->raw = parts->raw.regs_abi ? &parts->raw : NULL;
+	}
 	if (attr->sample_type & PERF_SAMPLE_CGROUP)
 		sample->cgroup = take_cgroup(&cursor, attr);
 
 	if (reader_attr__has_raw_waits(recorded) && !cursor.overrun) {
-		take_raw_wait(raw, event);
+		take_raw_wait(raw, event, &parts->chain);
 		return true;
 	}
 	/* Another machine's addresses mean nothing in this one's maps. */
-	if (mode > PERF_RECORD_MISC_USER)
+	if (mode > PERF_RECORD_MISC_USER) {
+		parts->chain.count = 0;
 		*sample = (struct sample_event){
 			.attr = sample->attr, .period = sample->period, .cgroup = sample->cgroup};
+	}
 	return !cursor.overrun;
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "event/generic.h"
+#include "formats/perfdata/read/read_chain.h"
 #include "formats/perfdata/read/reader.h"
 
 /* Zero is empty. */
@@ -19,6 +20,13 @@ struct attr_set {
 struct sample_totals {
 	const uint64_t *values, *ids;
 	size_t count, stride;
+};
+
+/* What a sample's record holds beyond the fields of its event. */
+struct sample_parts {
+	struct sample_totals totals;
+	struct stored_chain chain;
+	struct raw_sample raw;
 };
 
 /* @size is a multiple of 8, and at least PERF_ATTR_SIZE_VER0. 0 or -ENOMEM. */
@@ -42,9 +50,9 @@ static inline bool reader_attr__has_raw_waits(const struct reader_attr *attr)
  * return false if the record is too short for its layout, or belongs to no event.
  */
 
-/* The pointers in @event and @totals lead into the record. */
+/* @event gets no frames yet. Its pointers lead into @parts, and those into the record. */
 bool attr_set__decode_sample(const struct attr_set *set, const struct perf_event_header *record,
-			     uint64_t position, struct event *event, struct sample_totals *totals);
+			     uint64_t position, struct event *event, struct sample_parts *parts);
 
 /* For the kernel's other types: sets time and CPU, and gives the size without those last fields. */
 bool attr_set__decode_trailer(const struct attr_set *set, const struct perf_event_header *record,

@@ -5,8 +5,9 @@
 #include "base/macros.h"
 #include "base/strings.h"
 #include "event/command_line.h"
+#include "formats/perfdata/note.h"
 #include "formats/perfdata/read/read_state.h"
-#include "formats/perfdata/script_symbols.h"
+#include "formats/perfdata/script_addresses.h"
 
 #define PROGRESS_STEP 65536
 /* In LOST_SAMPLES: `perf record --filter` dropped them, as it was asked to. */
@@ -17,7 +18,11 @@ struct decoded_record {
 	struct event event;
 	struct image_info image;
 	size_t name_size; /* of all that follows the fields */
-	char args[COMMAND_LINE_MAX + 1];
+	struct script_function_info function; /* of ->event.map.offset */
+	union {
+		char args[COMMAND_LINE_MAX + 1];
+		struct note_text note;
+	};
 };
 
 struct timed_record {
@@ -28,6 +33,7 @@ struct timed_record {
 
 enum decoding {
 	DECODED,
+	DECODED_FUNCTION, /* no event */
 	IGNORED,
 	MALFORMED,
 };
@@ -85,8 +91,8 @@ static void take_version(const struct perfdata_mmap2 *record, const char *name,
 		code->layout = layout[0] | layout[1] << 8 | layout[2] << 16;
 }
 
-static enum decoding decode_digest(const struct perfdata_digest *record,
-				   struct decoded_record *decoded)
+static enum decoding decode_old_digest(const struct perfdata_digest *record,
+				       struct decoded_record *decoded)
 {
 	const size_t size = record->header.size;
 	const char *name = record->name;
@@ -118,6 +124,22 @@ static enum decoding decode_args(const char *line, struct decoded_record *decode
 	return DECODED;
 }
 
+static enum decoding decode_note(const struct perfdata_mmap *record, const char *name,
+				 struct decoded_record *decoded)
+{
+	if (starts_with(name, PERFDATA_NAME_ARGS))
+		return decode_args(name + strlen(PERFDATA_NAME_ARGS), decoded);
+	decoded->event.map.offset = record->pgoff;
+	if (note__read_function(name, &decoded->note, &decoded->function))
+		return DECODED_FUNCTION;
+	if (!note__read_digest(name, &decoded->note, &decoded->image))
+		return IGNORED;
+	/* It holds for the whole recording, whenever it was read. */
+	decoded->event = (struct event){.type = EVENT_BINARY, .time = SEED_TIME};
+	decoded->image.kind = kind_of(decoded->image.name, false);
+	return DECODED;
+}
+
 static enum decoding decode_map(const struct reader *reader, const struct perf_event_header *header,
 				const char *name, struct decoded_record *decoded)
 {
@@ -136,10 +158,11 @@ static enum decoding decode_map(const struct reader *reader, const struct perf_e
 		.prot = data ? PROT_READ : PROT_READ | PROT_EXEC,
 		.flags = MAP_PRIVATE,
 	};
-	if (mode > PERF_RECORD_MISC_USER || !event->pid || map->start == map->end)
+	if (mode > PERF_RECORD_MISC_USER || !event->pid || map->start == map->end ||
+	    map->start == SCRIPT_ADDRESSES)
 		return IGNORED;
-	if (map->start == PERFDATA_ARGS_ADDRESS && starts_with(name, PERFDATA_NAME_ARGS))
-		return decode_args(name + strlen(PERFDATA_NAME_ARGS), decoded);
+	if (map->start == PERFDATA_NOTE_ADDRESS)
+		return decode_note(record, name, decoded);
 
 	kind = kind_of(name, event->pid == KERNEL_PID);
 	if (!strcmp(name, PERFDATA_NAME_UNMAPPED) ||
@@ -222,12 +245,12 @@ static enum decoding decode(const struct reader *reader, const struct kept_recor
 
 	memset(event, 0, sizeof(*event));
 	if (type == PERFDATA_RECORD_ID_INDEX)
-		return decode_digest(record, decoded);
+		return decode_old_digest(record, decoded);
 	if (type >= ARRAY_SIZE(record_layouts))
 		return IGNORED;
 	if (type == PERF_RECORD_SAMPLE)
 		return attr_set__decode_sample(&reader->header.attrs, record, kept->position, event,
-					       &(struct sample_totals){0})
+					       &(struct sample_parts){0})
 			       ? DECODED
 			       : MALFORMED;
 	if (!attr_set__decode_trailer(&reader->header.attrs, record, kept->position, event,
@@ -356,14 +379,17 @@ int reader__apply_kept(struct reader *reader, uint64_t until, const struct sampl
 
 		if (decoding == MALFORMED)
 			source__malformed(&reader->source, kept->position);
+		/* A function's addresses are never used again, so its time does not matter. */
+		if (decoding == DECODED_FUNCTION)
+			ret = stored_functions__add(&reader->functions, decoded.event.map.offset,
+						    &decoded.function);
 		if (decoding != DECODED)
 			continue;
-		/* Its addresses are never used again, so its time does not matter. */
 		if (decoded.event.type == EVENT_KSYMBOL &&
 		    is_script_address(decoded.event.ksymbol.address)) {
-			ret = script_symbols__add(&reader->script_symbols,
-						  decoded.event.ksymbol.address,
-						  decoded.event.ksymbol.name, decoded.name_size);
+			ret = stored_functions__add_symbol(
+				&reader->functions, decoded.event.ksymbol.address,
+				decoded.event.ksymbol.name, decoded.name_size);
 			continue;
 		}
 		reader->latest = MAX(reader->latest, timed.time);

@@ -18,7 +18,7 @@ struct reader {
 	struct model *model;
 	struct image_set images;
 	struct table cgroups; /* from id to path */
-	struct table script_symbols;
+	struct stored_functions functions;
 	uint64_t last_map, latest; /* the times of the latest mapping, and of the latest record */
 	uint64_t changes; /* applied since the model last forgot */
 
@@ -30,9 +30,15 @@ struct reader {
 	atomic_uint_least64_t first_bad_sample;
 };
 
+/* What a decoded sample points into, besides its record. */
+struct sample_room {
+	struct sample_parts parts;
+	struct stack_frame frames[CHAIN_FRAMES_MAX];
+};
+
 /* False if the sample is malformed, which reader__check() will then say. */
 bool reader__decode_sample(struct reader *reader, const struct perf_event_header *record,
-			   uint64_t position, struct event *event);
+			   uint64_t position, struct event *event, struct sample_room *room);
 
 /* Where one pass over samples sends them. */
 struct sample_target {

@@ -12,7 +12,6 @@
 #include "base/macros.h"
 #include "event/generic.h"
 #include "formats/perfdata/read/read_state.h"
-#include "formats/perfdata/script_symbols.h"
 
 static int index_records(struct reader *reader, int dir_fd, struct error *err)
 {
@@ -83,8 +82,8 @@ static bool reaches_stack_limit(const struct reader *reader, const struct sample
 		reader->summary.attrs[sample->attr]->attr.sample_max_stack ?: PERF_MAX_STACK_DEPTH;
 
 	if (reader->summary.marks_loss)
-		return MAX(sample->kernel_depth, sample->user_depth) == limit;
-	return sample->kernel_depth + sample->user_depth == limit;
+		return MAX(sample->kernel_depth, sample->depth - sample->kernel_depth) == limit;
+	return sample->depth == limit;
 }
 
 static inline void add_moment(const struct reader *reader, struct event *event)
@@ -123,13 +122,14 @@ static void order_ids(const struct reader *reader, struct event *event)
 	}
 }
 
-static inline bool decode_sample(struct reader *reader, const struct perf_event_header *record,
-				 uint64_t position, struct event *event,
-				 struct sample_totals *totals)
+bool reader__decode_sample(struct reader *reader, const struct perf_event_header *record,
+			   uint64_t position, struct event *event, struct sample_room *room)
 {
 	uint_least64_t first = UINT64_MAX;
 
-	if (attr_set__decode_sample(&reader->header.attrs, record, position, event, totals)) {
+	if (attr_set__decode_sample(&reader->header.attrs, record, position, event, &room->parts)) {
+		stored_chain__decode(&room->parts.chain, &reader->functions, &event->sample,
+				     room->frames);
 		if (!event->sample.chain_end && reaches_stack_limit(reader, &event->sample))
 			event->sample.chain_end = CHAIN_DEPTH_LIMIT;
 		if (reader_attr__has_raw_waits(reader->summary.attrs[event->sample.attr]))
@@ -144,28 +144,17 @@ static inline bool decode_sample(struct reader *reader, const struct perf_event_
 	return false;
 }
 
-static __attribute__((noinline)) int emit_mixed(const struct reader *reader, struct event *event,
-						const struct sample_target *target)
-{
-	struct split_chain room;
-
-	script_symbols__split(&reader->script_symbols, &event->sample, &room);
-	return target->emit(target->context, event);
-}
-
 int reader__emit_sample(struct reader *reader, const struct perf_event_header *record,
 			uint64_t position, const struct sample_target *target)
 {
-	struct sample_totals totals;
+	struct sample_room room;
 	struct event event;
 
-	if (!decode_sample(reader, record, position, &event, &totals))
+	if (!reader__decode_sample(reader, record, position, &event, &room))
 		return 0;
-	if (event.sample.mixed_size && !totals.count)
-		return emit_mixed(reader, &event, target);
-	if (!totals.count)
+	if (!room.parts.totals.count)
 		return target->emit(target->context, &event);
-	return counters__emit(target->counters, &reader->header.attrs, &totals, &event,
+	return counters__emit(target->counters, &reader->header.attrs, &room.parts.totals, &event,
 			      target->emit, target->context);
 }
 
@@ -332,7 +321,7 @@ void reader__free(struct reader *reader)
 	if (!reader)
 		return;
 	table__free_all(&reader->cgroups);
-	table__free_all(&reader->script_symbols);
+	stored_functions__release(&reader->functions);
 	model__free(reader->model);
 	image_set__release(&reader->images);
 	for (size_t i = 0; reader->totals_before && i < reader->index.chunks.count; i++)
@@ -371,12 +360,6 @@ void reader__progress(const struct reader *reader, uint64_t done, uint64_t total
 size_t reader__chunk_count(const struct reader *reader)
 {
 	return reader->summary.streamed ? 1 : reader->index.chunks.count;
-}
-
-bool reader__decode_sample(struct reader *reader, const struct perf_event_header *record,
-			   uint64_t position, struct event *event)
-{
-	return decode_sample(reader, record, position, event, &(struct sample_totals){0});
 }
 
 int reader__samples(struct reader *reader, size_t chunk, struct buffer *scratch, event_fn emit,

@@ -1,0 +1,99 @@
+#include "runtime/python/python_binary.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/macros.h"
+#include "base/strings.h"
+#include "bpf/runtime/python/python_messages.h"
+#include "runtime/probe.h"
+
+#define LOOP_NAME "_PyEval_EvalFrameDefault"
+#define HANDLER_PREFIX "_TAIL_CALL_"
+#define LOOP_RANGES_MAX 1024
+
+struct python_probe {
+	struct python_binary *python;
+	const struct elf_file *file;
+};
+
+/* Py_Version, which is there from 3.11, holds the minor version in its third byte. */
+static unsigned int read_minor(const struct elf_file *file, uint64_t address)
+{
+	uint8_t minor = 0;
+
+	probe__read(file, address + 2, &minor, 1);
+	return minor;
+}
+
+static int note_loop(void *context, const char *name, const GElf_Sym *symbol)
+{
+	struct python_binary *python = ((struct python_probe *)context)->python;
+	struct loop_range range = {symbol->st_value, symbol->st_value + symbol->st_size,
+				   starts_with(name, HANDLER_PREFIX)};
+
+	if (GELF_ST_TYPE(symbol->st_info) != STT_FUNC || python->loop.count == LOOP_RANGES_MAX ||
+	    !(range.is_handler || starts_with(name, LOOP_NAME)))
+		return 0;
+	return array__push(&python->loop, range);
+}
+
+static int note_export(void *context, const char *name, const GElf_Sym *symbol)
+{
+	const struct python_probe *probe = context;
+	struct python_binary *python = probe->python;
+
+	if (!strcmp(name, "PyCode_Type"))
+		python->code_type = symbol->st_value;
+	else if (!strcmp(name, "PyUnicode_Type"))
+		python->string_type = symbol->st_value;
+	else if (!strcmp(name, "_Py_DecRefShared"))
+		python->free_threaded = true;
+	else if (!strcmp(name, "Py_Version"))
+		python->minor = MAX(python->minor, read_minor(probe->file, symbol->st_value));
+	/* The older versions are known by a function that each added. */
+	else if (!strcmp(name, "Py_NewRef"))
+		python->minor = MAX(python->minor, 10);
+	else if (!strcmp(name, "PyFrame_GetCode"))
+		python->minor = MAX(python->minor, 9);
+	return note_loop(context, name, symbol);
+}
+
+int python_binary__probe(const struct build_files *files, struct runtime_build *build)
+{
+	struct python_binary *python = build->data = calloc(1, sizeof(*python));
+	struct python_probe probe = {python, &files->main};
+	int ret = python ? probe__symbols(&files->main, SHT_DYNSYM, note_export, &probe) : -ENOMEM;
+
+	if (ret)
+		return ret;
+	if (python->minor < PYTHON_OLDEST || python->minor > PYTHON_NEWEST || python->free_threaded)
+		snprintf(
+			build->refusal, sizeof(build->refusal),
+			"runs %s, so it gets native stacks only; Python frames need CPython 3.%d to 3.%d with the GIL",
+			python->free_threaded		? "a free-threaded Python"
+			: python->minor < PYTHON_OLDEST ? "an older Python"
+							: "a newer Python",
+			PYTHON_OLDEST, PYTHON_NEWEST);
+	return probe__symbols(files->debug.elf ? &files->debug : &files->main, SHT_SYMTAB,
+			      note_loop, &probe);
+}
+
+void python_binary__free(void *binary)
+{
+	free(((struct python_binary *)binary)->loop.items);
+	free(binary);
+}
+
+const struct loop_range *mapped_python__loop_at(const struct mapped_python *python,
+						uint64_t address)
+{
+	const struct python_binary *binary = python->binary;
+
+	address += python->bias;
+	for (size_t i = 0; i < binary->loop.count; i++)
+		if (address >= binary->loop.items[i].start && address < binary->loop.items[i].end)
+			return &binary->loop.items[i];
+	return NULL;
+}
