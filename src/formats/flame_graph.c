@@ -37,6 +37,7 @@ struct picture {
 	const struct call_tree *tree;
 	struct printer *printer;
 	bool has_waits;
+	bool has_language[LANGUAGES];
 	double scale; /* pixels for a unit of weight */
 	struct buffer text, json;
 };
@@ -109,28 +110,57 @@ static int legend_width(const char *text)
 	return 30 + 7 * (int)strlen(text);
 }
 
+#define LEGEND_MAX (7 + LANGUAGES)
+
+/* Each is a class and its text. Returns how many there are. */
+static size_t list_kinds(const struct picture *picture, const char *kinds[LEGEND_MAX][2])
+{
+	static const char *const of_code[][2] = {
+		{"user", "user"}, {"inlined", "inlined"}, {"kernel", "kernel"}, {"jit", "JIT"}};
+	static const char *const others[][2] = {
+		{"unknown", "unknown"}, {"user waiting", "waiting"}, {"runnable", "runnable"}};
+	size_t count = ARRAY_SIZE(of_code);
+
+	memcpy(kinds, of_code, sizeof(of_code));
+	for (int i = 0; i < LANGUAGES; i++) {
+		kinds[count][0] = languages[i].key;
+		kinds[count][1] = languages[i].title;
+		count += picture->has_language[i];
+	}
+	memcpy(kinds + count, others, sizeof(others));
+	return count + (picture->has_waits ? ARRAY_SIZE(others) : 1);
+}
+
+static void put_style(const struct picture *picture)
+{
+	struct buffer *out = &picture->printer->text;
+
+	buffer__puts(out, "<style><![CDATA[\n");
+	for (int i = 0; i < LANGUAGES; i++)
+		if (picture->has_language[i])
+			buffer__printf(
+				out,
+				".%1$s rect { fill: hsl(%2$d, 52%%, 80%%); }\n"
+				".%1$s.s0 rect, .%1$s.s3 rect { fill: hsl(%2$d, 54%%, 86%%); }\n",
+				languages[i].key, languages[i].hue);
+	buffer__printf(out, "%s]]></style>\n", flame_graph_style);
+}
+
 static void put_legend(const struct picture *picture)
 {
-	static const char *const of_code[][2] = {{"user", "user"},
-						 {"inlined", "inlined"},
-						 {"kernel", "kernel"},
-						 {"jit", "JIT"},
-						 {"python", "Python"},
-						 {"unknown", "unknown"},
-						 {"user waiting", "waiting"},
-						 {"runnable", "runnable"}};
 	static const char *const of_changes[][2] = {{"new", "new"},
 						    {"grew c1", "grew"},
 						    {"noise", "within noise"},
 						    {"shrank c1", "shrank"},
 						    {"vanished", "vanished"}};
-	const char *const(*kinds)[2] = picture->graph->changes ? of_changes : of_code;
-	const size_t count = picture->graph->changes
-				     ? ARRAY_SIZE(of_changes)
-				     : ARRAY_SIZE(of_code) - (picture->has_waits ? 0 : 2);
+	const char *kinds[LEGEND_MAX][2];
+	const size_t count =
+		picture->graph->changes ? ARRAY_SIZE(of_changes) : list_kinds(picture, kinds);
 	struct buffer *out = &picture->printer->text;
 	int x = -8;
 
+	if (picture->graph->changes)
+		memcpy(kinds, of_changes, sizeof(of_changes));
 	for (size_t i = 0; i < count; i++)
 		x -= legend_width(kinds[i][1]);
 	buffer__puts(out, "<svg x=\"100%\" y=\"43\" overflow=\"visible\">\n");
@@ -335,10 +365,9 @@ static int put_document(struct picture *picture)
 		       WIDTH, HEADER + rows * ROW + MARGIN);
 	escape__text(&picture->text, picture->graph->title);
 	put_xml(out, &picture->text);
-	buffer__printf(out,
-		       "</title>\n<style><![CDATA[\n%s]]></style>\n"
-		       "<rect class=\"paper\" width=\"100%%\" height=\"100%%\"/>\n",
-		       flame_graph_style);
+	buffer__puts(out, "</title>\n");
+	put_style(picture);
+	buffer__puts(out, "<rect class=\"paper\" width=\"100%\" height=\"100%\"/>\n");
 	ret = put_boxes(picture);
 	put_header(picture);
 	if (!ret)
@@ -354,6 +383,11 @@ int flame_graph__write(const struct flame_graph *graph, struct printer *printer)
 
 	for (size_t i = 0; i < graph->tree.calls.count; i++)
 		picture.has_waits |= is_mostly_waiting(&graph->tree.calls.items[i]);
+	for (size_t i = 0; i < graph->tree.functions.count; i++) {
+		const struct frame *frame = graph->tree.functions.firsts[i];
+
+		picture.has_language[frame->language] |= frame->kind == FRAME_SCRIPT;
+	}
 	picture.scale = (WIDTH - 2 * MARGIN) / (double)MAX(graph->tree.weight, 1);
 	ret = put_document(&picture);
 	buffer__release(&picture.text);
