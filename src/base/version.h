@@ -1,4 +1,4 @@
 /* The release. The Makefile and the packages read it from here. */
 #pragma once
 
-#define SYNTHTRACE_VERSION "0.1.0"
+#define SYNTHTRACE_VERSION "0.2.0"
