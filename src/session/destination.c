@@ -228,9 +228,11 @@ static int save_recent_past(struct destination *d, struct error *err)
 	int ret, fd = output_file__stage(d->file, err);
 	struct sink *writer = fd < 0 ? NULL : new_writer(d, fd, err);
 
-	ret = writer ? flight_recorder__replay(&d->flight, d->reached, writer, room_on_disk(d, fd),
-					       err)
-		     : err->code;
+	if (!writer) {
+		output_file__discard(d->file);
+		return err->code;
+	}
+	ret = flight_recorder__replay(&d->flight, d->reached, writer, room_on_disk(d, fd), err);
 	ret = ret ?: sink__finish(writer, err);
 	ret = ret ?: output_file__rotate_last(d->file, d->config->switch_keep, err);
 	if (ret) {

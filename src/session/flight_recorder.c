@@ -11,6 +11,8 @@
 
 /* A segment takes this share of the time or of the memory, so dropping one loses little. */
 #define SEGMENTS 3
+/* A segment lasts at least this long for each event of its state, to keep the copying cheap. */
+#define NS_PER_STATE_EVENT 20000
 /* For each event, the allocator's header, and its place in an array that grows by doubling. */
 #define EVENT_OVERHEAD (3 * sizeof(void *))
 /* Samples hold their version of the mappings, and a change copies a path of that tree. */
@@ -123,11 +125,12 @@ bool flight_recorder__wants_segment(const struct flight_recorder *flight, uint64
 {
 	const struct flight_segment *segment = newest(flight);
 
-	return now >= segment->began + flight->keep_ns / SEGMENTS ||
+	return now >= segment->began + MAX(flight->keep_ns / SEGMENTS,
+					   segment->state_events * NS_PER_STATE_EVENT) ||
 	       segment->bytes - segment->state_bytes >= flight->size_limit / (SEGMENTS + 1);
 }
 
-/* Segments end only between batches, so a recorder that was held up has longer ones. */
+/* Segments are longer where the state is large, or the recorder was held up. */
 uint64_t flight_recorder__start(const struct flight_recorder *flight, uint64_t now)
 {
 	uint64_t longest = flight->keep_ns + flight->keep_ns / SEGMENTS;
