@@ -6,6 +6,7 @@
 #include "base/escape.h"
 #include "base/macros.h"
 #include "base/strings.h"
+#include "elf/aliases.h"
 #include "formats/report.h"
 #include "formats/source_file.h"
 
@@ -164,6 +165,10 @@ static void print_heading(const struct listing *listing, const struct source_fil
 	}
 	buffer__puts(out, " in ");
 	frame__describe_file(frame, out);
+	if (frame->raw_name && strstr(frame->raw_name, SHARED_NAMES_SEPARATOR))
+		buffer__puts(
+			out,
+			"\nSeveral functions share this code. The lines are those of any one.");
 	if (!frame->line)
 		buffer__puts(out, "\nThe debug information has no line for this code.");
 	else if (source->problem)

@@ -6,6 +6,7 @@
 #include "base/escape.h"
 #include "base/hash.h"
 #include "base/macros.h"
+#include "symbols/symbolizer.h"
 
 const char *profile_key__name(enum profile_key key)
 {
@@ -106,7 +107,9 @@ int frame__compare(const struct frame *a, const struct frame *b)
 bool frame__is_called(const struct frame *frame, const char *name)
 {
 	return frame->kind != FRAME_ROOT &&
-	       (!strcmp(frame->name, name) || !strcmp(frame__distinct_name(frame), name));
+	       (!strcmp(frame->name, name) || !strcmp(frame__distinct_name(frame), name) ||
+		(frame->kind != FRAME_SCRIPT && frame->raw_name &&
+		 symbol__is_shared_by(frame->raw_name, name)));
 }
 
 void frame__label(const struct frame *frame, struct buffer *out)

@@ -91,7 +91,7 @@ int frame__compare_functions(const struct frame *a, const struct frame *b);
 int frame__compare_lines(const struct frame *a, const struct frame *b);
 int frame__compare_binaries(const struct frame *a, const struct frame *b);
 
-/* Whether it is code with this name or label. */
+/* Whether it is code with this name or label, or code that such a function shares. */
 bool frame__is_called(const struct frame *frame, const char *name);
 
 static inline const char *frame__distinct_name(const struct frame *frame)

@@ -24,6 +24,7 @@ extern "C" __attribute__((weak)) void __cxa_pure_virtual()
 namespace
 {
 constexpr size_t ARENA_SIZE = 4 << 20, ALIGNMENT = 16;
+constexpr int DEPTH_MAX = 512;
 
 struct arena {
 	char *next, *end;
@@ -99,11 +100,34 @@ struct node_allocator {
 	}
 };
 
+/* Each recursion of the grammar passes through one of these, and LLVM sets it no limit. */
+#define LIMIT_DEPTH(rule)                                                                   \
+	template <typename... Args> Node *rule(Args... args)                                \
+	{                                                                                   \
+		ScopedOverride<int> nested(depth, depth + 1);                               \
+                                                                                            \
+		return depth < DEPTH_MAX ? AbstractManglingParser::rule(args...) : nullptr; \
+	}
+
+struct bounded_parser : AbstractManglingParser<bounded_parser, node_allocator> {
+	using AbstractManglingParser::AbstractManglingParser;
+	int depth = 0;
+
+	LIMIT_DEPTH(parseEncoding)
+	LIMIT_DEPTH(parseName)
+	LIMIT_DEPTH(parseType)
+	LIMIT_DEPTH(parseQualifiedType)
+	LIMIT_DEPTH(parseTemplateArg)
+	LIMIT_DEPTH(parseTemplateParamDecl)
+	LIMIT_DEPTH(parseExpr)
+	LIMIT_DEPTH(parseBracedExpr)
+};
+
 /* As libiberty does, this leaves out the return type, and calls a suffix a clone. */
 bool print(const char *mangled, bool in_full, struct buffer *text)
 {
 	const char *suffix = strchrnul(mangled, '.');
-	ManglingParser<node_allocator> parser(mangled, suffix);
+	bounded_parser parser(mangled, suffix);
 	const Node *node = parser.parse(in_full);
 	OutputBuffer out;
 

@@ -64,6 +64,8 @@ static uint32_t choose_alias(struct symtab *symtab, uint32_t first, uint64_t end
 			shared->failed = true;
 			return first;
 		}
+	if (aliases->count < 2)
+		return aliases->count ? aliases->items->number : first;
 	count = aliases__choose(aliases->items, aliases->count);
 	/* Only a corrupt file, whose symbols overlap in their names, gets past this. */
 	if (count > 1 && shared->size < SHARED_NAMES_RATIO * symtab->names.size) {
@@ -72,7 +74,7 @@ static uint32_t choose_alias(struct symtab *symtab, uint32_t first, uint64_t end
 		aliases__join(aliases->items, MIN(count, SHARERS_MAX), shared);
 		buffer__zeros(shared, 1);
 	}
-	return count ? aliases->items->number : first;
+	return aliases->items->number;
 }
 
 /* Ends the open symbols that end by @address. Each hands over to the one around it, if any. */

@@ -124,6 +124,14 @@ def test_aliases_have_one_name_and_shared_code_has_all(names, shown):
     assert leaves(at_one_address(*names)) == {shown: 1}
 
 
+@pytest.mark.parametrize("name, found", [("fa", True), ("ns::last", True), ("ns::last(int)", True),
+                                         ("f", False), ("2 more", False)])
+def test_callers_finds_shared_code_by_any_of_its_names(name, found):
+    path = at_one_address("fa", "fb", "fc", "fd", "_ZN2ns4lastEi")
+    shown = synthtrace("report", "-i", path, "--callers", name, status=int(not found)).stdout
+    assert ("100.00%" in shown) == found
+
+
 @pytest.mark.parametrize("flags", ["-O2", "-O1 -ffunction-sections -fuse-ld=lld -Wl,--icf=all"])
 def test_functions_that_were_folded_are_all_named(flags):
     need_program("ld.lld")
@@ -131,9 +139,10 @@ def test_functions_that_were_folded_are_all_named(flags):
     source = "volatile long sum;" + "".join(
         f"static __attribute__((noinline)) void {name}(long n) {{ while (n--) sum += n; }}"
         for name in names) + "void all(long n) {" + "".join(f"{name}(n);" for name in names) + "}"
-    library = Binary(build(source, flags=flags.split(), suffix=".c"), BASE)
+    library = Binary(build(source, flags=["-g", *flags.split()], suffix=".c"), BASE)
     assert len({library.symbols[name] for name in names}) == 1
     assert name_in(library, "checksum") == "audit | verify | checksum"
+    assert "share this code" in synthtrace("annotate", "-i", "script.file", "checksum").stdout
 
 
 @pytest.mark.parametrize("stripped", [False, True])

@@ -116,9 +116,9 @@ static void a_name_that_doubles_at_each_step_stays_mangled(void **state)
 
 static void a_name_that_nests_without_end_stays_mangled(void **state)
 {
-	static const char *const steps[] = {"P", "1aI", "J", "Xad"};
+	static const char *const steps[] = {"P", "1aI", "J", "Xad", "U1a", "Tp", "LZ1fI"};
 
-	for (size_t step = 0; step < 4; step++) {
+	for (size_t step = 0; step < sizeof(steps) / sizeof(*steps); step++) {
 		struct buffer name = {0};
 
 		buffer__puts(&name, "_Z1fI");
