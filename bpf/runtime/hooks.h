@@ -1,6 +1,7 @@
 /* Has a runtime add to a sample what the recorder could not read later. */
 #pragma once
 
+#include "bpf/runtime/java/java_counters.h"
 #include "bpf/runtime/python/python_stack.h"
 
 /* The loader makes it with the first hook of a runtime. */
@@ -30,4 +31,5 @@ struct {
 static __always_inline void add_blob(struct sample_message *sample, __u64 at)
 {
 	TRY_HOOK(PYTHON, add_python_stack)
+	TRY_HOOK(JAVA, add_java_counters)
 }

@@ -11,6 +11,8 @@ static const struct {
 	[CHAIN_MAPS_UNCERTAIN] = {"maps_uncertain", "the maps were uncertain"},
 	[CHAIN_DEPTH_LIMIT] = {"depth_limit", "the limit on depth"},
 	[CHAIN_RECORDER_BEHIND] = {"recorder_behind", "the recorder was behind"},
+	[CHAIN_CODE_CHANGED] = {"code_changed", "the runtime freed the code before it was read"},
+	[CHAIN_FRAMES_ON_HEAP] = {"frames_on_heap", "a virtual thread had its callers in the heap"},
 };
 
 const char *chain_end__key(enum chain_end end)

@@ -10,7 +10,8 @@
  */
 /* clang-format off */
 #define FOR_EACH_LANGUAGE(row) \
-	row(PYTHON, python, "Python", 265, 1)
+	row(PYTHON, python, "Python", 265, 1) \
+	row(JAVA, java, "Java", 150, 0)
 /* clang-format on */
 
 enum language {

@@ -78,6 +78,10 @@ struct runtime_sample {
 const struct script_function *runtime_sample__function(struct runtime_sample *sample,
 						       const struct script_function_info *info);
 
+/* The same, outside a sample. */
+const struct script_function *runtime_process__function(struct runtime_process *process,
+							const struct script_function_info *info);
+
 /* Adds the next frame outwards. Its function may be NULL after a failure. */
 void runtime_sample__add(struct runtime_sample *sample, struct placed_frame frame);
 

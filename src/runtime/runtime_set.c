@@ -329,3 +329,9 @@ const struct script_function *runtime_sample__function(struct runtime_sample *sa
 		sample->error = -ENOMEM;
 	return function;
 }
+
+const struct script_function *runtime_process__function(struct runtime_process *process,
+							const struct script_function_info *info)
+{
+	return script_function_set__intern(&process->set->functions, info);
+}

@@ -236,8 +236,13 @@ static uint64_t caller_address(const struct stack_walk *walk, const struct unwin
 
 static enum unwind_step offer_step(struct stack_walk *walk, uint32_t index)
 {
-	struct unwind_cursor cursor = {walk->machine,	  &walk->state, walk->ip,
-				       walk->interrupted, index,	walk->mapping};
+	struct unwind_cursor cursor = {walk->machine,
+				       &walk->state,
+				       walk->ip,
+				       walk->interrupted,
+				       index,
+				       walk->mapping,
+				       walk->request->depth_limit};
 	enum unwind_step result;
 
 	walk->state.missed = CHAIN_NO_UNWIND_INFO;

@@ -25,6 +25,7 @@ struct unwind_cursor {
 	bool interrupted; /* at ->ip, which is then no return address */
 	uint32_t index; /* in the chain */
 	const struct mapping *mapping; /* of the code */
+	uint32_t depth_limit;
 };
 
 enum unwind_step {

@@ -349,12 +349,12 @@ def test_java(recipe):
     run(need_program("javac"), "-J-XX:TieredStopAtLevel=1", "Hot.java")
     java = [need_program("java"), "-XX:+PreserveFramePointer", "-XX:-Inline"]
     if recipe == "at-exit":
-        synthtrace("-o", "perf.data", "--", *java, "-XX:+UnlockDiagnosticVMOptions",
+        synthtrace("-o", "perf.data", "--no-java", "--", *java, "-XX:+UnlockDiagnosticVMOptions",
                    "-XX:+DumpPerfMapAtExit", "Hot", input="\n\n")
         forget_files()
     else:
         process, pid = start(*java, "Hot")
-        with Recording("-p", pid):
+        with Recording("-p", pid, "--no-java"):
             tell(process)
             read_line(process)
         assert f"run `jcmd {pid} Compiler.perfmap`" in report("perf.data").stderr

@@ -1,0 +1,14 @@
+/* What the next few instructions of HotSpot's code do to the stack pointer, up to a call or a jump.
+ */
+#pragma once
+
+#include "event/chain.h"
+
+/* Both distances are from the stack pointer as it is now. */
+struct stack_moves {
+	int64_t last, highest;
+	bool saves_frame_pointer;
+};
+
+/* A @prologue ends where @code does. Its jumps only leave it when a check fails. */
+struct stack_moves stack_moves__find(const struct stack_region *code, bool is_arm64, bool prologue);
