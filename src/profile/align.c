@@ -224,7 +224,10 @@ static int number_frame(struct aligner *aligner, const struct frame *frame)
 {
 	const struct binary_pair *binary = binary_pairs__find(aligner->pairs, frame->file);
 	const struct frame *named = named_frame(aligner, frame);
-	struct frame aligned = {.name = FRAME_NAME_UNKNOWN, .kind = frame->kind};
+	struct frame aligned = {.name = FRAME_NAME_UNKNOWN,
+				.kind = frame->kind,
+				.language = frame->language,
+				.signature = frame->signature};
 	const struct aligned_name *name;
 	enum side without_symbols;
 

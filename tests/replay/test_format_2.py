@@ -47,3 +47,8 @@ def test_python_frames_keep_their_paths_and_lines():
                       "--top", "0").stdout
     for line in 6, 12, 16:
         assert f"app.py:{line}" in rows
+
+
+def test_python_recordings_can_be_compared():
+    table = synthtrace("diff", FOLDER / "python.data", FOLDER / "python-pipe.data", "--top", 0)
+    assert "<module>" in table.stdout
