@@ -12,7 +12,8 @@ from tools.guest import debian
 
 SUPPORTED = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14"]
 PACKAGES = {**{f"python-{version}": f"python={version}" for version in ["3.8", *SUPPORTED]},
-            "python-3.14t": "python-freethreading=3.14", "py-spy": "py-spy"}
+            "python-3.14t": "python-freethreading=3.14", "py-spy": "py-spy",
+            "python-3.10-greenlet": "python=3.10 greenlet"}
 # Some seconds of pure Python, which every machine that runs the tests has.
 REAL_PROGRAM = ["/usr/bin/python3", "-m", "flake8", "--isolated", "--exit-zero", "-qq", "-j1",
                 *(str(path) for package in ("email", "asyncio", "unittest", "xml")
@@ -37,7 +38,7 @@ def fetch(folder: str) -> bool:
     if not (root / "bin").exists() and shutil.which("micromamba"):
         print(f"fetching {PACKAGES[folder]} from conda-forge into {root}", file=sys.stderr)
         subprocess.run(["micromamba", "create", "-qy", "-p", str(root), "--override-channels",
-                        "-c", "conda-forge", PACKAGES[folder]], check=True)
+                        "-c", "conda-forge", *PACKAGES[folder].split()], check=True)
     return (root / "bin").exists()
 
 

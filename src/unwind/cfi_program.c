@@ -158,6 +158,31 @@ static bool run(struct cfi_machine *m, struct byte_reader instructions, uint64_t
 	return !m->in.failed;
 }
 
+/* Whether the next change puts a whole frame, by arm64's frame pointer, in place of none. */
+static bool is_described_late(const struct cfi_machine *m)
+{
+	struct byte_reader next = m->in;
+
+	return m->row.cfa.kind == RULE_REGISTER && m->row.cfa.base == ARM64_SP &&
+	       !m->row.cfa.offset && byte_reader__byte(&next) == DW_CFA_def_cfa &&
+	       byte_reader__byte(&next) == ARM64_FP;
+}
+
+/* glibc's lazy binding on arm64 leaves out the part of its frame that the PLT has pushed. */
+static void enclose_return_address(struct cfi_row *row)
+{
+	struct unwind_rule link = row->registers[ARM64_LR];
+
+	if (row->cfa.kind != RULE_REGISTER || row->cfa.base != ARM64_SP ||
+	    link.kind != RULE_SAVED || link.offset != 8)
+		return;
+	row->cfa = with_offset(RULE_REGISTER, ARM64_SP, (uint64_t)row->cfa.offset + 16);
+	for (size_t i = 0; i < DWARF_REGISTERS; i++)
+		if (row->registers[i].kind == RULE_SAVED)
+			row->registers[i] =
+				with_offset(RULE_SAVED, 0, (uint64_t)row->registers[i].offset - 16);
+}
+
 static void run_function(const struct cfi *cfi, const struct cfi_common *common,
 			 struct byte_reader instructions, uint64_t offset,
 			 struct unwind_rules *rules)
@@ -177,6 +202,9 @@ static void run_function(const struct cfi *cfi, const struct cfi_common *common,
 		rules->layout = LAYOUT_ROOT;
 		return;
 	}
+	if (!common->signal)
+		enclose_return_address(&m.row);
+	rules->late = offset && is_described_late(&m);
 	unwind_rules__begin(rules, common->return_register, 0, 0);
 	rules->cfa = m.row.cfa;
 	rules->signal = common->signal;

@@ -22,3 +22,9 @@ void infer__x86_64(const struct machine_code *code, size_t offset, bool interrup
 		   struct unwind_rules *rules);
 void infer__arm64(const struct machine_code *code, size_t offset, bool interrupted,
 		  struct unwind_rules *rules);
+
+/*
+ * Corrects a table's @rules for an interrupted instruction, with which @code begins. clang 14 and
+ * older describe only a function's body, and not how its frame is made and taken down.
+ */
+void infer__correct_arm64(const struct machine_code *code, struct unwind_rules *rules);

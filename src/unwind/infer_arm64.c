@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "elf/byte_reader.h"
 #include "unwind/code_path.h"
 
@@ -7,6 +9,7 @@
 #define SVC_0 0xd4000001
 #define BR_X16 0xd61f0200
 #define BR_X17 0xd61f0220
+#define PUSH_X16_X30 0xa9bf7bf0
 #define PRESERVED 0x3ff80000 /* x19 to x29 */
 
 static uint32_t instruction_at(const struct machine_code *code, size_t offset)
@@ -128,8 +131,11 @@ static int64_t branch_of(uint32_t instruction, bool *conditional)
 }
 
 /* The register through which it returns or makes a tail call, or -1. */
-static int way_back(uint32_t instruction)
+static int way_back(uint32_t instruction, bool has_table)
 {
+	/* In a compiler's code, a jump may well stay within the function. */
+	if (has_table && (instruction & 0xfffff000) != 0xd65f0000)
+		return -1;
 	if ((instruction & 0xfffffc1f) == 0xd65f0000)
 		return general(instruction >> 5);
 	if ((instruction & 0xfffff000) == 0xd65f0000 || instruction == BR_X16 ||
@@ -143,49 +149,58 @@ static bool describe(const struct code_path *path, struct path_value address,
 {
 	struct path_value sp = path->registers[ARM64_SP];
 
-	if (address.base == ARM64_FP && address.loads == 1 && address.slots[0] == 8) {
-		rules->layout = LAYOUT_FRAME_POINTER;
-		return true;
-	}
 	/* A stack that comes as an argument is that of another coroutine. */
 	if (sp.base <= 1 || (path_value__is_from(sp, ARM64_SP) && sp.offset < 0))
 		return false;
 	if (code_path__describe(path, ARM64_LR, PRESERVED, rules) &&
 	    code_path__restore(path, ARM64_LR, address, rules))
 		return true;
-	rules->layout = LAYOUT_UNKNOWN;
+	/* V8 pops a number of arguments that only running it would tell, but has a frame record. */
+	rules->layout = address.base == ARM64_FP && address.loads == 1 && address.slots[0] == 8
+				? LAYOUT_FRAME_POINTER
+				: LAYOUT_UNKNOWN;
 	rules->count = 0;
-	return false;
+	return rules->layout;
 }
 
+struct arm64_signs {
+	bool has_table;
+	/* What the search has passed while the link register still held its first value. */
+	bool prologue, call, jump;
+};
+
 /* Whether the path has told what the frame is. */
-static bool follow(struct path_search *search, struct code_path *path, struct unwind_rules *rules)
+static bool follow(struct path_search *search, struct code_path *path, struct arm64_signs *signs,
+		   struct unwind_rules *rules)
 {
 	while (path_search__step(search)) {
 		uint32_t instruction = instruction_at(search->code, path->at);
-		struct path_value link = path->registers[ARM64_LR];
+		bool linked = path_value__is_from(path->registers[ARM64_LR], ARM64_LR);
+		bool calls = (instruction & 0xfc000000) == 0x94000000 ||
+			     (instruction & 0xfffffc1f) == 0xd63f0000; /* bl, blr */
 		bool conditional;
 		int64_t distance = branch_of(instruction, &conditional);
-		int back = way_back(instruction);
+		int back = way_back(instruction, signs->has_table);
 
 		path->at += 4;
+		/* The first entry of a PLT pushes two words for the loader, which pops them. */
+		if (instruction == BR_X17 && back >= 0 &&
+		    instruction_at(search->code, path->at - 20) == PUSH_X16_X30)
+			code_path__move(path, ARM64_SP, ARM64_SP, 16);
 		if (back >= 0)
 			return describe(path, path->registers[back], rules);
-		/* add x29, sp: a prologue, whose second half does not tell the frame's size. */
-		if ((instruction & 0xff8003ff) == 0x910003fd &&
-		    path_value__is_from(link, ARM64_LR)) {
-			unwind_rules__begin(rules, ARM64_LR, ARM64_SP, 0);
-			rules->registers[rules->count++] =
-				(struct unwind_rule){.kind = RULE_UNDEFINED, .target = ARM64_SP};
-			return true;
-		}
-		if ((instruction & 0xfc000000) == 0x94000000 ||
-		    (instruction & 0xfffffc1f) == 0xd63f0000) /* bl, blr */
+		signs->prologue |=
+			linked && (instruction & 0xff8003ff) == 0x910003fd; /* add x29, sp */
+		signs->call |= linked && calls;
+		signs->jump |= linked && (instruction & 0xfffffc1f) == 0xd61f0000; /* br */
+		if (calls) {
 			code_path__forget(path, ARM64_LR);
-		else if (!instruction || (instruction & 0xfe000000) == 0xd6000000 ||
-			 (instruction & 0xffe00000) == 0xd4200000) /* an indirect jump, a trap */
+			continue;
+		}
+		if (!instruction || (instruction & 0xfe000000) == 0xd6000000 ||
+		    (instruction & 0xffe00000) == 0xd4200000) /* an indirect jump, a trap */
 			return false;
-		else if (!distance)
+		if (!distance)
 			execute(path, instruction);
 		else if (!path_search__branch(search, path, path->at - 4 + (size_t)distance,
 					      conditional))
@@ -195,17 +210,27 @@ static bool follow(struct path_search *search, struct code_path *path, struct un
 }
 
 static void find_return(const struct machine_code *code, size_t offset, bool interrupted,
-			struct unwind_rules *rules)
+			bool has_table, struct unwind_rules *rules)
 {
 	struct path_search search;
 	struct code_path path;
+	struct arm64_signs signs = {.has_table = has_table};
 
 	path_search__begin(&search, code);
 	code_path__begin(&path, offset, ARM64_SP);
 	if (!interrupted)
 		code_path__forget(&path, ARM64_LR);
-	while (!follow(&search, &path, rules) && path_search__next(&search, &path))
-		continue;
+	do {
+		if (follow(&search, &path, &signs, rules))
+			break;
+	} while (path_search__next(&search, &path));
+	rules->may_lack_frame = signs.jump && !signs.call;
+	/* The second half of a prologue does not tell how large the frame is. */
+	if (signs.prologue && !rules->layout) {
+		unwind_rules__begin(rules, ARM64_LR, ARM64_SP, 0);
+		rules->registers[rules->count++] =
+			(struct unwind_rule){.kind = RULE_UNDEFINED, .target = ARM64_SP};
+	}
 }
 
 void infer__arm64(const struct machine_code *code, size_t offset, bool interrupted,
@@ -220,6 +245,25 @@ void infer__arm64(const struct machine_code *code, size_t offset, bool interrupt
 	} else if (!interrupted && makes_system_call(code, offset, SYS_EXIT)) {
 		rules->layout = LAYOUT_ROOT;
 	} else {
-		find_return(code, offset, interrupted, rules);
+		find_return(code, offset, interrupted, false, rules);
+	}
+}
+
+void infer__correct_arm64(const struct machine_code *code, struct unwind_rules *rules)
+{
+	struct unwind_rules found = {0};
+	bool in_prologue;
+
+	if (rules->layout != LAYOUT_RULES || rules->signal || rules->inferred)
+		return;
+	find_return(code, 0, true, true, &found);
+	in_prologue = found.count && found.registers[0].target == ARM64_SP;
+	if (found.layout == LAYOUT_RULES && (!in_prologue || rules->late)) {
+		rules->cfa = found.cfa;
+		rules->count = found.count;
+		rules->return_register = found.return_register;
+		memcpy(rules->registers, found.registers, found.count * sizeof(*found.registers));
+	} else if (rules->late) {
+		rules->layout = LAYOUT_UNKNOWN;
 	}
 }

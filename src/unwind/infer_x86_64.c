@@ -61,22 +61,27 @@ static struct x86_instruction step(const struct machine_code *code, struct code_
 	return next;
 }
 
-/* The return address is at the path's stack pointer. */
-static bool describe(struct code_path *path, struct unwind_rules *rules)
+/* The path has come to where the return address is on top of the stack. */
+static bool describe(struct code_path *path, bool may_be_popped, struct unwind_rules *rules)
 {
-	struct path_value sp = path->registers[X86_64_SP];
+	struct path_value *sp = &path->registers[X86_64_SP], address;
 
+	pop(path, X86_64_IP);
+	address = path->registers[X86_64_IP];
+	if (address.base == PATH_UNKNOWN || address.offset || (!address.loads && !may_be_popped))
+		return false;
+	/* It may have been moved on the way, to put arguments under it. */
+	if (address.loads == 1)
+		*sp = (struct path_value){address.base, .offset = address.slots[0] + WORD};
 	/* Past a call that never returns lies the next function, which returns from that level. */
-	if (path_value__is_from(sp, X86_64_SP) &&
-	    (sp.offset < 0 || sp.offset <= path->highest_call))
+	if (address.loads && path_value__is_from(*sp, X86_64_SP) &&
+	    (sp->offset < WORD || sp->offset - WORD <= path->highest_call))
 		return false;
 	/* A stack that comes as an argument is that of another coroutine. */
-	if (sp.base == RDI || sp.base == RSI)
+	if (sp->base == RDI || sp->base == RSI ||
+	    !code_path__describe(path, X86_64_IP, PRESERVED, rules))
 		return false;
-	pop(path, -1);
-	if (!code_path__describe(path, X86_64_IP, PRESERVED, rules))
-		return false;
-	unwind_rules__save(rules, X86_64_IP, -WORD);
+	code_path__restore(path, X86_64_IP, address, rules);
 	return true;
 }
 
@@ -90,6 +95,8 @@ struct x86_search {
 	/* If not 0, it looks this deep into callees for their returns, and follows no tail call. */
 	unsigned int depth;
 	size_t returning; /* the last callee that has one */
+	struct unwind_rules
+		*jump; /* gets the frame at the first indirect jump, unless it is NULL */
 };
 
 static bool find_return(struct x86_search *search, size_t offset, bool interrupted,
@@ -113,6 +120,7 @@ static bool callee_returns(struct x86_search *search, size_t at)
 	path_search__begin(&inner.paths, code);
 	inner.paths.steps = search->paths.steps;
 	inner.depth = search->depth - 1;
+	inner.jump = NULL;
 	if (find_return(&inner, callee, true, &rules))
 		search->returning = callee;
 	search->paths.steps = inner.paths.steps;
@@ -146,6 +154,8 @@ static bool follow(struct x86_search *search, struct code_path *path)
 		case X86_JUMP_THROUGH_GOT:
 			return !search->depth;
 		case X86_JUMP_INDIRECT:
+			if (search->jump && describe(path, false, search->jump))
+				search->jump = NULL;
 			return in_epilogue && may_leave;
 		case X86_STOP:
 			return false;
@@ -185,7 +195,8 @@ static bool find_return(struct x86_search *search, size_t offset, bool interrupt
 	if (!interrupted)
 		note_call(search, &path);
 	do {
-		if (follow(search, &path) && describe(&path, rules))
+		if (follow(search, &path) &&
+		    describe(&path, search->paths.code->keeps_frame_pointers, rules))
 			return true;
 	} while (path_search__next(&search->paths, &path));
 	return false;
@@ -198,7 +209,13 @@ static bool search_to_depth(const struct machine_code *code, size_t offset, bool
 
 	path_search__begin(&search.paths, code);
 	search.depth = depth;
-	return find_return(&search, offset, interrupted, rules);
+	search.jump = code->keeps_frame_pointers ? rules : NULL;
+	if (find_return(&search, offset, interrupted, rules))
+		return true;
+	/* That jump may be a tail call from code that has no frame. Only the stack can tell. */
+	rules->may_lack_frame = code->keeps_frame_pointers && !search.jump;
+	rules->layout = LAYOUT_UNKNOWN;
+	return false;
 }
 
 /* Padding or a prologue after a call says that the call does not return. */

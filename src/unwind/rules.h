@@ -40,7 +40,7 @@ struct unwind_rule {
 enum frame_layout {
 	LAYOUT_UNKNOWN,
 	LAYOUT_RULES, /* the rules below hold */
-	LAYOUT_FRAME_POINTER,
+	LAYOUT_FRAME_POINTER, /* on x86-64, the rules below are for ->may_lack_frame */
 	LAYOUT_ROOT, /* nothing called it */
 	LAYOUT_GO_SWITCH, /* the rules hold once the stack pointer is the goroutine's again */
 };
@@ -53,6 +53,9 @@ struct unwind_rules {
 	bool signal; /* the caller was interrupted, so its address is no return address */
 	bool inferred; /* from the instructions, since no table describes them */
 	bool keeps_frame_pointers; /* all the code around it was seen to, and has no table */
+	bool may_lack_frame; /* it leaves by an indirect jump, which may be a tail call */
+	bool late; /* the table describes the prologue only where it ends, as clang 14's for arm64
+		      do */
 	bool placeholder; /* no code runs there, so it is left out of the chain */
 	bool first_byte, last_byte; /* of its function, as far as that is known */
 	uint32_t into_function; /* how many bytes, or 0 if that is not known */

@@ -33,6 +33,7 @@ static bool recover_cfa(const struct machine *machine, const struct unwind_rules
 			const struct thread_state *state, uint64_t *cfa)
 {
 	uint64_t bound = state->registers[machine->stack_pointer], frame;
+	bool found = !state->sp_lost;
 
 	if (!machine->link_register || rules->cfa.kind != RULE_REGISTER ||
 	    rules->cfa.base != machine->stack_pointer)
@@ -42,10 +43,12 @@ static bool recover_cfa(const struct machine *machine, const struct unwind_rules
 		const struct unwind_rule *rule = &rules->registers[i];
 
 		if (rule->target == machine->frame_pointer && rule->kind == RULE_SAVED &&
-		    thread_state__get(state, machine->frame_pointer, &frame) && frame >= bound)
+		    thread_state__get(state, machine->frame_pointer, &frame) && frame >= bound) {
 			*cfa = frame - (uint64_t)rule->offset;
+			found = true;
+		}
 	}
-	return true;
+	return found;
 }
 
 bool step__by_rules(const struct machine *machine, const struct unwind_table *table,
@@ -87,6 +90,7 @@ bool step__by_rules(const struct machine *machine, const struct unwind_table *ta
 		else
 			state->known &= ~(1ULL << target);
 	}
+	state->sp_lost = !(state->known >> machine->stack_pointer & 1);
 	/* Only a frame that has made no call can still have its return address where it got it. */
 	if (!(changed >> rules->return_register & 1) && !(machine->link_register && interrupted))
 		return false;
@@ -102,6 +106,7 @@ bool step__by_frame_pointer(const struct machine *machine, struct thread_state *
 	    !thread_state__load(state, frame + machine->word_size, ip))
 		return false;
 	state->known = 0;
+	state->sp_lost = false;
 	thread_state__set(state, machine->frame_pointer, outer);
 	thread_state__set(state, machine->stack_pointer, frame + 2ULL * machine->word_size);
 	/* There it is only a lower bound. */

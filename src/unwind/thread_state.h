@@ -10,6 +10,7 @@
 struct thread_state {
 	uint64_t registers[DWARF_REGISTERS];
 	uint64_t known; /* a bit for each */
+	bool sp_lost; /* it is not known, and its lower bound is not likely to be exact */
 	unsigned int word_size;
 	const struct stack_copy *stack;
 	struct stack_region region; /* that served the last load */

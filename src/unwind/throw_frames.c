@@ -26,8 +26,7 @@ static bool saves_result_register(const struct cfi *cfi, const struct cfi_entry 
 	/* Running every function's table would take too long. */
 	byte_reader__take(&in, RECORD_HEAD - 4);
 	in = byte_reader__take(&in, size + 4 - RECORD_HEAD);
-	if (in.failed || !memchr(in.at, DW_CFA_offset, (size_t)(in.end - in.at)) ||
-	    !memchr(in.at, DW_CFA_offset + 1, (size_t)(in.end - in.at)))
+	if (in.failed || !memchr(in.at, DW_CFA_offset, (size_t)(in.end - in.at)))
 		return false;
 	cfi_program__find(cfi, cfi->base + entry->start + PROLOGUE_SIZE_MAX, &rules);
 	return rules.count && !rules.registers[0].target && rules.registers[0].kind == RULE_SAVED;
@@ -63,6 +62,20 @@ static bool read_code(const struct elf_file *file, uint64_t address, void *into,
 	return false;
 }
 
+static bool is_empty(const struct elf_file *file, const struct cfi *cfi,
+		     const struct cfi_entry *entry)
+{
+	/* The bytes of nop, ret, endbr and a frame pointer's upkeep; of arm64's hints and ret. */
+	const char *idle = file->header.e_machine == EM_AARCH64
+				   ? "\x1f\x20\x03\xd5\x5f\x24\x3f\xbf\x23\xc0\xd6"
+				   : "\x90\xc3\xf3\x0f\x1e\xfa\xfb\x55\x48\x89\xe5\x5d";
+	char code[EMPTY_FUNCTION_MAX + 1] = "";
+
+	return entry->size <= EMPTY_FUNCTION_MAX &&
+	       read_code(file, cfi->base + entry->start, code, entry->size) &&
+	       strspn(code, idle) == entry->size;
+}
+
 static int add_function(const struct elf_file *file, const struct cfi *cfi,
 			const struct cfi_entry *entry, struct frame_ranges *ranges)
 {
@@ -75,7 +88,7 @@ static int add_function(const struct elf_file *file, const struct cfi *cfi,
 	for (size_t end = PROLOGUE_SIZE_MAX; end <= entry->size; end++) {
 		const struct cfi_entry *callee = callee_before(cfi, machine, code, start, end);
 
-		if (callee && callee->size <= EMPTY_FUNCTION_MAX && rewritten) {
+		if (callee && rewritten && is_empty(file, cfi, callee)) {
 			struct frame_range calls = {rewritten - 1, start + end, LAYOUT_UNKNOWN,
 						    false};
 			/* On arm64 it goes back to an epilogue that it shares with a return. */

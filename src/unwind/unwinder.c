@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "base/macros.h"
 #include "unwind/coroutines.h"
+#include "unwind/frame_pointer.h"
 #include "unwind/infer.h"
 #include "unwind/step.h"
 
@@ -34,6 +35,7 @@ struct stack_walk {
 	uint64_t ip;
 	bool interrupted; /* at ->ip, which is then no return address */
 	bool switched; /* to the goroutine's stack */
+	uint32_t doubted; /* the depth at which JIT code's frame pointer may not be its own, or 0 */
 	const struct mapping *mapping;
 	struct mapped_table mapped;
 	struct unwind_rules own_rules;
@@ -65,6 +67,7 @@ static const struct unwind_rules *table_rules(struct stack_walk *walk)
 	uint32_t serial = unwind_table__serial(walk->mapped.table);
 	struct cache_slot *slot =
 		&unwinder->slots[hash__mix((uint64_t)serial << 32, key) % CACHE_SLOTS];
+	const struct stack_region *copy = &walk->state.stack->code;
 	struct unwind_rules *rules;
 
 	if (slot->key == key && slot->serial == serial)
@@ -76,6 +79,10 @@ static const struct unwind_rules *table_rules(struct stack_walk *walk)
 	*slot = (struct cache_slot){key, serial, (uint32_t)unwinder->stored};
 	rules = (void *)(unwinder->rules + unwinder->stored);
 	unwind_table__find(walk->mapped.table, address, walk->interrupted, rules);
+	if (walk->machine->link_register && walk->interrupted && copy->address == walk->ip)
+		infer__correct_arm64(
+			&(struct machine_code){(const uint8_t *)copy->bytes, copy->size, true},
+			rules);
 	unwinder->stored += unwind_rules__size(rules);
 	return rules;
 }
@@ -211,7 +218,8 @@ static bool step(struct stack_walk *walk, const struct unwind_rules *rules)
 	}
 	below = state->registers[machine->stack_pointer];
 	if (!rules->layout || !(rules->layout == LAYOUT_FRAME_POINTER
-					? step__by_frame_pointer(machine, state, &walk->ip)
+					? frame_pointer__step(machine, walk->request->maps, rules,
+							      walk->interrupted, state, &walk->ip)
 					: step__by_rules(machine, walk->mapped.table, rules,
 							 walk->interrupted, state, &walk->ip)))
 		return false;
@@ -222,6 +230,24 @@ static bool step(struct stack_walk *walk, const struct unwind_rules *rules)
 	       (walk->interrupted && rules->layout == LAYOUT_RULES) ||
 	       (returns_through_register(rules) &&
 		state->registers[machine->stack_pointer] == below);
+}
+
+/*
+ * A doubt about generated code ends the chain, unless the code that called it is seen to keep frame
+ * pointers in place of tables, as V8's built-in functions are. False once that is settled against
+ * it.
+ */
+static bool weigh_frame_pointer(struct stack_walk *walk, const struct unwind_rules *rules,
+				uint32_t depth)
+{
+	if (rules->keeps_frame_pointers)
+		walk->doubted = 0;
+	if (walk->mapped.table)
+		return !walk->doubted;
+	if (!walk->doubted && rules->layout == LAYOUT_FRAME_POINTER &&
+	    !frame_pointer__is_own(walk->machine, walk->request->maps, &walk->state, walk->ip))
+		walk->doubted = depth;
+	return true;
 }
 
 static uint64_t caller_address(const struct stack_walk *walk, const struct unwind_rules *rules)
@@ -284,6 +310,8 @@ static int follow(struct stack_walk *walk, uint64_t *addresses, uint32_t *proven
 			*end = offered == STEP_ROOT ? CHAIN_WHOLE : walk->state.missed;
 			return (int)depth;
 		}
+		if (!weigh_frame_pointer(walk, rules, depth))
+			return (int)depth;
 		/* A misread word may well point to a function, so a trampoline confirms nothing. */
 		if (is_root(walk, rules)) {
 			*end = *proven && rules->first_byte ? CHAIN_NO_UNWIND_INFO : CHAIN_WHOLE;
@@ -318,6 +346,7 @@ int unwinder__walk(struct unwinder *unwinder, const struct unwind_request *reque
 	walk.machine = abi == PERF_SAMPLE_REGS_ABI_32 ? unwinder->narrow : unwinder->wide;
 	walk.interrupted = true;
 	walk.switched = false;
+	walk.doubted = 0;
 	walk.mapping = NULL;
 	*end = CHAIN_UNSTATED;
 	if (!abi || !walk.machine || !begin(&walk))
@@ -326,6 +355,8 @@ int unwinder__walk(struct unwinder *unwinder, const struct unwind_request *reque
 	if (request->stack_pointers)
 		request->stack_pointers[0] = walk.state.registers[walk.machine->stack_pointer];
 	depth = follow(&walk, addresses, &proven, end);
+	if (depth > 0 && walk.doubted)
+		*end = CHAIN_NO_UNWIND_INFO;
 	if (depth > 0 && proven && (*end == CHAIN_NO_UNWIND_INFO || *end == CHAIN_MAPS_UNCERTAIN))
 		return (int)proven;
 	return depth;

@@ -62,7 +62,10 @@ static void as_code(const uint8_t *data, size_t size)
 		infer__x86_64(&code, size * i / (PLACES_TRIED - 1), i % 2, &rules);
 		check(&rules);
 		rules = (struct unwind_rules){0};
-		infer__arm64(&code, size * i / (PLACES_TRIED - 1), true, &rules);
+		infer__arm64(&code, size * i / (PLACES_TRIED - 1), i % 3, &rules);
+		check(&rules);
+		unwind_rules__begin(&rules, ARM64_LR, ARM64_SP, 0);
+		infer__correct_arm64(&code, &rules);
 		check(&rules);
 	}
 }

@@ -6,6 +6,8 @@ void sp_in_register(void (*call)(void));
 void sp_on_stack(void (*call)(void));
 /* Has no frame while it calls its helpers. */
 void calls_helpers(void (*call)(void));
+/* For arm64: a PLT's first entry, and a loader whose table leaves out what that has pushed. */
+void binds_lazily(void (*call)(void));
 
 /* clang-format off */
 #ifdef __x86_64__
@@ -27,6 +29,10 @@ __asm__(".text\n"
 	"str x9,[sp,128]\nblr x0\nldr x9,[sp,128]\nmov sp,x9\nldp x29,x30,[sp],16\nret\n"
 	"1: add x9,x9,1\nret\n"
 	"2: mov x15,x30\nbl 1b\nbl 1b\nret x15\n"
-	"calls_helpers: str x30,[sp,-16]!\nbl 2b\nblr x0\nldr x30,[sp],16\nret\n");
+	"calls_helpers: str x30,[sp,-16]!\nbl 2b\nblr x0\nldr x30,[sp],16\nret\n"
+	"binds_lazily: stp x16,x30,[sp,-16]!\nnop\nadr x17,1f\nnop\nbr x17\n"
+	"1: .cfi_startproc\n.cfi_rel_offset x30,8\nstp x8,x9,[sp,-208]!\n.cfi_adjust_cfa_offset 208\n"
+	"blr x0\nldp x8,x9,[sp],208\n.cfi_adjust_cfa_offset -208\nldp x17,x30,[sp],16\n"
+	".cfi_adjust_cfa_offset -16\nret\n.cfi_endproc\n");
 #endif
 /* clang-format on */

@@ -1,9 +1,11 @@
 /*
  * A program with no C library, small enough to be kept as a fixture with its stack at each
- * instruction. It has a realigned frame, a signal frame, and a function that no table describes.
+ * instruction. It has a realigned frame, a signal frame, and functions that no table describes.
  */
 #include <asm/signal.h>
 #include <asm/unistd.h>
+
+#include "unwind/assembly.h"
 
 #define APART __attribute__((noinline))
 
@@ -64,5 +66,11 @@ void run(void)
 {
 	realigned();
 	undescribed(signalled);
+	sp_in_register(realigned);
+	sp_on_stack(realigned);
+	calls_helpers(realigned);
+#ifdef __aarch64__
+	binds_lazily(realigned);
+#endif
 	system_call(__NR_exit, 0, 0, 0, 0);
 }

@@ -111,9 +111,20 @@ static const unsigned int with_pointer[] = {0xa9bf7bfd, 0x910003fd, 0xd63f0000, 
 					    0xd65f03c0};
 static const unsigned int without_pointer[] = {0xa9bf7bfd, 0xd280001d, 0xd63f0000, 0xa8c17bfd,
 					       0xd65f03c0};
+static const unsigned int leaves_pointer[] = {0xa9bf7bfd, 0x910003fd, 0x94000003,
+					      0xa8c17bfd, 0xd65f03c0, 0xa9bf7bfd,
+					      0xd63f0000, 0xa8c17bfd, 0xd65f03c0};
+/* Calls a stub, which counts down from 0x4000000 and jumps on. */
+static const unsigned int with_stub[] = {0xa9bf7bfd, 0x910003fd, 0x94000003, 0xa8c17bfd, 0xd65f03c0,
+					 0xd2a08009, 0xf1000529, 0x54ffffe1, 0xd61f0000};
 #else
 static const unsigned char with_pointer[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3};
 static const unsigned char without_pointer[] = {0x55, 0x31, 0xed, 0xff, 0xd7, 0x5d, 0xc3};
+static const unsigned char leaves_pointer[] = {0x55, 0x48, 0x89, 0xe5, 0xe8, 2,	   0,	 0,
+					       0,    0x5d, 0xc3, 0x55, 0xff, 0xd7, 0x5d, 0xc3};
+static const unsigned char with_stub[] = {0x55, 0x48, 0x89, 0xe5, 0xe8, 2,   0, 0,
+					  0,	0x5d, 0xc3, 0xb9, 0,	0,   0, 0x20,
+					  0xff, 0xc9, 0x75, 0xfc, 0xff, 0xe7};
 #endif
 
 APART void jit(void)
@@ -121,9 +132,42 @@ APART void jit(void)
 	call_through(with_pointer, sizeof(with_pointer));
 }
 
+/* The outer of two functions sets the frame pointer, and the inner only saves it, as Java's do. */
+APART void careless(void)
+{
+	call_through(leaves_pointer, sizeof(leaves_pointer));
+}
+
+APART void stub(void)
+{
+	call_through(with_stub, sizeof(with_stub));
+}
+
 APART void opaque(void)
 {
 	call_through(without_pointer, sizeof(without_pointer));
+}
+
+APART void fiber_entry(void)
+{
+	innermost();
+	_exit(0);
+}
+
+/* Enters a new stack as Ruby does. */
+APART void fiber(void)
+{
+	static _Alignas(16) char stack[64 << 10];
+
+#ifdef __aarch64__
+	__asm__ volatile(
+		"mov x9,%0\nmov x30,%1\nmov sp,x9\nmov x29,0\nret" ::"r"(stack + sizeof(stack)),
+		"r"(fiber_entry)
+		: "x9", "x30");
+#else
+	__asm__ volatile("mov %0,%%rsp\npush $0\njmp *%1" ::"r"(stack + sizeof(stack)),
+			 "r"(fiber_entry));
+#endif
 }
 
 APART void reload(void)
@@ -148,7 +192,8 @@ int main(int argc, char **argv)
 		void (*run)(void);
 	} shapes[] = {{"deep", deep},	  {"huge", huge},	  {"altstack", altstack},
 		      {"thread", thread}, {"callback", callback}, {"jit", jit},
-		      {"opaque", opaque}, {"reload", reload}};
+		      {"opaque", opaque}, {"reload", reload},	  {"fiber", fiber},
+		      {"stub", stub},	  {"careless", careless}};
 
 	for (size_t i = 0; argc > 2 && i < sizeof(shapes) / sizeof(*shapes); i++) {
 		if (strcmp(argv[1], shapes[i].name) != 0)

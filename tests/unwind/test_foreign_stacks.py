@@ -10,6 +10,7 @@ import pytest
 
 from support.harness import need_program, run, synthtrace
 from support.report import folded
+from tools import pythons
 
 pytestmark = [pytest.mark.privileged, pytest.mark.host_only]
 
@@ -120,12 +121,17 @@ def assert_true_or_marked(found, expected, least=0.98):
     assert whole.total() + 2 >= least * found.total(), found - whole
 
 
-def test_a_greenlets_chain_begins_where_the_greenlet_does():
-    if run("/usr/bin/python3", "-c", "import greenlet", status=None).returncode:
+@pytest.mark.parametrize("version", ["system", pytest.param("3.10", marks=pytest.mark.heavy)])
+def test_a_greenlets_chain_begins_where_the_greenlet_does(version):
+    """Before 3.11, Python's frames are paired with the interpreter's loops by their order alone."""
+    python = "/usr/bin/python3"
+    if version != "system":
+        python = pythons.interpreter(f"{version}-greenlet") or pytest.skip("run make pythons")
+    if run(python, "-c", "import greenlet", status=None).returncode:
         pytest.skip("greenlet is not installed")
     Path("app.py").write_text(GREENLET)
-    assert_true_or_marked(sampled(r"worker \(", "/usr/bin/python3", "app.py"),
-                          r"python3;[^;]*inner_bootstrap[^;]*;([^;]*;){0,3}worker \(")
+    assert_true_or_marked(sampled(r"worker \(", python, "app.py"),
+                          r"python3?;[^;]*inner_bootstrap[^;]*;([^;]*;){0,3}worker \(")
 
 
 @pytest.mark.parametrize("library", ["libboost_context.so", "libboost_context.a"])

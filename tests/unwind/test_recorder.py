@@ -1,6 +1,7 @@
 """The recorder's own unwinding, on programs without frame pointers whose calls are known."""
 import json
 import os
+import platform
 import re
 import shutil
 import signal
@@ -24,6 +25,7 @@ CHAINS = {
     "altstack": START + r"altstack;.+;handler;",
     "thread": r"[^;]+;[^;]+;in_thread;(descend;){3}",
     "callback": START + r"callback;.+;compare;",
+    "fiber": "fiber_entry;",
     "jit": START + r"jit;(call_through;)?[^;]+;",
 }
 
@@ -63,6 +65,17 @@ def assert_true_or_marked(expected, least):
 def test_chains_reach_the_root_by_default(shape, build):
     record("--", stacks(build), shape, BURN)
     assert_true_or_marked(CHAINS[shape], 0.9 if shape in ("deep", "huge") else 0.99)
+
+
+def test_a_generated_stub_without_a_frame_does_not_hide_its_caller():
+    lines = synthtrace("--format", "json", "--", stacks(), "stub", 0).stdout.splitlines()
+    chains = [([int(address, 16) % 4096 for address in event["user_stack"]], "truncated" in event)
+              for event in map(json.loads, lines) if event.get("user_stack")]
+    # The stub's loop, and where it returns to.
+    loop, back = ((24, 28), 12) if platform.machine() == "aarch64" else ((16, 18), 9)
+    in_stub = [(chain, cut) for chain, cut in chains if chain[0] in loop]
+    right = [cut if back == 12 else chain[1:2] == [back] and not cut for chain, cut in in_stub]
+    assert len(right) > 5 and right.count(False) <= 1, in_stub
 
 
 def test_every_cpus_samples_arrive_whole_and_in_order_of_time():
@@ -134,6 +147,7 @@ def test_a_program_in_a_root_of_its_own_under_all():
     (["--max-stack", 50], "deep", "depth_limit", r"(descend;){46,49}"),
     (["--call-graph", "auto,16K"], "deep", "copy_too_short", r"(descend;){5,60}"),
     ([], "opaque", "no_unwind_info", r"[^;]+;"),
+    ([], "careless", "no_unwind_info", r"[^;]+;"),
     (["--buffer", "32K"], "deep", "recorder_behind", r"(descend;){0,40}"),
 ])
 def test_a_walk_that_stops_early_is_marked_and_counted(flags, shape, reason, kept):

@@ -32,7 +32,7 @@ $(BUILD)/workloads/libframe-%.so: tests/unwind/libframe.c $(WORKLOAD_HEADERS)
 		$(if $(filter large,$*),-DNAME=large_frame -DFRAME_SIZE=3000)
 
 workloads: $(BUILD)/workloads/bare
-$(BUILD)/workloads/bare: tests/unwind/bare.c
+$(BUILD)/workloads/bare: tests/unwind/bare.c tests/unwind/assembly.h
 	$(BUILD_WORKLOAD) $(NO_POINTERS) -g0 -fasynchronous-unwind-tables -fno-stack-protector \
 		-nostdlib -static -no-pie
 
