@@ -54,6 +54,7 @@ const struct subcommand annotate_subcommand = {
 	.run = run,
 	.uses = {{&annotate_options, 0},
 		 {&filter_options, 0},
+		 {&frame_options, 0},
 		 {&report_input_options, 0},
 		 {&job_options, 0},
 		 {&symbol_options, offsetof(struct report_options, input)}},

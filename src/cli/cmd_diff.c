@@ -118,9 +118,7 @@ static void adapt_request(struct report_options *options)
 	}
 	view->keys[count] = KEY_NONE;
 	view->without_ids = true;
-	options->request.roots = profile_view__keys(view);
-	options->request.detail =
-		profile_view__detail(view) & (options->no_inline ? ~DETAIL_INLINED : ~0);
+	report_options__set_request(options, 0);
 }
 
 static int list_inputs(struct diff_command *command, char *const *words, int count)
@@ -167,8 +165,9 @@ static int load_side(struct diff_command *command, struct profile_loader *loader
 		buffer__printf(&profile->names, " at %s", span->text);
 		buffer__string(&profile->names);
 	}
-	if (!status && (profile->names.failed || profile__prepare(profile, WEIGHT_AUTO)))
+	if (!status && profile->names.failed)
 		status = message__failure(&(struct error){0}, -ENOMEM);
+	status = status ?: report_options__prepare(&command->options, profile, WEIGHT_AUTO);
 	if (!status && command->options.style.view.side && profile->lacks_chains) {
 		message__print("%s has no call chains for --callers or --callees to go by",
 			       profile->names.data);
@@ -201,6 +200,7 @@ static int choose_events(struct diff_command *command)
 
 static int print_cautions(const struct diff_command *command, const struct comparison *comparison)
 {
+	report_options__print_filtered(&command->options);
 	if (command->options.unknown_suffix)
 		message__print(
 			"wrote the table, since the ending of %s picks no format; use --format, or .svg or .json",
@@ -304,6 +304,8 @@ static int compare(struct diff_command *command)
 
 	if (!ret)
 		status = report_options__check_function(&command->options, &comparison.both);
+	if (!ret && command->options.invert)
+		profile__invert(&comparison.both);
 	if (!ret && !status)
 		ret = write_comparison(command, &comparison, &err);
 	if (!ret && !status && command->has_limit)
@@ -374,6 +376,8 @@ const struct subcommand diff_subcommand = {
 		 {&weight_options, 0},
 		 {&row_options, 0},
 		 {&filter_options, 0},
+		 {&frame_options, 0},
+		 {&invert_options, 0},
 		 {&span_options, 0},
 		 {&job_options, 0},
 		 {&symbol_options, offsetof(struct report_options, input)}},

@@ -70,15 +70,21 @@ static int choose_events(struct profile *profile, const struct report_options *o
 	return 0;
 }
 
-static int report(struct profile *profile, const struct report_options *options,
+static int report(struct profile *profile, struct report_options *options,
 		  struct output_file *output)
 {
 	struct error err = {0};
-	int ret = profile__prepare(profile, options->weight);
+	int ret;
 
-	if (!ret && report_options__check_function(options, profile))
+	if (report_options__prepare(options, profile, options->weight))
 		return EXIT_FAILURE;
-	ret = ret ?: choose_events(profile, options, &err) ?: write_profile(profile, options, output, &err);
+	report_options__print_filtered(options);
+	if (report_options__check_function(options, profile))
+		return EXIT_FAILURE;
+	if (options->invert)
+		profile__invert(profile);
+	ret = choose_events(profile, options, &err)
+		      ?: write_profile(profile, options, output, &err);
 	return ret ? message__failure(&err, ret) : EXIT_SUCCESS;
 }
 
@@ -189,6 +195,8 @@ const struct subcommand report_subcommand = {
 		 {&weight_options, 0},
 		 {&row_options, 0},
 		 {&filter_options, 0},
+		 {&frame_options, 0},
+		 {&invert_options, 0},
 		 {&report_input_options, 0},
 		 {&job_options, 0},
 		 {&symbol_options, offsetof(struct report_options, input)}},

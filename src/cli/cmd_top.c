@@ -100,8 +100,9 @@ static int print_intervals(struct top_run *top)
 	int ret = 0;
 
 	for (struct profile *profile; !ret && (profile = intervals__take(top->intervals));) {
-		ret = profile__prepare(profile, WEIGHT_AUTO)
-			      ?: print_profile(top->options, profile, top->stdout_fd);
+		ret = stack_filter__apply(&top->options->report.stack_filter, profile, NULL)
+			      ?: profile__prepare(profile, WEIGHT_AUTO);
+		ret = ret ?: print_profile(top->options, profile, top->stdout_fd);
 		intervals__free_profile(profile);
 	}
 	if (!ret)
@@ -127,8 +128,8 @@ static struct intervals *new_intervals(const struct top_run *top, struct error *
 		.first_ns = options->interval_ns,
 		.length_ns = options->interval_ns,
 		.duration_ns = options->record.config.duration_ns,
-		.roots = profile_view__keys(&options->report.style.view),
-		.detail = profile_view__detail(&options->report.style.view),
+		.roots = options->report.request.roots,
+		.detail = options->report.request.detail,
 		.info = &options->record.config.capture.info,
 	};
 
@@ -240,6 +241,8 @@ static int run_on_screen(struct top_options *options, struct recording_stats *st
 				    .by_total = first->by_total},
 			   .target = describe_target(&options->record, &target),
 			   .has_command = options->record.command,
+			   .stack_filter = &options->report.stack_filter,
+			   .inverts = options->report.invert,
 			   .stop_run = live_run__stop,
 			   .is_stopping = live_run__is_stopping,
 			   .prepare_output = sudo__prepare_output},
@@ -286,10 +289,12 @@ static int run(struct top_options *options)
 			     ? run_on_screen(options, &stats, &err)
 			     : run_on_stdout(options, &stats, &err);
 
-	if (err.code)
+	if (err.code) {
 		message__failure(&err, err.code);
-	else
-		record_summary__print(&options->record.config, &stats, true);
+		return status;
+	}
+	report_options__print_filtered(&options->report);
+	record_summary__print(&options->record.config, &stats, true);
 	return status;
 }
 
@@ -301,6 +306,7 @@ static int complete(struct top_options *options, char **command)
 	options->record.command = *command ? command : NULL;
 	/* -G and -u narrow this. */
 	targets->all |= !*command && !targets->pids.count && !targets->tids.count;
+	report_options__set_request(&options->report, 0);
 	config->binaries.keep_copies = false;
 	config->binaries.follow_perf_maps = true;
 	if (!options->report.has_top && options->format == TOP_TABLE)
@@ -321,6 +327,7 @@ static int parse_and_run(int argc, char **argv)
 	status = status ?: complete(&options, argv + optind);
 	status = status ?: run(&options);
 	record_options__release(&options.record);
+	report_options__release(&options.report);
 	return status;
 }
 
@@ -338,6 +345,8 @@ const struct subcommand top_subcommand = {
 	.uses = {{&target_options, offsetof(struct top_options, record)},
 		 {&top_output_options, 0},
 		 {&row_options, offsetof(struct top_options, report)},
+		 {&frame_options, offsetof(struct top_options, report)},
+		 {&invert_options, offsetof(struct top_options, report)},
 		 {&sampling_options, offsetof(struct top_options, record)},
 		 {&stack_options, offsetof(struct top_options, record)},
 		 {&tuning_options, offsetof(struct top_options, record)},

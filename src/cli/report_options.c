@@ -117,6 +117,10 @@ static const struct option_spec weight_specs[] = {
 	 FIELD(no_inline)},
 	{0, "wall", NULL, "add up the time on and off the CPU, in microseconds", option__set,
 	 FIELD(wall), .manual = "It needs a recording that was made with --off-cpu."},
+	{0, "no-idle", NULL, "leave out threads that only wait for work", option__set,
+	 FILTER(stack_filter.drops_idle),
+	 .manual =
+		 "Those are the threads that spent less than 1% of their time on a CPU, or waiting for a CPU, a disk or a lock. It is meant for --wall."},
 	{0, "title", "TEXT", "the title of the flame graph or the timeline", option__text,
 	 FIELD(style.title), .repeat = REPEAT_NOTED},
 };
@@ -182,6 +186,38 @@ static const struct option_spec filter_specs[] = {
 };
 const struct option_group filter_options = OPTION_GROUP("Filters", filter_specs);
 
+static int take_pattern(void *field, const char *text, const struct option_spec *spec)
+{
+	struct error err = {0};
+	int ret = frame_patterns__add(field, text, &err);
+
+	return ret == -EINVAL ? message__usage("--%s '%s' is no regular expression: %s", spec->name,
+					       text, err.text)
+			      : ret;
+}
+
+static const struct option_spec frame_specs[] = {
+	{0, "focus", "REGEX", "only samples whose stack has a frame that matches", take_pattern,
+	 FILTER(stack_filter.focus),
+	 .manual =
+		 "As in pprof, a frame matches by a part of its function's name, its source file or its binary. The thread's name counts as a frame."},
+	{0, "ignore", "REGEX", "leave those samples out", take_pattern,
+	 FILTER(stack_filter.ignore)},
+	{0, "hide", "REGEX", "remove such frames, and give their time to their callers",
+	 take_pattern, FILTER(stack_filter.hide)},
+	{0, "frames", "KIND", "keep only script, user or kernel frames, or all", option__choice,
+	 FIELD(stack_filter.frames), .choices = "all|script|user|kernel", .repeat = REPEAT_NOTED,
+	 .manual =
+		 "script keeps the functions of interpreted and JIT-compiled languages, and gives them the time of the runtime and the kernel below them. Samples with no frame left go to a row for their thread's name."},
+};
+const struct option_group frame_options = OPTION_GROUP("Frames", frame_specs);
+
+static const struct option_spec invert_specs[] = {
+	{0, "invert", NULL, "turn flame graphs and folded stacks around", option__set,
+	 FIELD(invert), .manual = "The sampled function then follows the thread's name."},
+};
+const struct option_group invert_options = OPTION_GROUP(NULL, invert_specs);
+
 static int take_input(void *field, const char *text, const struct option_spec *spec)
 {
 	struct report_options *options = field;
@@ -212,6 +248,16 @@ void report_options__init(struct report_options *options)
 					   .request.filter.to = UINT64_MAX};
 }
 
+void report_options__set_request(struct report_options *options, unsigned int detail)
+{
+	const unsigned int unwanted = options->no_inline ? DETAIL_INLINED : 0;
+	struct collect_request *request = &options->request;
+
+	request->roots = profile_view__keys(&options->style.view);
+	request->detail = (detail | profile_view__detail(&options->style.view)) & ~unwanted;
+	stack_filter__request(&options->stack_filter, &request->roots, &request->detail, unwanted);
+}
+
 int report_options__parse(struct report_options *options, const struct subcommand *subcommand,
 			  int argc, char **argv)
 {
@@ -225,11 +271,10 @@ int report_options__parse(struct report_options *options, const struct subcomman
 		options->format = report_format__named("table");
 		options->unknown_suffix = strchr(basename(options->output), '.');
 	}
-	options->request.roots = profile_view__keys(&options->style.view);
-	options->request.detail =
-		options->format->detail | profile_view__detail(&options->style.view);
-	if (options->no_inline)
-		options->request.detail &= ~DETAIL_INLINED;
+	report_options__set_request(options, options->format->detail);
+	if (!status && options->invert && !(options->format->traits & FORMAT_INVERTS))
+		status = message__usage(
+			"--invert is for flame graphs and folded stacks; try -o flame.svg, or --callers");
 	if (!status && options->style.view.side && !(options->format->traits & FORMAT_HAS_ROWS))
 		status = message__usage(
 			"--callers and --callees make rows, which only table and json have");
@@ -258,6 +303,40 @@ int report_options__take_inputs(struct report_options *options, char *const *wor
 	if (!ret && (options->format->traits & FORMAT_NEEDS_TIMELINE) && options->paths.count > 1)
 		ret = message__usage("a timeline shows one recording, so it takes only one -i");
 	return ret < 0 ? message__failure(&(struct error){0}, ret) : ret;
+}
+
+int report_options__prepare(struct report_options *options, struct profile *profile,
+			    enum profile_weight weight)
+{
+	if (options->stack_filter.drops_idle && profile__off_cpu_event(profile) < 0) {
+		message__print("%s has no time off the CPU for --no-idle; record with --off-cpu",
+			       profile->names.data);
+		return EXIT_FAILURE;
+	}
+	if (stack_filter__apply(&options->stack_filter, profile, options->request.timeline) ||
+	    profile__prepare(profile, weight))
+		return message__failure(&(struct error){0}, -ENOMEM);
+	return EXIT_SUCCESS;
+}
+
+static void print_unmatched(const char *option, const frame_patterns *patterns)
+{
+	for (size_t i = 0; i < patterns->count; i++)
+		if (!patterns->items[i].found)
+			message__print("--%s: no frame matches '%s'", option,
+				       patterns->items[i].text);
+}
+
+void report_options__print_filtered(const struct report_options *options)
+{
+	const struct stack_filter *filter = &options->stack_filter;
+
+	print_unmatched("focus", &filter->focus);
+	print_unmatched("ignore", &filter->ignore);
+	print_unmatched("hide", &filter->hide);
+	if (filter->drops_idle)
+		message__print("left out %zu idle thread%s", filter->idle_threads,
+			       filter->idle_threads == 1 ? "" : "s");
 }
 
 int report_options__check_function(const struct report_options *options,
@@ -306,4 +385,5 @@ void report_options__release(struct report_options *options)
 	free(filter->tids.items);
 	free(options->paths.items);
 	time_span__release(&options->span);
+	stack_filter__release(&options->stack_filter);
 }

@@ -80,6 +80,7 @@ int diff__flame_graph(const struct comparison *comparison, const struct report_s
 	graph.title = style->title ?: buffer__string(&title);
 	graph.summary = buffer__string(&summary);
 	graph.changes = changes;
+	graph.whole = share_change__of_time(&comparison->basis, comparison->basis.wholes);
 	ret = ret ?: buffer__status(&title) ?: buffer__status(&summary) ?: flame_graph__write(&graph, printer);
 	call_tree__release(&graph.tree);
 	buffer__release(&title);

@@ -89,7 +89,7 @@ static bool is_mostly_waiting(const struct call *call)
 	return call->off_cpu > call->weight / 2;
 }
 
-/* The class of a box in a comparison. Its shade is by how much the share changed for its size. */
+/* The class of a box in a comparison. Its shade is by how much the time changed for its size. */
 static const char *class_of_change(const struct share_change *change)
 {
 	static const char *const shades[][3] = {{"shrank c0", "shrank c1", "shrank c2"},
@@ -259,7 +259,6 @@ static bool is_visible(const struct picture *picture, const struct call *call)
 static int put_boxes(struct picture *picture)
 {
 	static const struct frame all = {.name = "all", .file = "", .kind = FRAME_ROOT};
-	static const struct share_change whole = {{1, 1}, 0};
 	const struct share_change *changes = picture->graph->changes;
 	const struct call_tree *tree = picture->tree;
 	int ret = 0;
@@ -267,7 +266,7 @@ static int put_boxes(struct picture *picture)
 	buffer__puts(&picture->printer->text, "<g id=\"frames\">\n");
 	if (tree->weight)
 		put_box(picture, &all, &(struct call){.weight = tree->weight},
-			changes ? &whole : NULL, 0);
+			changes ? &picture->graph->whole : NULL, 0);
 	for (size_t i = 0; !ret && i < tree->calls.count; i++) {
 		const struct call *call = &tree->calls.items[i];
 
@@ -280,15 +279,16 @@ static int put_boxes(struct picture *picture)
 	return ret;
 }
 
-/* Each call's is [before, after, noise, class]. */
+/* That of all, and then each call's, is [before, after, noise, class]. */
 static int put_changes(struct picture *picture)
 {
 	struct buffer *out = &picture->printer->text;
 	int ret = 0;
 
 	buffer__puts(out, "],\"changes\":[");
-	for (size_t i = 0; !ret && i < picture->tree->calls.count; i++) {
-		const struct share_change *change = &picture->graph->changes[i];
+	for (size_t i = 0; !ret && i <= picture->tree->calls.count; i++) {
+		const struct share_change *change =
+			i ? &picture->graph->changes[i - 1] : &picture->graph->whole;
 
 		buffer__printf(out, "%s\n[%.6g,%.6g,%.3g,\"%s\"]", i ? "," : "",
 			       change->shares[BEFORE], change->shares[AFTER], change->noise,

@@ -10,6 +10,7 @@ struct flame_graph {
 	struct call_tree tree;
 	const char *title, *summary; /* any bytes */
 	const struct share_change *changes; /* by call, to colour the boxes by; or NULL */
+	struct share_change whole; /* with those, for the box of all */
 };
 
 /* 0 or a negative errno. */

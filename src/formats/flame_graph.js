@@ -31,7 +31,7 @@
 	}
 
 	if (data.changes) {
-		[[1, 1, 0, "noise"], ...data.changes].forEach(([before, after, noise, style], i) =>
+		data.changes.forEach(([before, after, noise, style], i) =>
 			Object.assign(calls[i], {before, after, noise, style}));
 	}
 

@@ -17,6 +17,7 @@ static const struct report_format formats[] = {
 	{
 		.name = "folded",
 		.endings = {".folded"},
+		.traits = FORMAT_INVERTS,
 		.detail = DETAIL_INLINED,
 		.write = report__folded,
 	},
@@ -45,6 +46,7 @@ static const struct report_format formats[] = {
 	{
 		.name = "svg",
 		.endings = {".svg"},
+		.traits = FORMAT_INVERTS,
 		.detail = DETAIL_INLINED,
 		.write = report__flame_graph,
 		.write_diff = diff__flame_graph,

@@ -11,6 +11,7 @@ enum format_trait {
 	FORMAT_FOR_TERMINAL = 1 << 3,
 	FORMAT_BINARY = 1 << 4,
 	FORMAT_MAY_GZIP = 1 << 5, /* if the output's name ends with .gz */
+	FORMAT_INVERTS = 1 << 6, /* it takes a profile after profile__invert() */
 };
 
 struct report_format {

@@ -9,6 +9,7 @@
 #include "base/macros.h"
 #include "formats/report.h"
 #include "formats/row_columns.h"
+#include "profile/stack_filter.h"
 
 struct table_layout {
 	const char *unit;
@@ -145,6 +146,30 @@ void report__event_line(const struct profile *profile, uint32_t index, struct bu
 	buffer__puts(out, "\n");
 }
 
+static bool is_below_script(const struct profile *profile, const struct stack *stack)
+{
+	for (size_t level = stack->depth; level--;)
+		if (frame__is_script(profile__frame_at(profile, stack, level)))
+			return level + 1 < stack->depth;
+	return false;
+}
+
+static void suggest_script_frames(const struct profile *profile, uint32_t index, uint64_t whole,
+				  struct buffer *out)
+{
+	struct counts below = {0};
+
+	for (size_t i = 0; i < profile->stacks.count; i++)
+		if (profile__selects(profile, index, profile->stacks.items[i]->event) &&
+		    is_below_script(profile, profile->stacks.items[i]))
+			counts__add(&below, profile->stacks.items[i]->counts);
+	if (below.weight > whole / 2)
+		buffer__printf(
+			out,
+			"\n%.0f%% is in the runtime or the kernel; --frames script gives it to the program's own functions\n",
+			report__percent(below.weight, whole));
+}
+
 /* @index may be SHOWN_EVENTS. */
 static int print_event(const struct profile *profile, uint32_t index,
 		       const struct report_style *style, struct printer *printer)
@@ -159,6 +184,9 @@ static int print_event(const struct profile *profile, uint32_t index,
 	buffer__puts(&printer->text, "\n");
 	if (!ret)
 		ret = print_rows(profile, index, &rows, style, printer);
+	if (!ret && !style->view.side &&
+	    (profile_view__keys(&style->view) & CODE_KEYS & ~(1U << KEY_BINARY)))
+		suggest_script_frames(profile, index, rows.sum.weight, &printer->text);
 	free(rows.items);
 	return ret ?: report__explain_unknown(profile, index, report__print_line, printer);
 }

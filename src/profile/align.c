@@ -227,7 +227,8 @@ static int number_frame(struct aligner *aligner, const struct frame *frame)
 	struct frame aligned = {.name = FRAME_NAME_UNKNOWN,
 				.kind = frame->kind,
 				.language = frame->language,
-				.signature = frame->signature};
+				.signature = frame->signature,
+				.first_line = frame->kind == FRAME_SCRIPT ? frame->first_line : 0};
 	const struct aligned_name *name;
 	enum side without_symbols;
 

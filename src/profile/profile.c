@@ -80,8 +80,8 @@ static uint64_t hash_stack(uint32_t event, const uint32_t *frames, uint32_t dept
 	return hash__bytes((uint64_t)event << 32, frames, depth * sizeof(*frames));
 }
 
-int profile__add(struct profile *profile, uint32_t event, const uint32_t *frames, uint32_t depth,
-		 struct counts counts)
+struct stack *profile__stack(struct profile *profile, uint32_t event, const uint32_t *frames,
+			     uint32_t depth)
 {
 	uint64_t hash = hash_stack(event, frames, depth);
 	struct table *index = &profile->stack_index;
@@ -91,21 +91,47 @@ int profile__add(struct profile *profile, uint32_t event, const uint32_t *frames
 	while (index->count < profile->stacks.count) {
 		stack = profile->stacks.items[index->count];
 		if (table__add(index, hash_stack(stack->event, stack->frames, stack->depth), stack))
-			return -ENOMEM;
+			return NULL;
 	}
 	stack = table__match(index, hash, is_stack, &(struct stack_key){event, depth, frames});
-	if (stack) {
-		counts__add(&stack->counts, counts);
-		return 0;
-	}
+	if (stack)
+		return stack;
 	stack = malloc(sizeof(*stack) + depth * sizeof(*frames));
 	if (!stack || array__push(&profile->stacks, stack)) {
 		free(stack);
-		return -ENOMEM;
+		return NULL;
 	}
-	*stack = (struct stack){counts, event, depth};
+	*stack = (struct stack){.event = event, .depth = depth};
 	memcpy(stack->frames, frames, depth * sizeof(*frames));
-	return table__add(index, hash, stack);
+	return table__add(index, hash, stack) ? NULL : stack;
+}
+
+int profile__add(struct profile *profile, uint32_t event, const uint32_t *frames, uint32_t depth,
+		 struct counts counts)
+{
+	struct stack *stack = profile__stack(profile, event, frames, depth);
+
+	if (!stack)
+		return -ENOMEM;
+	counts__add(&stack->counts, counts);
+	return 0;
+}
+
+void profile__invert(struct profile *profile)
+{
+	for (size_t i = 0; i < profile->stacks.count; i++) {
+		struct stack *stack = profile->stacks.items[i];
+
+		for (uint32_t outer = profile__root_count(profile, stack), inner = stack->depth - 1;
+		     outer < inner; outer++, inner--) {
+			const uint32_t frame = stack->frames[outer];
+
+			stack->frames[outer] = stack->frames[inner];
+			stack->frames[inner] = frame;
+		}
+	}
+	table__release(&profile->stack_index);
+	profile->inverted = !profile->inverted;
 }
 
 static void merge_bounds(struct bounds *into, struct bounds from)

@@ -57,6 +57,7 @@ struct profile {
 	ARRAY(struct profile_event) events;
 	ARRAY(struct frame *) frames;
 	ARRAY(struct stack *) stacks; /* in no order */
+	bool inverted; /* by profile__invert() */
 	bool in_microseconds; /* prepared with WEIGHT_WALL */
 	uint64_t numbering; /* changes when the numbers of frames do */
 	struct table event_index, frame_index, stack_index;
@@ -77,6 +78,10 @@ struct profile {
 int profile__event(struct profile *profile, const char *name, bool is_clock);
 int profile__frame(struct profile *profile, const struct frame *wanted);
 
+/* Finds the stack, or adds it without samples. NULL without memory. */
+struct stack *profile__stack(struct profile *profile, uint32_t event, const uint32_t *frames,
+			     uint32_t depth);
+
 /*
  * The next three return 0 or -ENOMEM. After a failure, the profile can only be reset or released.
  */
@@ -91,6 +96,9 @@ int profile__merge(struct profile *profile, const struct profile *from);
  * frames in the order of frame__compare(), whatever order the samples came in.
  */
 int profile__prepare(struct profile *profile, enum profile_weight weight);
+
+/* Turns the code of each stack around, for folded stacks and flame graphs. Roots stay first. */
+void profile__invert(struct profile *profile);
 
 /* Frees all that it holds, apart from its events, ->names and ->hosts. */
 void profile__reset(struct profile *profile);
@@ -117,14 +125,23 @@ static inline const struct frame *profile__frame_at(const struct profile *profil
 	return profile->frames.items[stack->frames[level]];
 }
 
+static inline uint32_t profile__root_count(const struct profile *profile, const struct stack *stack)
+{
+	uint32_t count = 0;
+
+	while (count < stack->depth && profile__frame_at(profile, stack, count)->kind == FRAME_ROOT)
+		count++;
+	return count;
+}
+
 /* The level of the innermost frame that is not inlined. */
 static inline size_t profile__sampled_level(const struct profile *profile,
 					    const struct stack *stack)
 {
-	size_t level = stack->depth - 1;
+	size_t level = profile->inverted ? profile__root_count(profile, stack) : stack->depth - 1;
 
 	while (profile__frame_at(profile, stack, level)->inlined)
-		level--;
+		level = profile->inverted ? level + 1 : level - 1;
 	return level;
 }
 

@@ -80,27 +80,44 @@ static void drop_tier(char *name)
 		memmove(colon + 1, rest, strlen(rest) + 1);
 }
 
+static int add_name(struct source_names *names, struct source_name name, const struct frame *frame)
+{
+	struct frame *copy = array__reserve(&names->names, 1) ? NULL : frame__copy(frame);
+
+	if (!copy)
+		return -ENOMEM;
+	*name.frame = copy;
+	return array__push(&names->names, name);
+}
+
+/* A signature tells namesakes apart wherever they are. */
+static int add_script_frame(struct source_names *names, enum side side, struct frame **slot)
+{
+	struct frame frame = **slot;
+	const uint64_t position = *frame.signature ? 0 : (uint64_t)frame.first_line << 32;
+
+	frame.first_line = 0;
+	return add_name(names, (struct source_name){slot, .side = side, .position = position},
+			&frame);
+}
+
 static int split_frame(struct source_names *names, enum side side, struct frame **slot,
 		       struct buffer *text)
 {
 	struct source_name name = {slot, .side = side};
-	struct frame frame = {.kind = FRAME_JIT, .index = (*slot)->index}, *copy;
+	struct frame frame = {.kind = FRAME_JIT, .index = (*slot)->index};
 
 	text->size = 0;
 	buffer__puts(text, (*slot)->name);
 	frame.name = buffer__string(text);
-	if (text->failed || array__reserve(&names->names, 1))
+	if (text->failed)
 		return -ENOMEM;
 	name.position = cut_position(text->data);
 	frame.file = cut_path(text->data, name.position);
 	if (!frame.file)
 		return 0;
 	drop_tier(text->data);
-	copy = frame__copy(&frame);
-	if (!copy)
-		return -ENOMEM;
-	*slot = copy;
-	return array__push(&names->names, name);
+	return add_name(names, name, &frame);
 }
 
 int source_names__split(struct source_names *names, const struct profile *const profiles[SIDES])
@@ -119,7 +136,9 @@ int source_names__split(struct source_names *names, const struct profile *const 
 		ret = frames ? 0 : -ENOMEM;
 		for (size_t i = 0; !ret && i < count; i++) {
 			frames[i] = profiles[side]->frames.items[i];
-			if (splits && is_named_jit_code(frames[i]))
+			if (frames[i]->kind == FRAME_SCRIPT)
+				ret = add_script_frame(names, side, &frames[i]);
+			else if (splits && is_named_jit_code(frames[i]))
 				ret = split_frame(names, side, &frames[i], &text);
 		}
 	}
@@ -205,14 +224,18 @@ static int match_positions(struct namesake_positions *all)
 	return pairs && pairs <= PAIRS_MAX ? match_in_order(all) : 0;
 }
 
-/* The name gets the position that the function has after, unless that is NO_POSITION. */
+/* The frame gets the position that the function has after, unless that is NO_POSITION. */
 static int add_position(struct source_name *name, uint64_t after)
 {
 	const uint64_t position = after == NO_POSITION ? name->position : after;
 	struct frame frame = **name->frame, *copy;
 	struct buffer text = {0};
 
-	buffer__printf(&text, "%s:%u", frame.name, (uint32_t)(position >> 32));
+	buffer__puts(&text, frame.name);
+	if (frame.kind == FRAME_SCRIPT)
+		frame.first_line = (uint32_t)(position >> 32);
+	else
+		buffer__printf(&text, ":%u", (uint32_t)(position >> 32));
 	if ((uint32_t)position)
 		buffer__printf(&text, ":%u", (uint32_t)position);
 	buffer__puts(&text, after == NO_POSITION ? " (before)" : "");

@@ -1,6 +1,7 @@
 /*
  * A JIT puts a function's tier, file and position into its name, as in "JS:*fib /srv/app.js:1:13".
  * All three can change while the function stays the same, so a comparison takes them apart.
+ * A runtime's own frames come apart already, and only their first lines have to be matched.
  */
 #pragma once
 

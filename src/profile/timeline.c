@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/hash.h"
 #include "event/generic.h"
 
 int timeline__init(struct timeline *timeline, const struct profile_filter *filter)
@@ -84,45 +83,25 @@ int timeline__observe(struct timeline *timeline, const struct event *event)
 	return 0;
 }
 
-static bool is_node(const void *value, const void *wanted)
-{
-	const struct stack_node *a = value, *b = wanted;
-
-	return a->caller == b->caller && a->frame == b->frame;
-}
-
-static const struct stack_node *intern_node(struct table *nodes, struct stack_node wanted)
-{
-	uint64_t hash = hash__mix(hash__mix(0, (uintptr_t)wanted.caller), (uintptr_t)wanted.frame);
-	struct stack_node *node = table__match(nodes, hash, is_node, &wanted);
-
-	if (node)
-		return node;
-	wanted.index = nodes->count;
-	node = malloc(sizeof(*node));
-	if (!node || table__add(nodes, hash, node)) {
-		free(node);
-		return NULL;
-	}
-	*node = wanted;
-	return node;
-}
-
 int timeline__add_sample(struct timeline *timeline, struct timed_sample sample,
-			 const struct profile *profile, const uint32_t *frames, size_t depth)
+			 struct profile *profile, const uint32_t *frames, size_t depth)
 {
-	for (size_t i = 0; i < depth; i++) {
-		const struct frame *frame = profile->frames.items[frames[i]];
-
-		if (frame->kind == FRAME_ROOT)
-			continue;
-		sample.stack =
-			intern_node(&timeline->nodes, (struct stack_node){sample.stack, frame, 0});
-		if (!sample.stack)
-			return -ENOMEM;
-	}
+	sample.stack = profile__stack(profile, sample.event, frames, (uint32_t)depth);
 	note_time(timeline, sample.time);
-	return array__push(&timeline->samples, sample);
+	return sample.stack ? array__push(&timeline->samples, sample) : -ENOMEM;
+}
+
+void timeline__move_stacks(struct timeline *timeline, const struct table *moved)
+{
+	struct timed_sample *samples = timeline->samples.items;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < timeline->samples.count; i++) {
+		samples[kept] = samples[i];
+		samples[kept].stack = table__get(moved, (uintptr_t)samples[i].stack);
+		kept += samples[kept].stack != NULL;
+	}
+	timeline->samples.count = kept;
 }
 
 void timeline__release(struct timeline *timeline)
@@ -131,6 +110,5 @@ void timeline__release(struct timeline *timeline)
 		free(timeline->markers.items[i].text);
 	free(timeline->markers.items);
 	free(timeline->samples.items);
-	table__free_all(&timeline->nodes);
 	model__free(timeline->tasks);
 }

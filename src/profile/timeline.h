@@ -1,6 +1,6 @@
 /*
  * What a profile leaves out: when each sample was taken, and what happened to its thread. It
- * points to the profile's frames, so the profile must outlive it. Memory follows the samples.
+ * points to the profile's stacks, so the profile must outlive it. Memory follows the samples.
  */
 #pragma once
 
@@ -8,16 +8,9 @@
 #include "profile/filter.h"
 #include "profile/profile.h"
 
-/* A frame under its callers. Stacks that begin alike share their first nodes. */
-struct stack_node {
-	const struct stack_node *caller; /* NULL for the outermost */
-	const struct frame *frame;
-	size_t index; /* below the count of the timeline's ->nodes */
-};
-
 struct timed_sample {
 	uint64_t time, period;
-	const struct stack_node *stack; /* without the roots */
+	const struct stack *stack; /* the profile's */
 	uint32_t pid, tid;
 	uint32_t event; /* the profile's */
 };
@@ -45,7 +38,6 @@ struct timeline {
 	struct bounds times; /* of all events after the seed */
 	ARRAY(struct timed_sample) samples; /* those that passed the filter, in no order */
 	ARRAY(struct marker) markers; /* likewise, but in order of time */
-	struct table nodes;
 };
 
 /* All three return 0 or -ENOMEM. Release the timeline either way. */
@@ -54,7 +46,9 @@ int timeline__init(struct timeline *timeline, const struct profile_filter *filte
 int timeline__observe(struct timeline *timeline, const struct event *event);
 /* @frames are the numbers of the sample's frames in @profile, outermost first. */
 int timeline__add_sample(struct timeline *timeline, struct timed_sample sample,
-			 const struct profile *profile, const uint32_t *frames, size_t depth);
+			 struct profile *profile, const uint32_t *frames, size_t depth);
+/* @moved has the new stack by the address of the old one. Samples of any other are dropped. */
+void timeline__move_stacks(struct timeline *timeline, const struct table *moved);
 void timeline__release(struct timeline *timeline);
 
 /* Whether the filter lets a sample of that thread at @time pass. */

@@ -41,6 +41,8 @@ static int write_flame_graph(const struct top_screen *screen, struct output_file
 	buffer__puts(&title, screen->target);
 	top_view__path(&screen->view, &title);
 	ret = top_view__stacks(&screen->view, &profile);
+	if (!ret && screen->inverts)
+		profile__invert(&profile);
 	if (!ret)
 		ret = report__flame_graph(&profile,
 					  &(struct report_style){.title = buffer__string(&title)},
@@ -257,7 +259,11 @@ static int take_keys(struct top_screen *screen)
 /* The screen comes up with the first interval, so a run that cannot start never touches it. */
 static int take_interval(struct top_screen *screen, struct profile *interval, struct error *err)
 {
+	int ret = stack_filter__apply(screen->stack_filter, interval, NULL);
+
 	top_view__add(&screen->view, interval);
+	if (ret)
+		return ret;
 	if (screen->is_stopping())
 		return 0;
 	if (!screen->terminal->curses) {

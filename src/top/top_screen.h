@@ -1,16 +1,19 @@
 /* The screen of `top`: reads keys and intervals, and draws. It has a thread of its own. */
 #pragma once
 
-#include "top/terminal.h"
-#include "top/top_view.h"
+#include "profile/stack_filter.h"
 #include "session/intervals.h"
 #include "session/output_file.h"
+#include "top/terminal.h"
+#include "top/top_view.h"
 
 struct top_screen {
 	struct terminal *terminal;
 	struct top_view view;
 	const char *target; /* safe text, such as "PID 12" */
 	bool has_command;
+	struct stack_filter *stack_filter;
+	bool inverts; /* the flame graphs that it saves */
 	void (*stop_run)(void);
 	bool (*is_stopping)(void);
 	struct output_file *(*prepare_output)(const char *path, struct error *err);

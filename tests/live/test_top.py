@@ -107,6 +107,14 @@ def test_it_takes_the_views_of_report():
         ("first", str(workload("busy"))), ("second", str(workload("busy")))}
 
 
+def test_it_takes_the_filters_of_frames():
+    seen = intervals("--focus", "^caller$", "--hide", "alpha", "--frames", "user", "--",
+                     workload("busy"), 100)
+    own = added_up(seen, "symbol")
+    assert own.most_common(1)[0][0] == "caller" and "busy_alpha" not in own
+    assert added_up(seen, "symbol", count="total")["caller"] == sum(own.values())
+
+
 def test_one_thread_is_followed_until_it_ends():
     busy = spawn(workload("busy"), "start", "wait", "join", "wait")
     top = Top("-t", read_line(busy).split()[1])

@@ -96,6 +96,15 @@ def test_a_pause_holds_the_screen_and_the_flame_graph_has_what_is_shown(busy):
     terminal.wait_for("No samples")
 
 
+def test_the_screen_hides_frames_and_saves_an_inverted_graph(busy):
+    terminal = top("-p", busy.pid, "--hide", "busy_alpha", "--invert")
+    assert "busy_alpha" not in terminal.wait_for(lambda text: "caller" in names(text))
+    terminal.press("f")
+    graph = Path(re.search(r"saved (\S+)", terminal.wait_for("saved"))[1]).read_text()
+    rows = dict(re.findall(r'<title>(\w+) \([^<]*</title><rect x="[^"]*" y="(\d+)"', graph))
+    assert int(rows["caller"]) < int(rows["_start"])
+
+
 def test_a_burst_of_keys_is_taken_in_order_before_its_q(busy):
     terminal = top("-p", busy.pid)
     terminal.wait_for("busy_alpha")

@@ -1,4 +1,5 @@
 """What each reader shows of Python frames, after the process has gone."""
+import json
 import gzip
 import re
 from pathlib import Path
@@ -136,3 +137,15 @@ def test_functions_with_one_name_in_one_file_have_a_row_each():
     assert {name for name in names if "app.py" in name} == {
         "<module> (app.py)", "spin (app.py)", "<lambda> (app.py:4)", "<lambda> (app.py:5)",
         "x (app.py:7)", "x (app.py:9)"}
+
+
+def test_a_comparison_matches_such_functions_by_their_order():
+    for name, text in ("old", NAMESAKES), ("new", "# moved\n" + NAMESAKES):
+        Path("app.py").write_text(text)
+        synthtrace("-o", name, "-F", 997 // SLOWDOWN, "--", SYSTEM_PYTHON, "app.py")
+    whole = synthtrace("diff", "old", "new", "--frames", "script", "--format", "json").stdout
+    rows = [row for row in json.loads(whole)["rows"] if "app.py" in row.get("label", "")]
+    assert all(row["total_before"] and row["total_after"] for row in rows)
+    assert {row["label"].removeprefix("C.") for row in rows} == {
+        "<module> (app.py)", "spin (app.py)", "<lambda> (app.py:5)", "<lambda> (app.py:6)",
+        "x (app.py:8)", "x (app.py:10)"}

@@ -107,6 +107,16 @@ def test_an_inlined_function_has_callers_and_callees_by_default(program):
     report(program.data, "--callers", "middle", "--no-inline", status=1)
 
 
+def test_filters_see_inlined_functions_in_a_table_too(program):
+    assert rows(program.data, "symbol", "symbol", options=["--focus", "^inner$"]) == {
+        ("work",): (8, 13), ("other",): (5, 5)}
+    assert "13 samples" in report(program.data, "--focus", "^inner$").stdout
+    assert folded(program.data, "--hide", "^(work|other)$") == {
+        ("app", "[thread app]"): 1, ("app", "middle"): 2, ("app", "middle", "inner_[i]"): 13}
+    assert rows(program.data, "symbol", "symbol", options=["--hide", "^other$"]) == {
+        ("work",): (16, 16)}
+
+
 def test_code_without_lines_has_a_row_for_its_binary():
     program = Program(flags=())
     assert rows(program.data, "line", "file", "line", "binary") == {

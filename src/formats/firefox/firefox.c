@@ -91,8 +91,8 @@ static void measure(struct firefox_writer *writer)
 	writer->end = MAX(writer->start, MIN(timeline->times.most, timeline->filter->to));
 	writer->in_milliseconds = waits && only_times;
 	/* The viewer scales its graph by CPU time, which shows idle gaps but would hide waits. */
-	writer->track = (struct track){&writer->functions, &writer->binaries, writer->start,
-				       .has_cpu_time = only_times && !waits};
+	writer->track = (struct track){profile, &writer->functions, &writer->binaries,
+				       writer->start, .has_cpu_time = only_times && !waits};
 }
 
 static struct track_item item_at(const struct firefox_writer *writer, uint32_t pid, uint32_t tid,

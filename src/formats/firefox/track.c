@@ -1,18 +1,15 @@
 #include "formats/firefox/track.h"
 
-#include <inttypes.h>
+#include <float.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/escape.h"
 #include "base/macros.h"
 
-#define NO_ROW SIZE_MAX
 #define RESOURCE_LIBRARY 1
 
 enum row_kind {
-	ROW_STACK,
 	ROW_FRAME,
 	ROW_FUNC,
 	ROW_RESOURCE,
@@ -36,24 +33,23 @@ static size_t end_row(struct track *track, struct track_table *table, uint64_t k
 	return table->rows - 1;
 }
 
-static struct buffer *cell(struct track_table *table, size_t column)
+static struct json *cell(struct track_table *table, size_t column)
 {
-	if (table->rows)
-		buffer__puts(&table->columns[column], ",");
+	table->columns[column].out = &table->texts[column];
 	return &table->columns[column];
 }
 
-static void put_row(struct buffer *out, size_t row)
+static void put_row(struct json *column, size_t row)
 {
 	if (row == NO_ROW)
-		buffer__puts(out, "null");
+		json__null(column, NULL);
 	else
-		buffer__printf(out, "%zu", row);
+		json__uint(column, NULL, row);
 }
 
 static size_t add_string(struct track *track, const char *bytes)
 {
-	escape__json(cell(&track->strings, 0), bytes);
+	json__string(cell(&track->strings, 0), NULL, bytes);
 	return track->strings.rows++;
 }
 
@@ -85,7 +81,7 @@ static size_t add_func(struct track *track, const struct frame *frame)
 	if (*frame->file)
 		put_row(cell(&track->funcs, 1), add_resource(track, frame));
 	else
-		buffer__puts(cell(&track->funcs, 1), "-1");
+		json__int(cell(&track->funcs, 1), NULL, -1);
 	put_row(cell(&track->funcs, 2), source && *source ? add_string(track, source) : NO_ROW);
 	return end_row(track, &track->funcs, key);
 }
@@ -99,81 +95,110 @@ static enum track_category category_of(const struct frame *frame)
 	return frame->kind == FRAME_TRUNCATED ? CATEGORY_OTHER : CATEGORY_USER;
 }
 
-/* The viewer takes a sample's category from its frames, so waits have their own. */
-static size_t add_frame(struct track *track, const struct frame *frame, bool waiting)
+static size_t add_frame(void *context, uint32_t index, bool waiting)
 {
-	uint64_t key = key_of(ROW_FRAME, frame->index, waiting);
+	struct track *track = context;
+	uint64_t key = key_of(ROW_FRAME, index, waiting);
 	size_t row = find_row(track, key);
+	const struct frame *frame;
 
 	if (row != NO_ROW)
 		return row;
+	frame = track->profile->frames.items[index];
 	put_row(cell(&track->frames, 0), add_func(track, frame));
 	put_row(cell(&track->frames, 1), waiting ? CATEGORY_WAITING : category_of(frame));
 	put_row(cell(&track->frames, 2), frame->line ?: NO_ROW);
 	return end_row(track, &track->frames, key);
 }
 
-/* A caller's row must come before its callees'. */
-static size_t add_stack(struct track *track, const struct stack_node *node, bool waiting)
-{
-	size_t row = NO_ROW;
-
-	for (; node && (row = find_row(track, key_of(ROW_STACK, node->index, waiting))) == NO_ROW;
-	     node = node->caller)
-		track->failed |= array__push(&track->path, node) != 0;
-	while (track->path.count) {
-		node = track->path.items[--track->path.count];
-		put_row(cell(&track->stacks, 0), row);
-		put_row(cell(&track->stacks, 1), add_frame(track, node->frame, waiting));
-		row = end_row(track, &track->stacks, key_of(ROW_STACK, node->index, waiting));
-	}
-	return row;
-}
-
+/* Not printf: each sample has one. */
 void track__put_time(const struct track *track, struct buffer *out, uint64_t time)
 {
+	char fraction[] = ".000000";
+
 	time -= MIN(time, track->start);
-	buffer__printf(out, "%" PRIu64 ".%06" PRIu64, (uint64_t)(time / NS_PER_MS),
-		       (uint64_t)(time % NS_PER_MS));
+	json__uint(&(struct json){.out = out}, NULL, time / NS_PER_MS);
+	for (size_t at = strlen(fraction); --at; time /= 10)
+		fraction[at] = (char)('0' + time % 10);
+	buffer__puts(out, fraction);
 }
 
 void track__add_sample(struct track *track, const struct track_sample *sample)
 {
-	struct track_table *table = &track->samples;
+	const struct sample_row held = {
+		stack_table__add(&track->stacks, track->profile, sample->stack, sample->waiting),
+		sample->time, sample->weight, sample->cpu_ns};
 
-	put_row(cell(table, 0), add_stack(track, sample->stack, sample->waiting));
-	track__put_time(track, cell(table, 1), sample->time);
-	buffer__printf(cell(table, 2), "%.15g", sample->weight);
-	if (track->has_cpu_time)
-		put_row(cell(table, 3), sample->cpu_ns / NS_PER_US);
-	table->rows++;
+	track->failed |= !held.stack || array__push(&track->samples, held);
 }
 
 void track__add_marker(struct track *track, const char *name, enum track_category category,
 		       uint64_t from, uint64_t to, const char *detail)
 {
 	struct track_table *table = &track->markers;
-	struct buffer *data = cell(table, 5);
+	struct json *data = cell(table, 5);
 
 	put_row(cell(table, 0), add_string(track, name));
 	put_row(cell(table, 1), category);
 	put_row(cell(table, 2), to != TRACK_INSTANT);
-	track__put_time(track, cell(table, 3), from);
+	track__put_time(track, json__raw(cell(table, 3), NULL), from);
 	if (to == TRACK_INSTANT)
 		put_row(cell(table, 4), NO_ROW);
 	else
-		track__put_time(track, cell(table, 4), to);
-	buffer__printf(data, "{\"type\":\"%s\",\"detail\":", to == TRACK_INSTANT ? "Event" : "Run");
-	escape__json(data, detail);
-	buffer__puts(data, "}");
+		track__put_time(track, json__raw(cell(table, 4), NULL), to);
+	json__begin_object(data, NULL);
+	json__string(data, "type", to == TRACK_INSTANT ? "Event" : "Run");
+	json__string(data, "detail", detail);
+	json__end_object(data);
 	table->rows++;
 }
 
-static void move_column(struct buffer *column, const char *name, struct printer *printer)
+enum sample_column {
+	SAMPLE_STACK,
+	SAMPLE_TIME,
+	SAMPLE_WEIGHT,
+	SAMPLE_CPU_TIME,
+};
+
+static void put_sample_cell(const struct track *track, const struct sample_row *sample,
+			    enum sample_column column, struct json *json)
 {
-	buffer__printf(&printer->text, ",\"%s\":[", name);
-	buffer__append(&printer->text, buffer__string(column), column->failed ? 0 : column->size);
-	buffer__puts(&printer->text, "]");
+	if (column == SAMPLE_STACK)
+		put_row(json, sample->stack->row);
+	else if (column == SAMPLE_TIME)
+		track__put_time(track, json__raw(json, NULL), sample->time);
+	else if (column == SAMPLE_CPU_TIME)
+		json__uint(json, NULL, sample->cpu_ns / NS_PER_US);
+	else if (sample->weight == 1)
+		json__uint(json, NULL, 1);
+	else
+		json__double(json, NULL, sample->weight, DBL_DIG);
+}
+
+static void write_samples(const struct track *track, const char *weight_type, struct json *json,
+			  struct printer *printer)
+{
+	static const char *const names[] = {"stack", "time", "weight", "threadCPUDelta"};
+	const enum sample_column last = track->has_cpu_time ? SAMPLE_CPU_TIME : SAMPLE_WEIGHT;
+
+	json__begin_object(json, "samples");
+	json__uint(json, "length", track->samples.count);
+	for (enum sample_column column = SAMPLE_STACK; column <= last; column++) {
+		json__begin_array(json, names[column]);
+		for (size_t i = 0; i < track->samples.count && !printer__drain(printer); i++)
+			put_sample_cell(track, &track->samples.items[i], column, json);
+		json__end_array(json);
+	}
+	json__string(json, "weightType", weight_type);
+	json__end_object(json);
+}
+
+static void move_column(struct buffer *column, const char *name, struct json *json,
+			struct printer *printer)
+{
+	json__begin_array(json, name);
+	buffer__append(json->out, buffer__string(column), column->failed ? 0 : column->size);
+	json__end_array(json);
 	printer->text.failed |= column->failed;
 	buffer__release(column);
 	printer__drain(printer);
@@ -186,60 +211,62 @@ struct track_column {
 
 #define COLUMNS(...) ((const struct track_column[]){__VA_ARGS__, {NULL, NULL}})
 
-/* Leaves the object open. */
-static void write_table(struct track_table *table, const char *start,
-			const struct track_column *column, struct printer *printer)
+static void write_table(struct track_table *table, const char *name,
+			const struct track_column *column, struct json *json,
+			struct printer *printer)
 {
-	struct buffer *next = table->columns, same = {0};
+	struct buffer *next = table->texts, same = {0};
 
-	buffer__printf(&printer->text, "%s:{\"length\":%zu", start, table->rows);
+	json__begin_object(json, name);
+	json__uint(json, "length", table->rows);
 	for (; column->name; column++) {
-		for (size_t i = 0; column->value && i < table->rows; i++) {
-			buffer__puts(&same, i ? "," : "");
-			buffer__puts(&same, column->value);
-		}
-		move_column(column->value ? &same : next++, column->name, printer);
+		struct json values = {.out = &same};
+
+		for (size_t i = 0; column->value && i < table->rows; i++)
+			buffer__puts(json__raw(&values, NULL), column->value);
+		move_column(column->value ? &same : next++, column->name, json, printer);
 	}
+	json__end_object(json);
 }
 
 int track__write(struct track *track, const char *weight_type, struct printer *printer)
 {
-	bool failed = track->failed || track->text.failed;
+	struct json *json = &(struct json){.out = &printer->text};
+	bool failed = stack_table__number(&track->stacks);
 
-	write_table(&track->samples, "\"samples\"",
-		    COLUMNS({"stack", NULL}, {"time", NULL}, {"weight", NULL},
-			    {track->has_cpu_time ? "threadCPUDelta" : NULL, NULL}),
-		    printer);
-	buffer__printf(&printer->text, ",\"weightType\":\"%s\"", weight_type);
-	write_table(&track->markers, "},\"markers\"",
+	write_samples(track, weight_type, json, printer);
+	write_table(&track->markers, "markers",
 		    COLUMNS({"name", NULL}, {"category", NULL}, {"phase", NULL},
 			    {"startTime", NULL}, {"endTime", NULL}, {"data", NULL}),
-		    printer);
-	write_table(&track->stacks, "},\"stackTable\"", COLUMNS({"prefix", NULL}, {"frame", NULL}),
-		    printer);
-	write_table(&track->frames, "},\"frameTable\"",
+		    json, printer);
+	json__begin_object(json, "stackTable");
+	if (!failed)
+		stack_table__write(&track->stacks, add_frame, track, json, printer);
+	json__end_object(json);
+	write_table(&track->frames, "frameTable",
 		    COLUMNS({"func", NULL}, {"category", NULL}, {"line", NULL},
 			    {"subcategory", "0"}, {"address", "-1"}, {"inlineDepth", "0"},
 			    {"nativeSymbol", "null"}, {"innerWindowID", "0"}, {"column", "null"}),
-		    printer);
-	write_table(&track->funcs, "},\"funcTable\"",
+		    json, printer);
+	write_table(&track->funcs, "funcTable",
 		    COLUMNS({"name", NULL}, {"resource", NULL}, {"fileName", NULL},
 			    {"isJS", "false"}, {"relevantForJS", "false"}, {"lineNumber", "null"},
 			    {"columnNumber", "null"}),
+		    json, printer);
+	write_table(&track->resources, "resourceTable",
+		    COLUMNS({"lib", NULL}, {"name", NULL}, {"type", NULL}, {"host", "null"}), json,
 		    printer);
-	write_table(&track->resources, "},\"resourceTable\"",
-		    COLUMNS({"lib", NULL}, {"name", NULL}, {"type", NULL}, {"host", "null"}),
-		    printer);
-	write_table(&(struct track_table){0}, "},\"nativeSymbols\"",
+	write_table(&(struct track_table){0}, "nativeSymbols",
 		    COLUMNS({"libIndex", NULL}, {"address", NULL}, {"name", NULL},
 			    {"functionSize", NULL}),
-		    printer);
-	buffer__puts(&printer->text, "}");
-	move_column(track->strings.columns, "stringArray", printer);
+		    json, printer);
+	move_column(track->strings.texts, "stringArray", json, printer);
+	failed |= track->failed || track->text.failed;
 	table__release(&track->rows);
-	free(track->path.items);
+	stack_table__release(&track->stacks);
+	free(track->samples.items);
 	buffer__release(&track->text);
-	*track = (struct track){track->functions, track->binaries, track->start,
+	*track = (struct track){track->profile, track->functions, track->binaries, track->start,
 				.has_cpu_time = track->has_cpu_time};
 	return failed ? -ENOMEM : printer->error;
 }

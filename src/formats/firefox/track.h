@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "formats/report.h"
+#include "formats/firefox/stack_table.h"
 #include "profile/timeline.h"
 
 enum track_category {
@@ -20,31 +20,42 @@ enum track_category {
 #define TRACK_COLUMNS_MAX 6
 #define TRACK_INSTANT UINT64_MAX /* as a marker's end */
 
-/* Each column is the text of a JSON array, without its brackets. */
-struct track_table {
-	struct buffer columns[TRACK_COLUMNS_MAX];
-	size_t rows;
-};
-
-/* Set the first four, and leave the rest zero. */
-struct track {
-	const struct ranking *functions, *binaries; /* a binary's rank is its index in "libs" */
-	uint64_t start; /* the time that is shown as 0 */
-	bool has_cpu_time;
-
-	struct track_table samples, markers, stacks, frames, funcs, resources, strings;
-	struct table rows; /* what the tables hold already */
-	ARRAY(const struct stack_node *) path;
-	struct buffer text;
-	bool failed;
-};
-
 struct track_sample {
-	const struct stack_node *stack;
+	const struct stack *stack;
 	uint64_t time;
 	double weight;
 	uint64_t cpu_ns;
 	bool waiting;
+};
+
+/* Its row in the stack table is known only once the track has all its samples. */
+struct sample_row {
+	const struct sampled_stack *stack;
+	uint64_t time;
+	double weight;
+	uint64_t cpu_ns;
+};
+
+/* Each column is the text of a JSON array, without its brackets. */
+struct track_table {
+	struct buffer texts[TRACK_COLUMNS_MAX];
+	struct json columns[TRACK_COLUMNS_MAX];
+	size_t rows;
+};
+
+/* Set the first five, and leave the rest zero. */
+struct track {
+	const struct profile *profile;
+	const struct ranking *functions, *binaries; /* a binary's rank is its index in "libs" */
+	uint64_t start; /* the time that is shown as 0 */
+	bool has_cpu_time;
+
+	ARRAY(struct sample_row) samples;
+	struct stack_table stacks;
+	struct track_table markers, frames, funcs, resources, strings;
+	struct table rows; /* what the tables hold already */
+	struct buffer text;
+	bool failed;
 };
 
 /* Samples come in order of time. */
