@@ -13,9 +13,7 @@ struct settings {
 	__u32 kernel_depth, user_depth; /* the most frames in a sample */
 	__u32 change_wakeup, sample_wakeup; /* the backlog in a ring that wakes the loader */
 	__u32 page_size;
-	__u32 wait_period; /* the time off the CPU from one sample to the next; 0 for no samples */
 	__u32 runtimes; /* a bit for each enum language whose hook adds to samples */
-	__u16 wait_event; /* their index among the sampled events */
 	__u16 clock_events; /* a bit for each sampled event that a timer drives */
 	__u16 kernel_events; /* a bit for each that has the :k modifier */
 	__u8 trace_all, by_cgroup, by_user;
@@ -23,6 +21,7 @@ struct settings {
 	__u8 arguments; /* an exec's message carries them */
 	__u8 sample_cgroups;
 	__u8 unwinds; /* the loader does, so stacks are copied in pieces */
+	__u8 hook_samples; /* hooks take samples too, which have the last ring to themselves */
 	__u8 has_task_regs; /* bpf_task_pt_regs() */
 	__u8 exact_hooks;
 	__u8 no_walker; /* the tree cannot be read: the loader reads /proc after each change */
@@ -51,11 +50,6 @@ struct shared_state {
 	__u64 last_join;
 
 	__u64 samples_from; /* no sample is taken before this time */
-
-	__u64 sweep_age; /* a sweep lists the waits that are this old */
-	__u8 sweep; /* an enum sweep */
-	__u8 follows_waits;
-	__u8 resumes_at_return; /* on_resume is at sys_exit */
 
 	__u64 lost_changes __attribute__((aligned(64)));
 	__u64 lost_samples; /* for lack of room in the ring */
@@ -93,14 +87,13 @@ enum message_type {
 #define RANGE_SHARED 0x1 /* another process may share the space */
 #define RANGE_UNREAD 0x2 /* it changed, but could not be read; no entries follow */
 #define RANGE_UNLOCKED 0x4 /* it was read without the lock, so a newer one may overtake it */
-#define SAMPLE_EXITING 0x1
+#define SAMPLE_UNTRACKED 0x1 /* its task is exiting, or is none of the targets */
 #define SAMPLE_32_BIT 0x2
 #define SAMPLE_THROTTLED 0x4
 #define SAMPLE_IN_PIECES 0x8 /* its stack is a struct stack_head and pieces */
 #define SAMPLE_CUT 0x10 /* the stack may go on beyond the copy */
 #define SAMPLE_BEHIND 0x20 /* the copy was cut because the loader is behind */
 #define SAMPLE_KERNEL_THREAD 0x40
-#define SAMPLE_WAIT 0x8000 /* it is a struct wait_message */
 #define LOST_SAMPLES 0x1
 #define LOST_SKIPPED 0x2 /* with LOST_SAMPLES */
 #define RESCAN_ALL 0x1
@@ -190,16 +183,21 @@ struct listing {
 #define MAX_PATH_SIZE 4096
 #define MAX_FRAMES 1024
 #define MAX_SAMPLED_EVENTS 16
+#define MAX_DETAIL_SIZE 64
 
-/* Followed by the kernel's frames, the user's, a runtime's blob, the registers and the stack. */
+/*
+ * Followed by the detail, the kernel's frames, the user's, a runtime's blob, the registers and the
+ * stack. The period, the peer and the detail become those of a struct sample_event.
+ */
 struct sample_message {
 	struct message head;
 	__u64 ip;
-	__u64 period;
+	__u64 period, peer;
 	__u64 cgroup;
 	__u16 kernel_depth, user_depth;
 	__u16 regs_size;
-	__u16 event; /* an index of the sampled events */
+	__u8 event; /* an index of the sampled events */
+	__u8 detail_words;
 	__u32 stack_size;
 	struct blob_head blob;
 };
@@ -214,38 +212,6 @@ struct stack_head {
  */
 struct stack_piece {
 	__u64 address, size;
-};
-
-/* A wait so far, in nanoseconds. */
-struct wait_times {
-	__u64 blocked, runnable;
-	__u64 woken_ago; /* at the time of the message */
-	__u64 user_ip; /* or 0 */
-};
-
-/*
- * Followed by the kernel's frames. The user's side comes before, as a sample of the same event. In
- * both, the period is the time at which the wait began.
- */
-struct wait_message {
-	struct sample_message sample;
-	struct wait_times times;
-};
-
-#define WAIT_FRAMES 127 /* also used as a mask */
-
-struct thread_waits {
-	__u64 since; /* when it left the CPU; 0 while it runs */
-	__u64 woken; /* since when it is runnable; 0 while it is blocked */
-	__u32 blocked_phase, runnable_phase; /* short waits since the last sample of one */
-	__u64 copies_until; /* the time up to which it has used its copies at the starts of waits */
-	/* Each is the start of the last wait for which that was done. */
-	__u64 copied, requested, described;
-};
-
-enum sweep {
-	SWEEP_STACKS, /* lists a struct stack_request for each wait that has no stack */
-	SWEEP_TIMES, /* lists a struct wait_message for each */
 };
 
 #define CODE_COPY_SIZE 128
@@ -283,16 +249,10 @@ struct saved_regs {
 #error "synthtrace runs on x86-64 and arm64"
 #endif
 
-struct stack_request {
-	struct sample_message sample;
-	__u64 key; /* of its struct thread_waits */
-	__u64 sp, initial_sp, environment_end, thread_pointer;
-	struct saved_regs regs;
-};
-
 /* The room that one sample needs while it is built. The stack is copied 4 KiB at a time. */
 #define STACK_STEP 4096
 #define STACK_ROOM(size) ((size) ? (size) + (size) / 128 + 512 : 0)
-#define SAMPLE_ROOM(frames, stack_size)                                                         \
-	(sizeof(struct sample_message) + (frames) * sizeof(__u64) + sizeof(struct saved_regs) + \
-	 STACK_ROOM(stack_size) + sizeof(struct stack_piece) + STACK_STEP)
+#define SAMPLE_ROOM(frames, stack_size)                                                    \
+	(sizeof(struct sample_message) + MAX_DETAIL_SIZE + (frames) * sizeof(__u64) +      \
+	 sizeof(struct saved_regs) + STACK_ROOM(stack_size) + sizeof(struct stack_piece) + \
+	 STACK_STEP)

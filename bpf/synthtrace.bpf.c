@@ -4,7 +4,7 @@
 #include "bpf/track/loader.h"
 #include "bpf/track/portable.h"
 #include "bpf/sample/samples.h"
-#include "bpf/sample/waits.h"
 #include "bpf/track/task_hooks.h"
+#include "bpf/waits/waits.h"
 
 char LICENSE[] SEC("license") = "GPL";

@@ -29,16 +29,7 @@ struct {
 
 SAMPLE_RINGS(DECLARE_RING)
 
-static __always_inline void *sample_ring(void)
-{
-	__u32 index = bpf_get_smp_processor_id() / settings.cpus_per_ring;
-	void *ring = &samples_0;
-
-	SAMPLE_RINGS(PICK_RING)
-	return ring;
-}
-
-/* A CPU sample can interrupt the copying of a wait's stack, so then each CPU has two rooms. */
+/* A CPU sample can interrupt a hook that takes a sample, so then each CPU has two rooms. */
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, 1);
@@ -48,7 +39,20 @@ struct {
 
 static __always_inline __u32 *cpu_sample_flag(void)
 {
-	return settings.wait_period ? bpf_map_lookup_elem(&in_cpu_sample, &(__u32){0}) : NULL;
+	return settings.hook_samples ? bpf_map_lookup_elem(&in_cpu_sample, &(__u32){0}) : NULL;
+}
+
+static __always_inline void *sample_ring(void)
+{
+	__u32 index = bpf_get_smp_processor_id() / settings.cpus_per_ring;
+	__u32 *is_cpu_sample = cpu_sample_flag();
+	void *ring = &samples_0;
+
+	if (is_cpu_sample && !*is_cpu_sample)
+		index = settings.sample_rings - 1;
+	KEEP(index);
+	SAMPLE_RINGS(PICK_RING)
+	return ring;
 }
 
 static __always_inline struct sample_message *sample_room(void)
@@ -63,7 +67,8 @@ static __always_inline struct sample_message *sample_room(void)
 /* Of what comes before the registers. */
 static __always_inline __u64 most_frame_bytes(void)
 {
-	return (__u64)(settings.kernel_depth + settings.user_depth) * sizeof(__u64) +
+	return MAX_DETAIL_SIZE +
+	       (__u64)(settings.kernel_depth + settings.user_depth) * sizeof(__u64) +
 	       (settings.runtimes ? BLOB_ROOM : 0);
 }
 
@@ -75,7 +80,8 @@ static __always_inline __u64 most_sample_bytes(void)
 
 static __always_inline __u64 stack_offset(const struct sample_message *sample)
 {
-	return (__u64)(sample->kernel_depth + sample->user_depth) * sizeof(__u64) +
+	return (__u64)(sample->detail_words + sample->kernel_depth + sample->user_depth) *
+		       sizeof(__u64) +
 	       sample->blob.size + sample->regs_size;
 }
 

@@ -22,7 +22,17 @@ static __always_inline void *user_regs(struct task_struct *task)
 	return BPF_CORE_READ(task, stack) + KERNEL_STACK_SIZE - bpf_core_type_size(struct pt_regs);
 }
 
-/* The same for any task. The offset is the same for all, and the current one shows it. */
+/* Whether @address lies in the task's own kernel stack, and so not in one for interrupts. */
+static __always_inline bool is_in_kernel_stack(struct task_struct *task, __u64 address)
+{
+	__u64 size =
+		settings.page_size > KERNEL_STACK_SIZE ? settings.page_size : KERNEL_STACK_SIZE;
+
+	return address - (__u64)BPF_CORE_READ(task, stack) < size;
+}
+
+/* Where the user's registers were saved, for any task. The offset is the same for all, and the
+ * current one shows it. */
 static __always_inline void *saved_user_regs(struct task_struct *task)
 {
 	struct task_struct *current = CURRENT_TASK;
@@ -158,11 +168,7 @@ static __always_inline void add_user_side(void *ctx, struct sample_message *samp
 static __always_inline bool is_idle_in_interrupt(struct bpf_perf_event_data *ctx,
 						 struct task_struct *task)
 {
-	__u64 size =
-		settings.page_size > KERNEL_STACK_SIZE ? settings.page_size : KERNEL_STACK_SIZE;
-
-	return settings.trace_all && !shared.pid_level &&
-	       ctx->regs.sp - (__u64)BPF_CORE_READ(task, stack) >= size;
+	return settings.trace_all && !shared.pid_level && !is_in_kernel_stack(task, ctx->regs.sp);
 }
 
 static __always_inline int take_sample(struct bpf_perf_event_data *ctx)
@@ -182,7 +188,7 @@ static __always_inline int take_sample(struct bpf_perf_event_data *ctx)
 		return 0;
 	flags = BPF_CORE_READ(task, flags);
 	start_message(&sample->head, MESSAGE_SAMPLE, pid, tid);
-	sample->head.flags = flags & PF_EXITING ? SAMPLE_EXITING : 0;
+	sample->head.flags = flags & PF_EXITING ? SAMPLE_UNTRACKED : 0;
 	if (flags & PF_KTHREAD)
 		sample->head.flags |= SAMPLE_KERNEL_THREAD;
 	if (BPF_CORE_READ(event, hw.interrupts) == MAX_INTERRUPTS)

@@ -11,7 +11,7 @@ enum stream {
 	STREAM_LOSSES,
 	STREAM_CHANGES,
 	STREAM_SAMPLES, /* the first of them */
-	STREAM_SWEEPS = STREAM_SAMPLES + MAX_SAMPLE_RINGS, /* it has no ring */
+	STREAM_SOURCES = STREAM_SAMPLES + MAX_SAMPLE_RINGS, /* it has no ring */
 	STREAMS,
 };
 
@@ -24,6 +24,7 @@ struct ring_record {
 struct batch {
 	struct batch *next;
 	uint64_t horizon; /* nothing older is still to come; on the kernel's own clock */
+	bool is_cut; /* the one that was planned is at the horizon */
 	struct buffer streams[STREAMS];
 };
 

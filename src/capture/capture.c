@@ -20,7 +20,7 @@ struct capture {
 	struct variant variant;
 	struct drain *drain;
 	struct sampler *sampler;
-	struct wait_sweep *sweep; /* with --off-cpu */
+	struct sample_source *sources;
 	struct order order;
 	struct batch *failed; /* its delivery did, so it may still be in use */
 	struct scan self;
@@ -106,10 +106,13 @@ static int explain(const struct capture_config *config, int code, bool misread, 
 			err, code,
 			"not enough memory for ring buffers of %llu KiB each; use a smaller --buffer",
 			(unsigned long long)config->ring_size >> 10);
-	if (config->info.off_cpu && access("/sys/kernel/btf/vmlinux", R_OK))
-		return error__set(
-			err, code,
-			"--off-cpu needs a kernel with BTF of its own (CONFIG_DEBUG_INFO_BTF)");
+	for (size_t i = 0; sample_sources[i]; i++)
+		if (sample_sources[i]->needs_btf && access("/sys/kernel/btf/vmlinux", R_OK) &&
+		    recording_info__find(&config->info, sample_sources[i]->kind) >= 0)
+			return error__set(
+				err, code,
+				"%s needs a kernel with BTF of its own (CONFIG_DEBUG_INFO_BTF)",
+				sample_sources[i]->needs_btf);
 	if (config->btf_path && access(config->btf_path, R_OK))
 		return error__system(err, -errno, "cannot read the BTF file '%s'",
 				     config->btf_path);
@@ -159,6 +162,28 @@ static int attach_best(struct capture *capture, const struct capture_config *con
 	return 0;
 }
 
+static int attach_sources(struct capture *capture, const struct capture_config *config,
+			  struct error *err)
+{
+	for (size_t i = 0; sample_sources[i]; i++) {
+		const struct sample_source_ops *ops = sample_sources[i];
+		struct sample_source *source = NULL;
+		int ret;
+
+		if (recording_info__find(&config->info, ops->kind) < 0)
+			continue;
+		ret = ops->attach(capture->programs, config, &source);
+		if (source) {
+			*source = (struct sample_source){ops, capture->sources};
+			capture->sources = source;
+		}
+		if (ret)
+			return error__system(err, ret, "cannot attach the hooks for %s",
+					     sample_kinds[ops->kind].name);
+	}
+	return 0;
+}
+
 static int start(struct capture *capture, const struct capture_config *config, struct error *err)
 {
 	int ret;
@@ -167,15 +192,13 @@ static int start(struct capture *capture, const struct capture_config *config, s
 	capture->notifier = config->notifier;
 	capture->trace_all = config->trace_all;
 	capture->delay_ns = config->delay_ns;
-	ret = scan_self(capture, err) ?: attach_best(capture, config, err);
+	ret = scan_self(capture, err) ?: attach_best(capture, config, err) ?: attach_sources(capture, config, err);
 	if (ret)
 		return ret;
 	capture->order.began = programs__now(capture->programs);
-	if (config->info.off_cpu)
-		ret = wait_sweep__new(capture->programs, &config->info, &capture->sweep);
-	ret = ret
-		      ?: drain__start(capture->programs, capture->sweep, config->unhurried,
-				      &capture->drain);
+	for (uint32_t i = 0; i < config->info.event_count; i++)
+		capture->order.decoder.kinds[i] = config->info.events[i].kind;
+	ret = drain__start(capture->programs, capture->sources, config->unhurried, &capture->drain);
 	if (ret)
 		return error__system(err, ret, "cannot start reading the rings");
 	if (!config->info.frequency)
@@ -283,17 +306,37 @@ int capture__scan(struct capture *capture, const struct scan_request *request, s
 
 int capture__start_sampling(struct capture *capture)
 {
+	int ret = 0;
+
 	if (capture->delay_ns)
 		programs__shared(capture->programs)->samples_from =
 			programs__now(capture->programs) + capture->delay_ns;
 	if (capture->sampler)
 		sampler__start(capture->sampler);
-	return capture->sweep ? wait_sweep__start(capture->sweep) : 0;
+	for (struct sample_source *source = capture->sources; source && !ret; source = source->next)
+		ret = source->ops->start ? source->ops->start(source) : 0;
+	return ret;
 }
 
-bool capture__was_denied_stacks(const struct capture *capture)
+struct sink *capture__stages(struct capture *capture, struct sink *next)
 {
-	return capture->sweep && wait_sweep__was_denied(capture->sweep);
+	for (struct sample_source *source = capture->sources; source; source = source->next)
+		next = source->ops->stage ? source->ops->stage(source, next) : next;
+	return next;
+}
+
+void capture__plan_cut(struct capture *capture, uint64_t time)
+{
+	sample_sources__call(capture->sources, plan_cut,
+			     time - (uint64_t)capture->order.decoder.monotonic_offset);
+}
+
+bool capture__plans_cuts(const struct capture *capture)
+{
+	for (const struct sample_source *source = capture->sources; source; source = source->next)
+		if (source->ops->plan_cut)
+			return true;
+	return false;
 }
 
 static void load_runtimes(void *context, uint32_t added)
@@ -338,7 +381,9 @@ int capture__deliver(struct capture *capture, change_fn deliver, void *context)
 	if (capture->order.reached)
 		end.time =
 			capture->order.reached + (uint64_t)capture->order.decoder.monotonic_offset;
+	end.is_cut = batch->is_cut || !capture__plans_cuts(capture);
 	ret = ret ?: deliver(context, &end);
+	sample_sources__call(capture->sources, delivered, capture->order.reached);
 	if (ret)
 		capture->failed = batch;
 	else
@@ -355,7 +400,7 @@ int capture__stop(struct capture *capture)
 {
 	sampler__free(capture->sampler);
 	capture->sampler = NULL;
-	wait_sweep__stop(capture->sweep);
+	sample_sources__call(capture->sources, stop);
 	runtime_programs__stop(&capture->runtimes);
 	return drain__stop(capture->drain);
 }
@@ -380,7 +425,12 @@ void capture__free(struct capture *capture)
 	if (capture->failed)
 		drain__done(capture->drain, capture->failed);
 	drain__free(capture->drain);
-	wait_sweep__free(capture->sweep);
+	while (capture->sources) {
+		struct sample_source *source = capture->sources;
+
+		capture->sources = source->next;
+		source->ops->free(source);
+	}
 	programs__free(capture->programs);
 	order__release(&capture->order);
 	scan__release(&capture->self);

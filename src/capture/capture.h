@@ -45,8 +45,16 @@ int capture__scan(struct capture *capture, const struct scan_request *request, s
 
 int capture__start_sampling(struct capture *capture);
 
-/* Whether the stack of some waiting thread could not be read for lack of a privilege. */
-bool capture__was_denied_stacks(const struct capture *capture);
+/* Puts the stages of the sources of samples before @next. They last until capture__free(). */
+struct sink *capture__stages(struct capture *capture, struct sink *next);
+
+/*
+ * A cut is the end of a batch at which a file or an interval may end. Every batch ends in one,
+ * unless some kind of sample lasts. Then a cut comes soon after the @time that was last planned,
+ * and all that goes on has been reported up to there.
+ */
+void capture__plan_cut(struct capture *capture, uint64_t time);
+bool capture__plans_cuts(const struct capture *capture);
 
 /* Before the first delivery, a load is waited for. Afterwards, a later delivery takes it up. */
 struct runtime_hooks capture__runtime_hooks(struct capture *capture);

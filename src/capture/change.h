@@ -52,7 +52,7 @@ struct change {
 		struct range_change range;
 		struct {
 			struct sample_event event;
-			bool exiting;
+			bool untracked; /* its task is exiting, or is none of the targets */
 		} sample;
 		struct cgroup_event cgroup;
 		struct lost_event lost;
@@ -60,6 +60,7 @@ struct change {
 			uint64_t until;
 			bool all;
 		} rescan;
+		bool is_cut; /* BATCH_END: see capture__plan_cut() */
 	};
 };
 

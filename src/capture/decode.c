@@ -302,19 +302,20 @@ static int decode_sample(struct decoder *decoder, struct decoder_input input, st
 		.ip = message->ip,
 		.period = message->period,
 		.cgroup = message->cgroup,
+		.peer = message->peer,
 		.attr = message->event,
+		.kind = decoder->kinds[message->event],
+		.detail_size = message->detail_words * sizeof(uint64_t),
 		.in_kernel = message->ip >= SPACE_END,
 		.kernel_thread = message->head.flags & SAMPLE_KERNEL_THREAD,
 		.throttled = message->head.flags & SAMPLE_THROTTLED,
 		.kernel_depth = message->kernel_depth,
 		.depth = message->kernel_depth + message->user_depth,
 	};
-	if (message->head.flags & SAMPLE_WAIT) {
-		sample->wait_times = take(&input, sizeof(*sample->wait_times));
-		if (!sample->wait_times)
-			return -EBADMSG;
-	}
-	change->sample.exiting = message->head.flags & SAMPLE_EXITING;
+	sample->detail = take(&input, sample->detail_size);
+	if (!sample->detail || sample->detail_size > MAX_DETAIL_SIZE)
+		return -EBADMSG;
+	change->sample.untracked = message->head.flags & SAMPLE_UNTRACKED;
 	return decode_frames(decoder, &input, sample)
 		       ?: decode_raw(decoder, message, input, sample);
 }

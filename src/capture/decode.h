@@ -14,6 +14,7 @@ struct decoder {
 	uint64_t page_size;
 	uint64_t ns_per_tick;
 
+	enum sample_kind_id kinds[MAX_SAMPLED_EVENTS];
 	struct image_set images;
 	ARRAY(struct mapping) maps;
 	uint64_t regs[DECODER_REGS_MAX];

@@ -33,7 +33,8 @@ struct backlog {
 
 struct drain {
 	struct programs *programs;
-	struct wait_sweep *sweep;
+	struct sample_source *sources;
+	struct ring *hook_ring; /* NULL unless there are sources */
 	struct losses losses;
 	struct buffer unshed; /* samples on their way to being shortened or dropped */
 	int epoll_fd, stop_fd, ready_fd;
@@ -71,15 +72,20 @@ static void free_batches(struct batch *batch)
 	}
 }
 
-/* Past half of their limit, samples lose most of their stacks. Past all of it they are lost. */
+/*
+ * Past half of their limit, samples lose most of their stacks. Past all of it they are lost. A
+ * source slows down by itself when the taker is behind, so its samples get one step of grace.
+ */
 static void take_samples(struct drain *drain, struct ring *ring, size_t queued,
 			 struct buffer *stream, uint64_t *horizon)
 {
+	const bool of_hooks = ring == drain->hook_ring;
 	struct buffer *unshed = &drain->unshed;
 	struct ring_record *record;
 
 	unshed->size = 0;
-	ring__take(ring, queued <= drain->limit.samples / 2 ? stream : unshed, horizon);
+	ring__take(ring, queued <= drain->limit.samples / (of_hooks ? 1 : 2) ? stream : unshed,
+		   horizon);
 	stream->failed |= unshed->failed;
 	for (size_t at = 0; at < unshed->size; at += frame__span(record->size)) {
 		struct sample_message *sample;
@@ -93,7 +99,7 @@ static void take_samples(struct drain *drain, struct ring *ring, size_t queued,
 			sample->stack_size = SHED_STACK_SIZE;
 			sample->head.flags |= SAMPLE_BEHIND;
 		}
-		if (queued <= drain->limit.samples)
+		if (queued <= drain->limit.samples * (of_hooks ? 2 : 1))
 			frame__append(stream, sample, record->size - surplus);
 		else
 			__atomic_add_fetch(&programs__shared(drain->programs)->lost_samples, 1,
@@ -118,12 +124,12 @@ static struct batch *collect(struct drain *drain, uint64_t horizon)
 	if (!batch)
 		return NULL;
 	batch->horizon = horizon;
+	batch->is_cut = false;
 	ring__take(programs__ring(drain->programs, STREAM_CHANGES), &batch->streams[STREAM_CHANGES],
 		   &batch->horizon);
 	for (int i = STREAM_SAMPLES; (ring = programs__ring(drain->programs, i)); i++)
 		take_samples(drain, ring, queued, &batch->streams[i], &batch->horizon);
-	if (drain->sweep)
-		wait_sweep__take(drain->sweep, &batch->streams[STREAM_SWEEPS], &batch->horizon);
+	sample_sources__call(drain->sources, take, batch);
 	/* After the horizon was set, so that every loss before it is known. */
 	losses__collect(&drain->losses, drain->programs, &batch->streams[STREAM_LOSSES]);
 	programs__shared(drain->programs)->unsettled = false;
@@ -210,6 +216,7 @@ static int start(struct drain *drain)
 		*(i < STREAM_SAMPLES ? &drain->limit.changes : &drain->limit.samples) +=
 			QUEUE_RINGS * ring->size;
 		ret = watch(drain, ring->fd);
+		drain->hook_ring = drain->sources ? ring : NULL;
 	}
 	if (ret)
 		return ret;
@@ -219,7 +226,7 @@ static int start(struct drain *drain)
 	return ret;
 }
 
-int drain__start(struct programs *programs, struct wait_sweep *sweep, bool unhurried,
+int drain__start(struct programs *programs, struct sample_source *sources, bool unhurried,
 		 struct drain **started)
 {
 	struct drain *drain = calloc(1, sizeof(*drain));
@@ -228,7 +235,7 @@ int drain__start(struct programs *programs, struct wait_sweep *sweep, bool unhur
 	if (!drain)
 		return -ENOMEM;
 	drain->programs = programs;
-	drain->sweep = sweep;
+	drain->sources = sources;
 	drain->unhurried = unhurried;
 	pthread_mutex_init(&drain->lock, NULL);
 	pthread_cond_init(&drain->room, NULL);

@@ -5,12 +5,12 @@
 #pragma once
 
 #include "capture/programs.h"
-#include "capture/waits/wait_sweep.h"
+#include "capture/sample_source.h"
 
 struct drain;
 
-/* @sweep may be NULL. @unhurried is as in struct capture_config. */
-int drain__start(struct programs *programs, struct wait_sweep *sweep, bool unhurried,
+/* @sources may be NULL. @unhurried is as in struct capture_config. */
+int drain__start(struct programs *programs, struct sample_source *sources, bool unhurried,
 		 struct drain **started);
 
 /* Readable while a batch may be waiting. One comes at least five times a second. */

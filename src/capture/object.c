@@ -13,8 +13,8 @@
 #include "bpf/messages.h"
 #include "capture/kernel_types.h"
 #include "capture/parallel_load.h"
+#include "capture/skeleton.h"
 #include "kernel_iterator.skel.h"
-#include "synthtrace.skel.h"
 
 struct loading {
 	const struct capture_config *config;

@@ -9,23 +9,19 @@
 #include "base/clock.h"
 #include "base/io.h"
 #include "base/macros.h"
+#include "base/strings.h"
 #include "capture/object.h"
 #include "capture/parallel_load.h"
+#include "capture/sample_source.h"
 #include "capture/settings.h"
-#include "synthtrace.skel.h"
+#include "capture/skeleton.h"
 
 struct id_bytes {
 	void *bytes; /* mapped on first use: with a large pid_max it would be most of our memory */
 	size_t count;
 };
 
-enum wait_link {
-	LINK_WAKEUP,
-	LINK_FIRST_WAKEUP,
-	LINK_RESUME,
-	LINK_SWITCH,
-	WAIT_LINKS,
-};
+#define SAMPLERS_MAX 24
 
 struct programs {
 	const struct capture_config *config; /* only while loading */
@@ -49,7 +45,13 @@ struct programs {
 	} hooks[16];
 	size_t hook_count;
 	int timer_link; /* not among the hooks: to miss it loses no change */
-	int wait_links[WAIT_LINKS]; /* nor are these */
+	struct sampling_hook {
+		const struct bpf_program *program; /* of ->skel */
+		const char *tracepoint;
+		bool takes_stacks;
+		int link_fd;
+	} samplers[SAMPLERS_MAX]; /* nor are these */
+	size_t sampler_count;
 };
 
 static void add_hook_at(struct programs *p, struct bpf_program *program, const char *tracepoint)
@@ -98,16 +100,21 @@ static void choose_programs(struct programs *p, const struct capture_config *con
 		add_hook(p, skel->progs.on_new_cgroup);
 }
 
-static void choose_wait_programs(struct synthtrace_bpf *skel, bool wanted)
+static void configure_source(struct synthtrace_bpf *skel, const struct sample_source_ops *source,
+			     const struct recording_info *info)
 {
-	bpf_program__set_autoload(skel->progs.on_switch, wanted);
-	bpf_program__set_autoload(skel->progs.on_resume, wanted);
-	bpf_program__set_autoload(skel->progs.on_wakeup, wanted);
-	bpf_program__set_autoload(skel->progs.on_first_wakeup, wanted);
-	bpf_program__set_autoload(skel->progs.sweep_waits, wanted);
-	bpf_map__set_autocreate(skel->maps.thread_waits, wanted);
-	bpf_map__set_autocreate(skel->maps.wait_rooms, wanted);
-	bpf_map__set_autocreate(skel->maps.in_cpu_sample, wanted);
+	const bool wanted = recording_info__find(info, source->kind) >= 0;
+	struct bpf_program *program;
+	struct bpf_map *map;
+
+	bpf_object__for_each_program(program, skel->obj)
+		if (starts_with(bpf_program__name(program), source->prefix))
+			bpf_program__set_autoload(program, wanted);
+	bpf_object__for_each_map(map, skel->obj)
+		if (starts_with(bpf_map__name(map), source->prefix))
+			bpf_map__set_autocreate(map, wanted);
+	if (wanted && source->configure)
+		source->configure(skel, info);
 }
 
 static int fd_of(const struct programs *p, const struct bpf_program *program)
@@ -142,7 +149,8 @@ static int configure(struct synthtrace_bpf *skel, void *context)
 	p->rescan_marks.count = 8ULL * bpf_map__max_entries(skel->maps.rescan_marks);
 	bpf_map__set_autocreate(skel->maps.runtime_entries, false);
 	choose_programs(p, p->config, p->variant);
-	choose_wait_programs(skel, p->config->info.off_cpu);
+	for (size_t i = 0; sample_sources[i]; i++)
+		configure_source(skel, sample_sources[i], &p->config->info);
 	bpf_program__set_autoload(skel->progs.on_timer, skel->rodata->settings.clock_events != 0);
 	return ret;
 }
@@ -152,8 +160,6 @@ static int load(struct programs *p, const struct capture_config *config, struct 
 	int ret;
 
 	p->timer_link = p->entries_fd = -1;
-	for (int i = 0; i < WAIT_LINKS; i++)
-		p->wait_links[i] = -1;
 	/* The helper came with the release that moved the tracepoint to before the unlock. */
 	if (variant.hooks == HOOKS_EXACT &&
 	    libbpf_probe_bpf_helper(BPF_PROG_TYPE_RAW_TRACEPOINT, BPF_FUNC_task_pt_regs, NULL) == 0)
@@ -198,36 +204,32 @@ static int attach_as(struct programs *p, int *link, const struct bpf_program *pr
 	return 0;
 }
 
-/* Those that copy stacks. While one is replaced both run, which counts no time twice. */
-static int attach_switch_programs(struct programs *p, const struct synthtrace_bpf *skel)
+struct synthtrace_bpf *programs__skeleton(const struct programs *p)
 {
-	int ret = p->variant.hooks == HOOKS_EXACT
-			  ? attach_as(p, &p->wait_links[LINK_RESUME], skel->progs.on_resume,
-				      "sched_exit_tp")
-			  : -ENOENT;
-
-	if (ret == -ENOENT) {
-		p->skel->bss->shared.resumes_at_return = true;
-		ret = attach_as(p, &p->wait_links[LINK_RESUME], skel->progs.on_resume, "sys_exit");
-	}
-	return ret ?: attach_as(p, &p->wait_links[LINK_SWITCH], skel->progs.on_switch, NULL);
+	return p->skel;
 }
 
-static int attach_wait_programs(struct programs *p)
+int programs__attach_sampler(struct programs *p, const struct bpf_program *program,
+			     const char *tracepoint, bool takes_stacks)
 {
-	int ret =
-		attach_as(p, &p->wait_links[LINK_WAKEUP], p->skel->progs.on_wakeup, "sched_wakeup");
+	const char *section = bpf_program__section_name(program);
+	struct sampling_hook hook = {program, tracepoint, takes_stacks, -1};
+	int ret;
 
-	ret = ret
-		      ?: attach_as(p, &p->wait_links[LINK_FIRST_WAKEUP],
-				   p->skel->progs.on_first_wakeup, "sched_wakeup_new");
-	return ret ?: attach_switch_programs(p, p->skel);
+	if (!tracepoint && starts_with(section, "raw_tp/"))
+		hook.tracepoint = strchr(section, '/') + 1;
+	ret = p->sampler_count < SAMPLERS_MAX
+		      ? attach_as(p, &hook.link_fd, program, hook.tracepoint)
+		      : -E2BIG;
+	if (!ret)
+		p->samplers[p->sampler_count++] = hook;
+	return ret;
 }
 
-static bool takes_stacks(const struct synthtrace_bpf *skel, const struct bpf_program *program)
+static struct bpf_program *same_program(const struct synthtrace_bpf *skel,
+					const struct bpf_program *program)
 {
-	return program == skel->progs.on_sample || program == skel->progs.on_switch ||
-	       program == skel->progs.on_resume;
+	return bpf_object__find_program_by_name(skel->obj, bpf_program__name(program));
 }
 
 /* It shares all maps with the first object but its settings and its rooms, which are larger. */
@@ -243,10 +245,10 @@ static int configure_runtimes(struct synthtrace_bpf *skel, void *context)
 	skel->rodata->settings = first->rodata->settings;
 	skel->rodata->settings.runtimes = p->next_runtimes.languages;
 	bpf_object__for_each_program(program, skel->obj)
-		bpf_program__set_autoload(program,
-					  bpf_program__autoload(bpf_object__find_program_by_name(
-						  first->obj, bpf_program__name(program))) &&
-						  takes_stacks(skel, program));
+		bpf_program__set_autoload(program, program == skel->progs.on_sample);
+	for (size_t i = 0; i < p->sampler_count; i++)
+		if (p->samplers[i].takes_stacks)
+			bpf_program__set_autoload(same_program(skel, p->samplers[i].program), true);
 	bpf_object__for_each_map(map, skel->obj) {
 		same = bpf_object__next_map(first->obj, same);
 		if (ret || same == rooms || map == skel->maps.runtime_entries ||
@@ -281,13 +283,24 @@ int programs__load_runtimes(struct programs *p, uint32_t wanted)
 	return ret;
 }
 
-/* The kernel keeps the old programs for as long as they are attached. */
+/*
+ * The kernel keeps the old programs for as long as they are attached. While one is replaced, both
+ * run.
+ */
 int programs__use_runtimes(struct programs *p)
 {
+	int ret = 0;
+
 	release_runtimes(&p->runtimes);
 	p->runtimes = p->next_runtimes;
 	p->next_runtimes = (struct runtime_object){0};
-	return p->wait_links[LINK_SWITCH] >= 0 ? attach_switch_programs(p, p->runtimes.skel) : 0;
+	for (struct sampling_hook *hook = p->samplers; hook < p->samplers + p->sampler_count;
+	     hook++)
+		if (!ret && hook->takes_stacks)
+			ret = attach_as(p, &hook->link_fd,
+					same_program(p->runtimes.skel, hook->program),
+					hook->tracepoint);
+	return ret;
 }
 
 int programs__make_runtime_entries(struct programs *p)
@@ -364,7 +377,7 @@ int programs__attach(struct programs *p)
 		return ret;
 	/* Spaces that were met while only some hooks were there are not to be relied on. */
 	__atomic_add_fetch(&p->skel->bss->shared.epoch, 1, __ATOMIC_SEQ_CST);
-	return bpf_program__autoload(p->skel->progs.on_switch) ? attach_wait_programs(p) : 0;
+	return 0;
 }
 
 uint64_t programs__missed(const struct programs *p)
@@ -430,14 +443,9 @@ int programs__list_mappings(const struct programs *p, uint32_t pid)
 	return start_iterator(p, p->skel->progs.list_mappings, pid);
 }
 
-int programs__list_waits(const struct programs *p)
+int programs__iterate(const struct programs *p, const struct bpf_program *iterator)
 {
-	return start_iterator(p, p->skel->progs.sweep_waits, 0);
-}
-
-int programs__waits_fd(const struct programs *p)
-{
-	return bpf_map__fd(p->skel->maps.thread_waits);
+	return start_iterator(p, iterator, 0);
 }
 
 struct listing *programs__listing(const struct programs *p)
@@ -452,8 +460,9 @@ void programs__free(struct programs *p)
 	for (size_t i = 0; i < p->hook_count; i++)
 		io__close(&p->hooks[i].link_fd);
 	io__close(&p->timer_link);
-	for (int i = 0; i < WAIT_LINKS; i++)
-		io__close(&p->wait_links[i]);
+	/* The last first, since a hook may rely on those before it. */
+	while (p->sampler_count)
+		io__close(&p->samplers[--p->sampler_count].link_fd);
 	for (int i = 0; i < STREAMS; i++)
 		ring__close(&p->rings[i]);
 	if (p->traced.bytes)

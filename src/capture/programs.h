@@ -5,6 +5,7 @@
 #include "capture/config.h"
 #include "capture/ring.h"
 
+struct bpf_program;
 struct programs;
 
 /* What is loaded. Whether the kernel accepts it is the test of what the kernel can do. */
@@ -23,6 +24,15 @@ int programs__snapshot_self(struct programs *programs);
 
 int programs__attach(struct programs *programs);
 
+/* For a source of samples: its own programs, maps and globals. */
+struct synthtrace_bpf *programs__skeleton(const struct programs *programs);
+/*
+ * Attaches one of those, which loses no change if it is missed. @tracepoint is NULL if its section
+ * names that. One that @takes_stacks is loaded again with the hooks of runtimes, and replaced.
+ */
+int programs__attach_sampler(struct programs *programs, const struct bpf_program *program,
+			     const char *tracepoint, bool takes_stacks);
+
 /* The map of struct runtime_entry. It is made on first use, and before a runtime is loaded. */
 int programs__make_runtime_entries(struct programs *programs);
 /* NULL removes it. A process that finds no room gets no frames of that runtime. */
@@ -38,7 +48,7 @@ bool programs__find_runtime_entry(const struct programs *programs, struct runtim
  */
 int programs__load_runtimes(struct programs *programs, uint32_t wanted);
 
-/* Has those take the stacks of waits, and programs__sampler_fd() give the one for samples. */
+/* Has those take the stacks of hooks, and programs__sampler_fd() give the one for samples. */
 int programs__use_runtimes(struct programs *programs);
 
 /* How often the kernel skipped a hook because it was already running on that CPU. */
@@ -55,8 +65,7 @@ int programs__sampler_fd(const struct programs *programs);
 /* A descriptor to read all tasks from; or the mappings of @pid, 0 for all. Or a negative errno. */
 int programs__list_tasks(const struct programs *programs);
 int programs__list_mappings(const struct programs *programs, uint32_t pid);
-int programs__list_waits(const struct programs *programs);
-int programs__waits_fd(const struct programs *programs);
+int programs__iterate(const struct programs *programs, const struct bpf_program *iterator);
 struct listing *programs__listing(const struct programs *programs);
 
 /* A byte for each id below *@count. NULL if the map cannot be reached. */

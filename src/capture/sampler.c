@@ -91,7 +91,7 @@ static struct perf_event_attr make_attr(const struct capture_config *config, uin
 {
 	const struct recording_info *info = &config->info;
 	const struct sampled_event *event = &info->events[index];
-	bool clock = generic_event__is_clock(event);
+	bool clock = event->kind == KIND_CLOCK;
 
 	return (struct perf_event_attr){
 		.size = PERF_ATTR_SIZE_VER5,
@@ -163,7 +163,7 @@ struct sampler *sampler__new(const struct capture_config *config, int program_fd
 		return NULL;
 	}
 	sampler->program_fd = program_fd;
-	for (uint32_t index = 0; index < config->info.event_count - config->info.off_cpu; index++) {
+	for (uint32_t index = 0; index < recording_info__perf_events(&config->info); index++) {
 		int ret = add_event(sampler, config, index, cpus);
 
 		if (ret) {

@@ -4,12 +4,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/io.h"
 #include "base/macros.h"
 #include "bpf/messages.h"
-#include "event/generic.h"
-#include "synthtrace.skel.h"
+#include "capture/skeleton.h"
 
 #define PID_LIMIT (4U << 20)
 #define CHANGE_RING_PER_CPU (2U << 20)
@@ -20,9 +18,6 @@
 #define DEFAULT_RING_MAX (128U << 20)
 #define SPACES_PER_CPU 512
 #define SPACES_MIN 2048
-#define WAITING_THREADS_MAX 65536
-/* A thread's time off the CPU is known to within two periods. */
-#define WAIT_PERIOD_MAX (10 * NS_PER_MS)
 
 static uint32_t read_limit(const char *path, uint32_t fallback, uint32_t most)
 {
@@ -41,30 +36,19 @@ static uint32_t ring_size(uint64_t wanted, uint64_t usual, uint64_t least)
 	return (uint32_t)size;
 }
 
-static uint32_t wait_period(const struct recording_info *info)
-{
-	/* With -c, only a clock tells of a rate. */
-	if (info->period && !generic_event__is_clock(&info->events[0]))
-		return NS_PER_MS;
-	return (uint32_t)MIN(info->period ?: MAX(NS_PER_SEC / info->frequency, 1), WAIT_PERIOD_MAX);
-}
-
 static void describe_samples(struct settings *settings, const struct recording_info *info)
 {
 	settings->sample_cgroups = info->cgroups;
-	if (info->off_cpu) {
-		settings->wait_period = wait_period(info);
-		settings->wait_event = (uint16_t)(info->event_count - 1);
-	}
+	settings->hook_samples = recording_info__perf_events(info) < info->event_count;
 	for (uint32_t i = 0; info->frequency && i < info->event_count; i++) {
 		const struct sampled_event *event = &info->events[i];
 
 		/* The kernel skips no sample in user space. */
-		settings->clock_events |= (generic_event__is_clock(event) && !event->exclude_kernel)
+		settings->clock_events |= (event->kind == KIND_CLOCK && !event->exclude_kernel)
 					  << i;
 		settings->kernel_events |= event->exclude_user << i;
 	}
-	if (info->off_cpu || (info->frequency && info->stack_size))
+	if (settings->hook_samples || (info->frequency && info->stack_size))
 		settings->has_task_regs = libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT,
 								  BPF_FUNC_task_pt_regs, NULL) > 0;
 	if (!info->frequency || info->call_graph == CALL_GRAPH_NONE)
@@ -87,23 +71,23 @@ struct bpf_map *settings__sample_ring(const struct synthtrace_bpf *skel, uint32_
 	return bpf_object__find_map_by_name(skel->obj, name);
 }
 
-/* CPUs that come online later, past the last ring, use the first. */
+/* CPUs that come online later, past the rings for CPUs, share another. */
 static void size_sample_rings(struct synthtrace_bpf *skel, const struct capture_config *config,
 			      uint64_t cpus, uint32_t room, struct settings *settings)
 {
 	const struct recording_info *info = &config->info;
-	uint64_t per_ring =
-		MAX(CPUS_PER_SAMPLE_RING, ROUND_UP(cpus, MAX_SAMPLE_RINGS) / MAX_SAMPLE_RINGS);
-	uint64_t rings = info->frequency ? ROUND_UP(cpus, per_ring) / per_ring : 1;
+	uint64_t most_rings = MAX_SAMPLE_RINGS - settings->hook_samples;
+	uint64_t per_ring = MAX(CPUS_PER_SAMPLE_RING, (cpus + most_rings - 1) / most_rings);
+	uint64_t rings = info->frequency ? (cpus + per_ring - 1) / per_ring : 1;
 	/* A fifth of a second of samples, at 512 bytes or a usual stack each. */
 	uint64_t sample = settings->unwinds ? MAX(settings->stack_size / 32, 512)
 					    : MAX(settings->stack_size, 512);
-	uint64_t per_cpu = MAX(sample * info->frequency * info->event_count / 5,
+	uint64_t per_cpu = MAX(sample * info->frequency * recording_info__perf_events(info) / 5,
 			       settings->unwinds ? UNWOUND_RING_PER_CPU : SAMPLE_RING_PER_CPU);
 	uint64_t all = ring_size(config->ring_size, MAX(cpus * per_cpu, 8ULL * room), 0);
 
 	settings->cpus_per_ring = (uint32_t)per_ring;
-	settings->sample_rings = (uint32_t)rings;
+	settings->sample_rings = (uint32_t)rings + settings->hook_samples;
 	/* The unwinder's copies shrink to fit a small ring. */
 	settings->sample_ring_size =
 		info->frequency
@@ -113,7 +97,7 @@ static void size_sample_rings(struct synthtrace_bpf *skel, const struct capture_
 	for (uint32_t i = 0; i < MAX_SAMPLE_RINGS; i++) {
 		bpf_map__set_max_entries(settings__sample_ring(skel, i),
 					 settings->sample_ring_size);
-		bpf_map__set_autocreate(settings__sample_ring(skel, i), i < rings);
+		bpf_map__set_autocreate(settings__sample_ring(skel, i), i < settings->sample_rings);
 	}
 }
 
@@ -137,9 +121,9 @@ static int size_maps(struct synthtrace_bpf *skel, const struct capture_config *c
 	bpf_map__set_max_entries(skel->maps.traced, config->trace_all ? 1 : ROUND_UP(ids, 8) / 8);
 	bpf_map__set_max_entries(skel->maps.rescan_marks, ROUND_UP(ids, 8) / 8);
 	bpf_map__set_max_entries(skel->maps.spaces, MAX(possible * SPACES_PER_CPU, SPACES_MIN));
-	bpf_map__set_max_entries(skel->maps.thread_waits, MIN(ids, WAITING_THREADS_MAX));
+	bpf_map__set_autocreate(skel->maps.in_cpu_sample, settings->hook_samples);
 	bpf_map__set_max_entries(skel->maps.sample_rooms,
-				 config->info.frequency ? possible << config->info.off_cpu : 1);
+				 config->info.frequency ? possible << settings->hook_samples : 1);
 	return bpf_map__set_value_size(skel->maps.sample_rooms, room);
 }
 

@@ -176,7 +176,7 @@ static const struct option_spec sampling_specs[] = {
 	 .manual =
 		 "The names are those of perf's generic events. Add :u to sample only user space, or :k for only the kernel. To record several, repeat the option or give a list."},
 	{0, "off-cpu", NULL, "also record where threads wait, as the event offcpu-time",
-	 option__set, FIELD(config.capture.info.off_cpu),
+	 option__set, FIELD(off_cpu),
 	 .manual =
 		 "Each thread's time off the CPU is sampled at the same rate as its time on it. Threads that never wake are included, and time spent blocked is told from time spent waiting for a CPU."},
 };
@@ -336,7 +336,7 @@ static bool stdout_is_pipe(void)
 		(S_ISSOCK(status.st_mode) && !getenv("JOURNAL_STREAM")));
 }
 
-static int add_off_cpu_event(struct capture_config *capture)
+static int add_off_cpu_events(struct capture_config *capture)
 {
 	struct recording_info *info = &capture->info;
 
@@ -346,10 +346,9 @@ static int add_off_cpu_event(struct capture_config *capture)
 	if (capture->cpus.count)
 		return message__usage(
 			"'--off-cpu' cannot be combined with -C: a waiting thread is on no CPU");
-	if (info->event_count == SAMPLED_EVENTS_MAX)
+	if (!recording_info__add(info, KIND_WAIT) || !recording_info__add(info, KIND_WAKEUP))
 		return message__usage("with --off-cpu, -e takes at most %d events",
-				      SAMPLED_EVENTS_MAX - 1);
-	info->events[info->event_count++] = OFF_CPU_EVENT;
+				      SAMPLED_EVENTS_MAX - 2);
 	return EXIT_SUCCESS;
 }
 
@@ -364,14 +363,14 @@ static int complete_sampling(struct record_options *options)
 	if (config->capture.delay_ns && config->capture.delay_ns >= config->duration_ns)
 		return message__usage(
 			"'-D' leaves no time to sample: --duration includes the delay");
-	if (info->off_cpu && add_off_cpu_event(&config->capture))
+	if (options->off_cpu && add_off_cpu_events(&config->capture))
 		return EXIT_USAGE;
 	if (!info->period)
 		return EXIT_SUCCESS;
 	if (options->frequency_given)
 		return message__usage("'-c' cannot be combined with -F");
-	for (uint32_t i = 0; i < info->event_count - info->off_cpu; i++) {
-		bool clock = generic_event__is_clock(&info->events[i]);
+	for (uint32_t i = 0; i < recording_info__perf_events(info); i++) {
+		bool clock = info->events[i].kind == KIND_CLOCK;
 		uint32_t frequency =
 			clock ? (uint32_t)(NS_PER_SEC / info->period) : UNKNOWN_FREQUENCY;
 

@@ -10,6 +10,7 @@ struct record_options {
 	const char *stats_path; /* or NULL */
 	bool quiet;
 	bool frequency_given;
+	bool off_cpu;
 };
 
 option_take_fn record_options__take_ready_fd, record_options__take_frequency;

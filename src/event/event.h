@@ -6,14 +6,16 @@
 
 #include "event/mapping.h"
 #include "event/raw_sample.h"
+#include "event/sample_kind.h"
 #include "event/stack_frame.h"
 
 #define COMM_SIZE 16
 #define KERNEL_PID UINT32_MAX
 #define SEED_TIME 0
+/* perf gives samples that it has added up made-up times from this on. */
+#define MADE_UP_TIME (UINT64_MAX << 32)
 
 struct maps;
-struct wait_times;
 
 enum event_type {
 	EVENT_FORK, /* a process if pid == tid, else a thread; it takes its parent's name */
@@ -52,19 +54,20 @@ struct unmap_event {
 
 struct sample_event {
 	uint64_t ip;
-	uint64_t period;
+	uint64_t period; /* how much it stands for, in the unit of its kind */
 	uint64_t cgroup; /* 0 unless recorded */
 	uint32_t attr; /* which of the recording's events took it */
+	enum sample_kind_id kind;
 	bool in_kernel;
-	bool kernel_thread; /* known only in a live run, and not for offcpu-time */
+	bool kernel_thread; /* known only in a live run, and for perf's events */
 	bool throttled; /* after it, the kernel stopped the event until the next tick */
-	/*
-	 * A sample of offcpu-time stands for the ->period nanoseconds before its time. In them the
-	 * thread waited for a CPU if this is set, and was blocked if not.
-	 */
-	bool runnable;
 	enum chain_end chain_end;
-	const struct wait_times *wait_times; /* only on the way to the recorder's wait stage */
+
+	/* Its kind says which of these it has, and what they are. The rest are zero. */
+	uint16_t flags, detail_size;
+	uint64_t peer; /* what joins it with other samples, such as a block's address */
+	uint64_t size; /* of the one thing that was sampled, which may stand for more */
+	const void *detail; /* bytes for the kind's own code, not aligned */
 
 	/*
 	 * Innermost first, so the kernel's come first. ->ip is the first address, if there is any.
@@ -119,6 +122,41 @@ struct event {
 		struct image *binary; /* pid is KERNEL_PID for the kernel's and modules' */
 	};
 };
+
+/* From ->from up to ->to. */
+struct stretch {
+	uint64_t from, to;
+};
+
+/*
+ * The time that a sample covers, which is empty unless its kind lasts. Then its peer is when the
+ * thing began and its size how long that had lasted, of which the period is the latest part.
+ * Without a size, it is the period before the sample.
+ */
+static inline struct stretch sample__stretch(const struct event *event)
+{
+	const struct sample_event *sample = &event->sample;
+	uint64_t to = sample->size ? sample->peer + sample->size : event->time;
+	uint64_t most = sample->size && sample->size < to ? sample->size : to;
+
+	if (!sample_kinds[sample->kind].lasts || to >= MADE_UP_TIME)
+		return (struct stretch){event->time, event->time};
+	return (struct stretch){to - (sample->period < most ? sample->period : most), to};
+}
+
+/* From when a recording that has this sample tells of time. */
+static inline uint64_t sample__first_time(const struct event *event)
+{
+	return event->sample.size ? sample__stretch(event).from : event->time;
+}
+
+/* The frame in which a sample's stack ends to show its state, or NULL. */
+static inline const char *sample__state(const struct sample_event *sample)
+{
+	return sample->flags & sample_kinds[sample->kind].state_flag
+		       ? sample_kinds[sample->kind].state_frame
+		       : NULL;
+}
 
 /* Takes one event. Returns 0 or a negative errno, which stops the source. */
 typedef int (*event_fn)(void *context, const struct event *event);

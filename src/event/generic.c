@@ -53,6 +53,7 @@ bool generic_event__parse(const char *text, size_t length, struct sampled_event 
 		    !is_named(events[i].alias, text, (size_t)(colon - text)))
 			continue;
 		*event = (struct sampled_event){
+			.kind = sample_kind__of("", events[i].type, events[i].config),
 			.type = events[i].type,
 			.config = events[i].config,
 			.exclude_user = kernel && !user,
@@ -65,11 +66,6 @@ bool generic_event__parse(const char *text, size_t length, struct sampled_event 
 		return true;
 	}
 	return false;
-}
-
-bool generic_event__is_clock(const struct sampled_event *event)
-{
-	return event->type == PERF_TYPE_SOFTWARE && event->config <= PERF_COUNT_SW_TASK_CLOCK;
 }
 
 const char *generic_event__name(uint32_t type, uint64_t config)

@@ -1,6 +1,38 @@
 #include "event/sink.h"
 
+#include <linux/perf_event.h>
+#include <stdio.h>
+
 #include "base/macros.h"
+
+bool recording_info__add(struct recording_info *info, enum sample_kind_id kind)
+{
+	struct sampled_event event = {
+		.kind = kind, .type = PERF_TYPE_SOFTWARE, .config = sample_kinds[kind].config};
+
+	if (info->event_count == SAMPLED_EVENTS_MAX)
+		return false;
+	snprintf(event.name, sizeof(event.name), "%s", sample_kinds[kind].name);
+	info->events[info->event_count++] = event;
+	return true;
+}
+
+int recording_info__find(const struct recording_info *info, enum sample_kind_id kind)
+{
+	for (uint32_t i = 0; i < info->event_count; i++)
+		if (info->events[i].kind == kind)
+			return (int)i;
+	return -1;
+}
+
+uint32_t recording_info__perf_events(const struct recording_info *info)
+{
+	uint32_t count = 0;
+
+	while (count < info->event_count && !sample_kinds[info->events[count].kind].name)
+		count++;
+	return count;
+}
 
 int sink__end_batch(struct sink *sink, struct error *err)
 {

@@ -19,6 +19,7 @@ enum call_graph {
 
 struct sampled_event {
 	char name[32]; /* "cpu-clock", "cycles:u" */
+	enum sample_kind_id kind;
 	uint32_t type; /* PERF_TYPE_* */
 	uint64_t config;
 	bool exclude_user, exclude_kernel;
@@ -40,8 +41,14 @@ struct recording_info {
 	bool no_ksymbols; /* --no-bpf-event */
 	bool data_maps; /* -d */
 	bool cgroups; /* --all-cgroups */
-	bool off_cpu; /* the last of the events is offcpu-time */
 };
+
+/* Adds the event of a kind that has its own, after all of perf's. False if there is no room. */
+bool recording_info__add(struct recording_info *info, enum sample_kind_id kind);
+/* The index of the first event of @kind, or -1. */
+int recording_info__find(const struct recording_info *info, enum sample_kind_id kind);
+/* How many of the events are perf's, which take their samples by themselves. They come first. */
+uint32_t recording_info__perf_events(const struct recording_info *info);
 
 /* A bit for each enum language whose frames its samples may have. */
 static inline uint32_t recording_info__languages(const struct recording_info *info)

@@ -50,6 +50,7 @@ static const struct raw_sample *keep_raw(struct event_tail *tail, const struct r
 static void keep_sample(struct event_tail *tail, struct sample_event *sample)
 {
 	sample->frames = keep(tail, sample->frames, sample->depth * sizeof(*sample->frames));
+	sample->detail = keep(tail, sample->detail, sample->detail_size);
 	if (sample->raw)
 		sample->raw = keep_raw(tail, sample->raw);
 	sample->comm = keep_string(tail, sample->comm);

@@ -30,8 +30,14 @@ struct profile_filter {
 	size_t gap_count;
 };
 
-/* Any number of threads may ask at once. */
+/* Any number of threads may ask at once. A sample that lasts passes if some of its time does. */
 bool profile_filter__passes(const struct profile_filter *filter, const struct event *sample);
+
+/* How much of @stretch lies in the filter's span and in none of its gaps. */
+uint64_t profile_filter__time_in(const struct profile_filter *filter, struct stretch stretch);
+
+/* Cuts the period and the time of a sample that passes down to what lies in the span. */
+void profile_filter__clip(const struct profile_filter *filter, struct event *sample);
 
 /* What a profile calls task @id, whose name in a sample is @comm. */
 static inline const char *comm__or_default(const char *comm, uint32_t id)

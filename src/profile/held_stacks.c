@@ -29,7 +29,7 @@ void held_stacks__observe(struct held_stacks *held, const struct event *event)
 static int make_key(struct held_stacks *held, const struct raw_stack *stack, bool *has_jit)
 {
 	const struct sample_event *sample = &stack->sample->sample;
-	uint64_t rest[6] = {2ULL * stack->event + sample->runnable, sample->kernel_depth,
+	uint64_t rest[6] = {2ULL * stack->event + !!sample__state(sample), sample->kernel_depth,
 			    sample->chain_end};
 
 	held->key.size = 0;

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/macros.h"
-#include "event/generic.h"
 #include "profile/held_stacks.h"
 #include "unwind/table_lookup.h"
 
@@ -105,7 +104,7 @@ static int root_of(struct profile_sink *sink, enum profile_key key, const struct
 	}
 }
 
-static int add_sample(struct profile_sink *sink, const struct event *event)
+static int add_stack(struct profile_sink *sink, const struct event *event, uint32_t index)
 {
 	const struct profile_feed *feed = &sink->feed;
 	const struct sample_event *sample = &event->sample;
@@ -115,17 +114,11 @@ static int add_sample(struct profile_sink *sink, const struct event *event)
 			   .period = sample->period,
 			   .squares = (double)sample->period * (double)sample->period},
 		.timeline = feed->timeline,
-		.event = feed->event_of_attr ? feed->event_of_attr[sample->attr] : sample->attr,
+		.event = index,
 	};
 	struct event unwound;
 	int ret;
 
-	feed->profile->samples++;
-	if (event->time < OFF_CPU_UNTIMED)
-		bounds__add(&feed->profile->times, event->time);
-	bounds__add(&feed->profile->events.items[stack.event].periods, sample->period);
-	if (feed->filter && !profile_filter__passes(feed->filter, event))
-		return 0;
 	if (sample->raw && sample->depth - sample->kernel_depth <= 1) {
 		unwound = *event;
 		stack.sample = &unwound;
@@ -144,6 +137,28 @@ static int add_sample(struct profile_sink *sink, const struct event *event)
 		return held_stacks__add(&sink->held, &stack);
 	ret = stack_resolver__add(sink->resolver, &stack);
 	return ret == -EAGAIN ? held_stacks__add(&sink->held, &stack) : ret;
+}
+
+static int add_sample(struct profile_sink *sink, const struct event *event)
+{
+	const struct profile_feed *feed = &sink->feed;
+	const uint32_t attr = event->sample.attr;
+	const uint32_t index = feed->event_of_attr ? feed->event_of_attr[attr] : attr;
+	struct event clipped;
+
+	feed->profile->samples++;
+	if (event->time < MADE_UP_TIME) {
+		bounds__add(&feed->profile->times, sample__first_time(event));
+		bounds__add(&feed->profile->times, event->time);
+	}
+	bounds__add(&feed->profile->events.items[index].periods, event->sample.period);
+	if (!feed->filter)
+		return add_stack(sink, event, index);
+	if (!profile_filter__passes(feed->filter, event))
+		return 0;
+	clipped = *event;
+	profile_filter__clip(feed->filter, &clipped);
+	return add_stack(sink, &clipped, index);
 }
 
 static int observe(struct profile_sink *sink, const struct event *event)

@@ -499,8 +499,7 @@ int stack_resolver__add(struct stack_resolver *resolver, const struct raw_stack 
 {
 	static const struct frame truncated = {
 		.name = FRAME_NAME_TRUNCATED, .file = "", .kind = FRAME_TRUNCATED};
-	static const struct frame runnable = {
-		.name = FRAME_NAME_RUNNABLE, .file = "", .kind = FRAME_RUNNABLE};
+	const char *state = sample__state(&stack->sample->sample);
 	const struct chain kernel = kernel_chain(stack->sample), user = user_chain(stack->sample);
 	const size_t most = kernel.count + user.count + 2 + PROFILE_KEYS;
 	uint32_t *end;
@@ -518,8 +517,10 @@ int stack_resolver__add(struct stack_resolver *resolver, const struct raw_stack 
 	resolver->room.count = most;
 	resolver->error = 0;
 	resolver->outermost = resolver->room.items + resolver->room.room;
-	if (stack->sample->sample.runnable)
-		*--resolver->outermost = number(resolver, &runnable);
+	if (state)
+		*--resolver->outermost =
+			number(resolver,
+			       &(struct frame){.name = state, .file = "", .kind = FRAME_RUNNABLE});
 	add_chain(resolver, &kernel);
 	add_chain(resolver, &user);
 	if (chain_end__is_truncated(stack->sample->sample.chain_end))

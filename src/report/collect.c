@@ -141,16 +141,6 @@ static bool is_listed(const struct buffer *list, const char *text)
 	return false;
 }
 
-static uint64_t time_in_gaps(const struct profile_filter *filter, uint64_t from, uint64_t to)
-{
-	uint64_t sum = 0;
-
-	for (size_t i = 0; i < filter->gap_count; i++)
-		if (filter->gaps[i].from < to && filter->gaps[i].to > from)
-			sum += MIN(filter->gaps[i].to, to) - MAX(filter->gaps[i].from, from);
-	return sum;
-}
-
 static int add_origin(struct profile *profile, const struct reader_summary *recording,
 		      const struct profile_filter *filter)
 {
@@ -171,7 +161,7 @@ static int add_origin(struct profile *profile, const struct reader_summary *reco
 		profile->lost_samples += recording->lost_samples;
 	}
 	if (recording->timed && profile->times.any && from <= to) {
-		profile->duration += to - from - time_in_gaps(filter, from, to);
+		profile->duration += profile_filter__time_in(filter, (struct stretch){from, to});
 		if (recording->wall_offset && (!profile->date || date < profile->date))
 			profile->date = date;
 	}

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "event/sample_kind.h"
+
 /* "cycles" stands for "cycles:ppp" too, unless an event has just that name. */
 static bool show_event(struct profile *profile, const char *name)
 {
@@ -65,14 +67,21 @@ int event_choice__wall_time(struct profile *profile, struct error *err)
 	return 0;
 }
 
+static void hide_those_on_request(struct profile *profile)
+{
+	for (size_t i = 0; i < profile->events.count; i++)
+		if (sample_kinds[sample_kind__of(profile->events.items[i].name, 0, 0)].on_request)
+			profile->events.items[i].shown = false;
+}
+
 void event_choice__hide_waits(struct profile *profile, const struct notifier *notifier)
 {
 	int index = profile__off_cpu_event(profile);
 	struct profile_event *waits = index < 0 ? NULL : &profile->events.items[index];
 
+	hide_those_on_request(profile);
 	if (!waits)
 		return;
-	waits->shown = false;
 	if (waits->counts.samples)
 		notifier__warn(
 			notifier,
@@ -105,8 +114,7 @@ void event_choice__timeline(struct profile *profile, const struct notifier *noti
 	int waits = profile__off_cpu_event(profile);
 	bool only_clocks = true;
 
-	if (waits >= 0)
-		profile->events.items[waits].shown = false;
+	hide_those_on_request(profile);
 	event_choice__first(profile, notifier);
 	for (size_t i = 0; i < profile->events.count; i++)
 		only_clocks &= !profile->events.items[i].shown || profile->events.items[i].is_clock;

@@ -132,8 +132,10 @@ static void set_times(struct listed_recording *recording, const struct reader *r
 
 static int add_time(void *times, const struct event *sample)
 {
-	if (sample->time < OFF_CPU_UNTIMED)
-		bounds__add(times, sample->time);
+	if (sample->time >= MADE_UP_TIME)
+		return 0;
+	bounds__add(times, sample__first_time(sample));
+	bounds__add(times, sample->time);
 	return 0;
 }
 

@@ -7,7 +7,6 @@
 #include "base/clock.h"
 #include "base/io.h"
 #include "base/macros.h"
-#include "event/generic.h"
 #include "profile/profile_sink.h"
 
 #define WAITING_MAX 8
@@ -25,6 +24,7 @@ struct intervals {
 	uint64_t run_began, began, ends; /* 0 until the seed is over */
 	uint64_t reached;
 	bool overdue;
+	bool ends_at_cuts;
 	uint64_t discarded;
 
 	int queue[2]; /* a pipe of pointers to profiles, which is never full */
@@ -38,7 +38,7 @@ static int start_profile(const struct intervals *intervals, struct profile *prof
 	*profile = (struct profile){.numbering = profile->numbering + 1};
 	for (uint32_t i = 0; i < info->event_count; i++)
 		if (profile__event(profile, info->events[i].name,
-				   generic_event__is_clock(&info->events[i])) < 0)
+				   info->events[i].kind == KIND_CLOCK) < 0)
 			return -ENOMEM;
 	buffer__puts(&profile->hosts, intervals->host.nodename);
 	buffer__string(&profile->hosts);
@@ -62,18 +62,26 @@ static int hand_over(struct intervals *intervals, uint64_t end)
 	return start_profile(intervals, &intervals->profile);
 }
 
-int intervals__reach(struct intervals *intervals, uint64_t time)
+uint64_t intervals__next_end(const struct intervals *intervals)
 {
-	const struct intervals_config *config = &intervals->config;
+	return intervals->ends && intervals->ends - intervals->run_began <
+					  intervals->config.duration_ns
+		       ? intervals->ends
+		       : UINT64_MAX;
+}
+
+int intervals__reach(struct intervals *intervals, uint64_t time, bool is_cut)
+{
 	int ret = 0;
 
 	intervals->reached = MAX(intervals->reached, time);
-	while (!ret && intervals->ends && time >= intervals->ends &&
-	       intervals->ends - intervals->run_began < config->duration_ns) {
+	while (!ret && is_cut && time >= intervals__next_end(intervals)) {
+		uint64_t end = intervals->ends_at_cuts ? time : intervals->ends;
+
 		intervals->overdue = intervals->waiting >= WAITING_MAX;
-		if (!intervals->overdue)
-			ret = hand_over(intervals, intervals->ends);
-		intervals->ends += config->length_ns;
+		if (!intervals->overdue && end != intervals->began)
+			ret = hand_over(intervals, end);
+		intervals->ends += intervals->config.length_ns;
 	}
 	return ret;
 }
@@ -95,8 +103,8 @@ static int write_event(struct sink *sink, const struct event *event, struct erro
 		return sink__write(intervals->feeder, event, err);
 	/* Sampling starts a little before the seed is over. */
 	if (intervals->began <= intervals->run_began)
-		intervals->began = MIN(intervals->began, event->time);
-	if (intervals__reach(intervals, event->time))
+		intervals->began = MIN(intervals->began, sample__stretch(event).from);
+	if (intervals__reach(intervals, event->time, !intervals->ends_at_cuts))
 		return error__system(err, -ENOMEM, "cannot add up the samples");
 	if (!intervals->overdue || intervals->profile.stacks.count < OVERDUE_STACKS_MAX)
 		return add_sample(intervals, *event, err);
@@ -133,7 +141,8 @@ static void disconnect(struct sink *sink)
 	symbolizer__free(intervals->symbolizer);
 }
 
-struct sink *intervals__connect(struct intervals *intervals, struct binary_store *store)
+struct sink *intervals__connect(struct intervals *intervals, struct binary_store *store,
+				bool ends_at_cuts)
 {
 	static const struct sink_ops ops = {
 		.write = write_event, .finish = finish, .free = disconnect, .end_batch = end_batch};
@@ -143,6 +152,7 @@ struct sink *intervals__connect(struct intervals *intervals, struct binary_store
 				    .detail = intervals->config.detail};
 
 	intervals->sink.ops = &ops;
+	intervals->ends_at_cuts = ends_at_cuts;
 	intervals->symbolizer = feed.symbolizer;
 	intervals->feeder = feed.symbolizer ? profile_sink__new(&feed) : NULL;
 	if (intervals->feeder)

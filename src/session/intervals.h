@@ -24,10 +24,16 @@ struct intervals_config {
 struct intervals *intervals__new(const struct intervals_config *config, struct error *err);
 void intervals__free(struct intervals *intervals);
 
-/* For the recorder. Free the sink before the store. NULL without memory. */
-struct sink *intervals__connect(struct intervals *intervals, struct binary_store *store);
+/*
+ * For the recorder. With @ends_at_cuts, an interval goes on until the first cut after its time.
+ * Free the sink before the store. NULL without memory.
+ */
+struct sink *intervals__connect(struct intervals *intervals, struct binary_store *store,
+				bool ends_at_cuts);
 /* The sink has had every sample up to @time. 0 or -ENOMEM. */
-int intervals__reach(struct intervals *intervals, uint64_t time);
+int intervals__reach(struct intervals *intervals, uint64_t time, bool is_cut);
+/* When the present interval is due to end, or UINT64_MAX. */
+uint64_t intervals__next_end(const struct intervals *intervals);
 /* The run is over, however it went. */
 void intervals__close(struct intervals *intervals);
 

@@ -62,13 +62,14 @@ int pipeline__connect(struct pipeline *stages, const struct pipeline_config *con
 		return -ENOMEM;
 	if (config->intervals) {
 		stages->interval_sink =
-			intervals__connect(config->intervals, binaries__store(stages->binaries));
+			intervals__connect(config->intervals, binaries__store(stages->binaries),
+					   capture__plans_cuts(config->capture));
 		if (!stages->interval_sink)
 			return -ENOMEM;
 	}
 	sink = tee__init(&stages->tee, config->file, stages->interval_sink ?: config->sink);
 	sink = sampled_binaries__init(&stages->sampled, stages->binaries, sink);
-	sink = wait_stage__init(&stages->waits, config->info, sink);
+	sink = capture__stages(config->capture, sink);
 	stages->tracker = (struct tracker){
 		.sink = sink,
 		.err = err,
@@ -94,7 +95,6 @@ void pipeline__stop(struct pipeline *stages)
 
 void pipeline__release(struct pipeline *stages)
 {
-	wait_stage__release(&stages->waits);
 	identify__release(&stages->identify);
 	tracker__release(&stages->tracker);
 	runtime_set__free(stages->runtimes);

@@ -6,7 +6,6 @@
 #include "session/identify.h"
 #include "session/intervals.h"
 #include "session/sampled_binaries.h"
-#include "session/wait_stage.h"
 
 struct pipeline_config {
 	const struct recording_info *info;
@@ -27,7 +26,7 @@ struct pipeline {
 	struct tracker tracker;
 	struct sink *unwind; /* may be NULL */
 	struct runtime_set *runtimes; /* likewise */
-	struct wait_stage waits;
+	/* Here come those of the capture's sources of samples. */
 	struct sampled_binaries sampled;
 	struct tee tee;
 	struct sink *interval_sink; /* may be NULL */

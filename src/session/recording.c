@@ -47,10 +47,12 @@ struct recording {
 			    came */
 	uint64_t progressed; /* when the last change or rescan was done */
 	uint64_t losses_repaired;
+	uint64_t planned_cut; /* or UINT64_MAX */
+	bool at_cut; /* the last batch ended in one */
 	sig_atomic_t signals_taken;
 	bool stopped; /* the rings were emptied for the end */
 	bool discarding, out_of_room;
-	bool warned_of_loss, warned_of_denial, warned_of_stacks;
+	bool warned_of_loss, warned_of_denial;
 };
 
 static void end_phase(struct recording *r, enum phase phase)
@@ -67,7 +69,7 @@ static void gather_stats(struct recording *r)
 
 	for (int type = 0; type < EVENT_TYPES; type++)
 		stats->counts[type] = r->stages.tracker.counts[type];
-	stats->counts[EVENT_SAMPLE] += r->stages.waits.samples - r->stages.waits.parts;
+	stats->counts[EVENT_SAMPLE] = r->stages.sampled.samples;
 	stats->processes = r->stages.tracker.processes;
 	stats->threads = r->stages.tracker.counts[EVENT_FORK];
 	stats->lost_changes = r->stages.tracker.lost_changes;
@@ -160,16 +162,6 @@ static void warn_of_denial(struct recording *r)
 		r->config->notifier,
 		"could not read the maps of %llu processes, so only code that they map from now on is named; CAP_SYS_PTRACE would allow it",
 		(unsigned long long)r->stages.tracker.denied);
-}
-
-static void warn_of_unread_stacks(struct recording *r)
-{
-	if (r->warned_of_stacks || !capture__was_denied_stacks(r->capture))
-		return;
-	r->warned_of_stacks = true;
-	notifier__warn(
-		r->config->notifier,
-		"could not read the user stacks of some threads that are waiting, so they show only their time and kernel stack; CAP_SYS_PTRACE would allow it");
 }
 
 /* An old file goes only now that the run is sure to start. It may be called again. */
@@ -305,19 +297,21 @@ static int count_as_lost(struct recording *r, struct lost_event lost)
 			  : 0;
 }
 
-static int end_batch(struct recording *r, uint64_t reached)
+static int end_batch(struct recording *r, uint64_t reached, bool is_cut)
 {
 	int ret = 0;
 
+	r->at_cut = is_cut;
+	if (is_cut)
+		r->planned_cut = UINT64_MAX;
 	if (!r->discarding)
 		ret = rescan__catch_up(&r->stages.tracker, reached)
 			      ?: kernel_events__deliver(r->kernel, reached, emit_kernel, r);
 	ret = ret ?: sink__end_batch(r->stages.tracker.sink, r->err);
 	if (!ret && r->stages.interval_sink)
-		ret = intervals__reach(r->config->intervals, reached);
+		ret = intervals__reach(r->config->intervals, reached, is_cut);
 	destination__reach(&r->destination, reached);
 	binaries__tidy(r->stages.binaries);
-	warn_of_unread_stacks(r);
 	warn_of_denial(r);
 	return ret;
 }
@@ -338,7 +332,7 @@ static int on_change(void *context, const struct change *change)
 	int ret;
 
 	if (change->type == CHANGE_BATCH_END)
-		return end_batch(r, change->time);
+		return end_batch(r, change->time, change->is_cut);
 	if (change->type == CHANGE_LOST && change->lost.skipped)
 		r->stats->skipped_samples += change->lost.count;
 	if (r->discarding)
@@ -424,7 +418,15 @@ static int begin_segment(struct recording *r)
 	return ret ?: destination__begin(&r->destination);
 }
 
-/* Between two batches, so no event falls between two segments. */
+static void plan_cut(struct recording *r, uint64_t time)
+{
+	if (time >= r->planned_cut)
+		return;
+	r->planned_cut = time;
+	capture__plan_cut(r->capture, time);
+}
+
+/* At a cut, so no event falls between two segments, and none reaches from one into the next. */
 static int switch_segment_if_due(struct recording *r)
 {
 	sig_atomic_t signals = r->config->file_signals ? *r->config->file_signals : 0;
@@ -435,6 +437,10 @@ static int switch_segment_if_due(struct recording *r)
 	}
 	if (!destination__wants_segment(&r->destination))
 		return 0;
+	if (!r->at_cut) {
+		plan_cut(r, clock__now());
+		return 0;
+	}
 	return end_segment(r) ?: destination__next_segment(&r->destination) ?: begin_segment(r);
 }
 
@@ -458,6 +464,8 @@ static int work(struct recording *r)
 	    now >= r->next_rescan)
 		ret = rescan(r);
 	ret = ret ?: switch_segment_if_due(r);
+	if (r->stages.interval_sink)
+		plan_cut(r, intervals__next_end(r->config->intervals));
 	return ret ?: sink__flush(r->stages.tracker.sink, r->err);
 }
 
@@ -557,6 +565,7 @@ int recording__run(const struct recording_config *config, struct command *comman
 		.stats = stats,
 		.err = err,
 		.phase_began = clock__now(),
+		.planned_cut = UINT64_MAX,
 	};
 	int ret;
 

@@ -101,6 +101,7 @@ static int note_event(struct sink *sink, const struct event *event, struct error
 	if (event->type != EVENT_SAMPLE)
 		return binaries__observe(stage->binaries, event)
 			       ?: sink__write(sink->next, event, err);
+	stage->samples++;
 	cut = *event;
 	ret = cut.sample.in_kernel ? note_kernel_hits(stage, &cut.sample) : 0;
 	ret = ret ?: note_user_hits(stage, cut.pid, &cut.sample);

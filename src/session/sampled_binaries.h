@@ -14,6 +14,7 @@ struct sampled_binaries {
 	struct error *err; /* of the call in progress */
 	uint64_t time; /* of the last event */
 	uint32_t cpu;
+	uint64_t samples; /* that have passed */
 };
 
 /* Returns the stage as a sink. There is nothing to release. */

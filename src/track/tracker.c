@@ -290,7 +290,7 @@ static int sample(struct tracker *tracker, const struct change *change)
 	int ret = 0;
 
 	/* After its EXIT, no reader can be relied on to look in the right maps. */
-	if (!known && change->sample.exiting) {
+	if (!known && change->sample.untracked) {
 		event.sample.depth = event.sample.kernel_depth;
 		event.sample.raw = NULL;
 	} else if (!known && change->tid) { /* the idle task, 0, has no FORK and no maps */

@@ -3,6 +3,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import sys
 import tempfile
 import time
@@ -12,7 +13,8 @@ from pathlib import Path
 import pytest
 
 from support import perf
-from support.harness import IN_GUEST, Recording, read_line, spawn, synthtrace, wait_until, workload
+from support.harness import (IN_GUEST, SYNTHTRACE, Recording, read_line, run, spawn, synthtrace,
+                             wait_until, workload)
 from support.report import folded, profile, report
 from support.users import LEAST, NOBODY, as_user
 
@@ -172,12 +174,79 @@ def test_a_cgroup_is_traced_without_what_is_beside_it(cgroup):
     assert threads_with_waits() & {member.pid, outsider.pid} == {member.pid}
 
 
+def test_a_span_inside_one_wait_has_just_its_own_length():
+    attach("-p", deadlock().pid, seconds=0.6)
+    middle = max(sample.time for sample in perf.samples("perf.data")) / 1e9 - 0.3
+    for start in (middle + step / 20 for step in range(-3, 3)):
+        stacks = folded("perf.data", *WAITS, "--time", f"{start:.6f},{start + 0.05:.6f}")
+        assert through(stacks, "wants_first_lock") == pytest.approx(50e6, abs=2000)
+
+
+def reach(path):
+    """When the first and the last record of a file's own were written."""
+    events = [json.loads(line) for line in Path(path).read_text().splitlines()]
+    waits = [event for event in events if event.get("event") == "offcpu-time"]
+    return min(wait["time"] - wait["period"] for wait in waits), max(w["time"] for w in waits)
+
+
 @pytest.mark.host_only
-def test_a_long_wait_is_in_each_rotated_file():
-    attach("-p", deadlock().pid, "--switch-output", "0.5s", seconds=1.4)
-    files = list(Path().glob("perf.data.*"))
-    assert len(files) >= 2
-    assert all(through(folded(path, *WAITS), "wants_first_lock") for path in files)
+def test_each_rotated_file_has_the_waits_of_its_own_time():
+    """With this many threads, waits are written only at the cuts."""
+    sleepers = start_blocked(workload("waits"), "sleepers", 300)
+    with Recording("--off-cpu", "-F", 19, "-p", sleepers.pid, "--format", "json",
+                   "--switch-output", "100s") as recording:
+        cuts = []
+        for count in 1, 2, 3:
+            asked = time.monotonic_ns()
+            recording.process.send_signal(signal.SIGUSR2)
+            wait_until(lambda: len(list(Path().glob("perf.data.*"))) == count)
+            cuts.append((asked, time.monotonic_ns()))
+    files = [reach(path) for path in sorted(Path().glob("perf.data.*"))[1:]]
+    for (first, last), (asked, done), (asked_next, done_next) in zip(files, cuts, cuts[1:]):
+        assert asked - 20e6 <= first <= done and asked_next <= last <= done_next
+
+
+def pool(*options, threads=200, stall=False):
+    """The share of the short waits by the workload and by the report, and the run's --stats."""
+    with Recording("--off-cpu", *options, "--", workload("waits"), "pool", threads) as recording:
+        if stall:
+            read_line(recording.process)
+            recording.process.send_signal(signal.SIGSTOP)
+            for _ in range(3):
+                read_line(recording.process)
+            recording.process.send_signal(signal.SIGCONT)
+        truth = dict(map(str.split, recording.process.stdout.read().decode().splitlines()))
+        recording.wait()
+    stacks = folded("perf.data", *WAITS)
+    shares = [weight("pool_wait") / (weight("pool_wait") + weight("wait_for_end"))
+              for weight in (lambda name: int(truth[name]), lambda name: through(stacks, name))]
+    return *shares, recording.stats
+
+
+@pytest.mark.host_only
+@pytest.mark.parametrize("stall", [False, True])
+def test_a_pool_of_threads_keeps_its_share_within_the_rate_and_while_the_recorder_stalls(stall):
+    true, reported, stats = pool(stall=stall)
+    assert reported == pytest.approx(true, abs=0.1)
+    assert not stats["lost_samples"]
+
+
+@pytest.mark.host_only
+def test_the_frequency_bounds_the_samples_of_waits():
+    true, reported, stats = pool("-F", 19, threads=100)
+    assert reported == pytest.approx(true, abs=0.15)
+    # It has 10,000 waits. A CPU may add 19 samples and, up to 16 CPUs, 29 waits in two phases.
+    assert stats["samples"] < 1500 + 19 * os.cpu_count() + 58 * min(os.cpu_count(), 16)
+
+
+@pytest.mark.host_only
+@pytest.mark.pidns
+def test_waits_during_exit_are_counted():
+    done = run("unshare", "-n", SYNTHTRACE, "--off-cpu", "-o", "perf.data", "--",
+               workload("waits"), "exit")
+    lived = int(done.stdout.split()[1])
+    assert through(folded("perf.data", "--wall"), "child") == pytest.approx(lived / 1000, rel=0.3)
+    assert through(folded("perf.data", *WAITS), "child", "do_exit") > lived / 4
 
 
 def test_without_the_privilege_a_wait_keeps_its_time_and_the_capability_is_named(account):

@@ -8,6 +8,9 @@
  *   starved SECS     two threads that compete for one CPU; prints the time not on it
  *   sleepers COUNT   threads that never wake; prints "ready"
  *   ping-pong COUNT  two threads on one CPU, through pipes; prints the time for a round
+ *   pool COUNT       for a second, threads with large stacks in waits of 10 ms, half as many in
+ *                    one long wait, and one in a few of 100 ms; prints, also each of those as it
+ * ends exit             a child whose exit waits for the kernel; prints the time that it lived
  */
 #include <pthread.h>
 #include <sched.h>
@@ -16,6 +19,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -26,7 +31,7 @@
 static pthread_mutex_t locks[2] = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
 static pthread_barrier_t barrier;
 static int pipes[2][2];
-static int64_t amount, total;
+static int64_t amount, total, long_total, pool_end;
 
 static int64_t read_clock(clockid_t clock)
 {
@@ -54,6 +59,8 @@ static int64_t time_off_cpu(void)
 WAIT(short_wait, 50000)
 WAIT(brief_wait, 400000)
 WAIT(medium_wait, 3000000)
+WAIT(pool_wait, 10000000)
+WAIT(rare_wait, 100000000)
 WAIT(long_wait, 300000000)
 
 NAMED static void work(int64_t nanoseconds)
@@ -169,10 +176,73 @@ static void ping_pong(void)
 	printf("round %ld\n", (read_clock(CLOCK_PROCESS_CPUTIME_ID) - began) / amount);
 }
 
+NAMED static int64_t wait_for_end(void)
+{
+	int64_t began = read_clock(CLOCK_MONOTONIC);
+
+	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME,
+			&(struct timespec){pool_end / 1000000000, pool_end % 1000000000}, NULL);
+	return read_clock(CLOCK_MONOTONIC) - began;
+}
+
+static void *join_pool(void *idle)
+{
+	char ballast[20000] = "";
+
+	__asm__ volatile("" ::"r"(ballast) : "memory");
+	if (idle)
+		__atomic_add_fetch(&long_total, wait_for_end(), __ATOMIC_RELAXED);
+	while (read_clock(CLOCK_MONOTONIC) < pool_end)
+		__atomic_add_fetch(&total, pool_wait(), __ATOMIC_RELAXED);
+	return NULL;
+}
+
+static void *idle_in_pool(void *unused)
+{
+	return join_pool(&total);
+}
+
+static void pool(void)
+{
+	int64_t count = amount + amount / 2;
+	pthread_t *threads = calloc(count, sizeof(*threads));
+
+	pool_end = read_clock(CLOCK_MONOTONIC) + 1000000000;
+	for (int64_t i = 0; i < count; i++)
+		threads[i] = start(i < amount ? join_pool : idle_in_pool);
+	for (int i = 0; i < 5; i++) {
+		int64_t began = read_clock(CLOCK_MONOTONIC);
+
+		printf("rare_wait@%ld %ld\n", began, rare_wait());
+	}
+	for (int64_t i = 0; i < count; i++)
+		pthread_join(threads[i], NULL);
+	printf("pool_wait %ld\nwait_for_end %ld\n", total, long_total);
+	free(threads);
+}
+
+/* The kernel frees the memory and closes the files of a process after its exit event. */
+static void exit_slowly(void)
+{
+	int64_t began = read_clock(CLOCK_MONOTONIC);
+
+	if (!fork()) {
+		prctl(PR_SET_NAME, "child");
+		/* They receive nothing. Closing each waits for an RCU grace period. */
+		for (int i = 0; i < 20; i++)
+			if (socket(AF_PACKET, SOCK_RAW, 0) < 0)
+				_exit(1);
+		_exit(0);
+	}
+	wait(NULL);
+	printf("child %ld\n", read_clock(CLOCK_MONOTONIC) - began);
+}
+
 int main(int argc, char **argv)
 {
 	const char *mode = argc > 1 ? argv[1] : "";
 
+	setlinebuf(stdout);
 	amount = argc > 2 ? strtol(argv[2], NULL, 10) : 1;
 	if (!strcmp(mode, "mixed")) {
 		mixed();
@@ -200,6 +270,10 @@ int main(int argc, char **argv)
 		pause();
 	} else if (!strcmp(mode, "ping-pong")) {
 		ping_pong();
+	} else if (!strcmp(mode, "pool")) {
+		pool();
+	} else if (!strcmp(mode, "exit")) {
+		exit_slowly();
 	} else {
 		return 2;
 	}

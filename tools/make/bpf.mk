@@ -19,7 +19,7 @@ $(BUILD)/bpf/kernel_iterator.bpf.o: BPF_CPPFLAGS += -DWALK_WITH_KERNEL_ITERATOR
 
 # bpftool's linker drops the DWARF and keeps the BTF.
 $(SKELETONS:.skel.h=.bpf.o): bpf/synthtrace.bpf.c $(wildcard bpf/*.h bpf/*/*.h bpf/*/*/*.h vmlinux/*.h) \
-		src/event/language.h
+		src/event/language.h $(wildcard src/event/*/*.h)
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_CPPFLAGS) $(BPF_CFLAGS) -c -o $@.full $<
 	$(BPFTOOL) gen object $@ $@.full
@@ -27,4 +27,4 @@ $(SKELETONS:.skel.h=.bpf.o): bpf/synthtrace.bpf.c $(wildcard bpf/*.h bpf/*/*.h b
 $(SKELETONS): $(BUILD)/bpf/%.skel.h: $(BUILD)/bpf/%.bpf.o
 	$(BPFTOOL) gen skeleton $< name $*_bpf >$@
 
-$(addprefix $(BUILD)/src/capture/,object.o programs.o settings.o): $(SKELETONS)
+$(patsubst %.c,$(BUILD)/%.o,$(wildcard src/capture/*.c src/capture/*/*.c)): $(SKELETONS)

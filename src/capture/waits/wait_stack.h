@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "bpf/waits/wait_messages.h"
 #include "capture/programs.h"
 #include "event/sink.h"
 

@@ -9,21 +9,30 @@
 #include "base/clock.h"
 #include "base/io.h"
 #include "base/macros.h"
-#include "capture/batch.h"
 #include "capture/waits/wait_stack.h"
+#include "capture/skeleton.h"
 
 #define PAUSE_NS (200 * NS_PER_MS)
-/* Longer pauses keep many waits to about 600 KB a second, and the listing to 0.5% of a CPU. */
+/*
+ * Longer pauses keep many waits to half the run's rate and to about 600 KB a second, and the
+ * listing to 0.5% of a CPU.
+ */
+#define STACKS_PER_WAIT 2
 #define PAUSE_PER_WAIT_NS 300000
 #define PAUSE_FACTOR 200
 #define LONG_WAIT_NS (20 * NS_PER_MS)
 /* After this, the last sweep goes on without the stacks that are still unread. */
 #define LAST_READS_NS (500 * NS_PER_MS)
+/* After this, a cut is made without its sweep. */
+#define CUT_PATIENCE_NS NS_PER_SEC
+#define NO_CUT UINT64_MAX
 #define READ_SIZE (32U << 10)
 #define BACKLOG_MAX (1U << 20)
 
 struct wait_sweep {
 	struct programs *programs;
+	struct synthtrace_bpf *skel;
+	volatile struct wait_control *control;
 	struct recording_info info;
 	int64_t clock_offset;
 	pthread_t thread;
@@ -32,22 +41,30 @@ struct wait_sweep {
 
 	/* Held by whoever uses ->programs, and never while a stack is read. */
 	pthread_mutex_t turn;
-	pthread_cond_t wake;
-	bool stopping, abandoned;
+	bool abandoned;
 
 	pthread_mutex_t lock; /* over all that follows */
+	pthread_cond_t wake;
+	bool stopping;
+	uint64_t planned_cut; /* or NO_CUT */
+	uint64_t cut; /* when the sweep for it ended, until a batch has ended there; or NO_CUT */
 	struct buffer messages;
 	uint64_t in_flight; /* no message that is being made is older; or 0 */
 	bool denied;
 	int users;
 };
 
+static uint64_t time_now(const struct wait_sweep *sweep)
+{
+	return clock__now() - (uint64_t)sweep->clock_offset;
+}
+
 static uint64_t begin_messages(struct wait_sweep *sweep)
 {
 	uint64_t now;
 
 	pthread_mutex_lock(&sweep->lock);
-	sweep->in_flight = now = clock__now() - (uint64_t)sweep->clock_offset;
+	sweep->in_flight = now = time_now(sweep);
 	pthread_mutex_unlock(&sweep->lock);
 	return now;
 }
@@ -66,9 +83,9 @@ static size_t end_messages(struct wait_sweep *sweep, const void *message, size_t
 
 static int open_listing(struct wait_sweep *sweep, enum sweep what, uint64_t age)
 {
-	programs__shared(sweep->programs)->sweep = what;
-	programs__shared(sweep->programs)->sweep_age = age;
-	return programs__list_waits(sweep->programs);
+	sweep->control->sweep = what;
+	sweep->control->sweep_age = age;
+	return programs__iterate(sweep->programs, sweep->skel->progs.waits_sweep);
 }
 
 static int list_requests(struct wait_sweep *sweep, uint64_t age, struct buffer *requests)
@@ -105,8 +122,8 @@ static size_t queue_times(struct wait_sweep *sweep, struct buffer *listed)
 	return count;
 }
 
-/* Returns how long to pause for what that has cost. */
-static uint64_t report_times(struct wait_sweep *sweep, uint64_t age)
+/* Ends the sweep that @started. Returns how long to pause for what that has cost. */
+static uint64_t report_times(struct wait_sweep *sweep, uint64_t age, uint64_t started)
 {
 	uint64_t began = clock__read(CLOCK_THREAD_CPUTIME_ID), count = 0;
 	int fd = open_listing(sweep, SWEEP_TIMES, age);
@@ -115,10 +132,16 @@ static uint64_t report_times(struct wait_sweep *sweep, uint64_t age)
 	begin_messages(sweep);
 	while (fd >= 0 && io__receive(fd, &listed, READ_SIZE) > 0)
 		count += queue_times(sweep, &listed);
-	end_messages(sweep, NULL, 0);
+	pthread_mutex_lock(&sweep->lock);
+	if (sweep->planned_cut <= started) {
+		sweep->planned_cut = NO_CUT;
+		sweep->cut = time_now(sweep);
+	}
+	sweep->in_flight = 0;
+	pthread_mutex_unlock(&sweep->lock);
 	io__close(&fd);
 	buffer__release(&listed);
-	return MAX(count * PAUSE_PER_WAIT_NS,
+	return MAX(count * MAX(STACKS_PER_WAIT * sweep->control->cost, PAUSE_PER_WAIT_NS),
 		   (clock__read(CLOCK_THREAD_CPUTIME_ID) - began) * PAUSE_FACTOR);
 }
 
@@ -130,8 +153,9 @@ static size_t queue_stack(struct wait_sweep *sweep, const struct stack_request *
 	bool same;
 
 	sample->head.time = begin_messages(sweep);
-	same = !bpf_map_lookup_elem(programs__waits_fd(sweep->programs), &request->key, &waits) &&
-	       waits.since == request->sample.period;
+	same = !bpf_map_lookup_elem(bpf_map__fd(sweep->skel->maps.waits_threads), &request->key,
+				    &waits) &&
+	       waits.since == request->since;
 	return end_messages(sweep, sample, same ? sweep->stack.size : 0);
 }
 
@@ -162,11 +186,26 @@ static bool read_stacks(struct wait_sweep *sweep, uint64_t age)
 	return true;
 }
 
-static struct timespec after(clockid_t clock, uint64_t pause)
+static struct timespec timespec_of(uint64_t time)
 {
-	uint64_t time = clock__read(clock) + pause;
-
 	return (struct timespec){(time_t)(time / NS_PER_SEC), (long)(time % NS_PER_SEC)};
+}
+
+/* Sleeps until @due or the planned cut. False if it is time to stop. */
+static bool wait_for_turn(struct wait_sweep *sweep, uint64_t due)
+{
+	uint64_t until;
+	bool stopping;
+
+	pthread_mutex_lock(&sweep->lock);
+	while (!(stopping = sweep->stopping) &&
+	       (until = MIN(due, sweep->planned_cut)) > time_now(sweep)) {
+		struct timespec time = timespec_of(until + (uint64_t)sweep->clock_offset);
+
+		pthread_cond_clockwait(&sweep->wake, &sweep->lock, CLOCK_MONOTONIC, &time);
+	}
+	pthread_mutex_unlock(&sweep->lock);
+	return !stopping;
 }
 
 static void release(struct wait_sweep *sweep)
@@ -187,21 +226,18 @@ static void *run(void *argument)
 	struct wait_sweep *sweep = argument;
 	uint64_t pause = 2 * LONG_WAIT_NS;
 
-	pthread_mutex_lock(&sweep->turn);
-	while (!sweep->abandoned) {
-		struct timespec until = after(CLOCK_MONOTONIC, pause);
+	for (bool goes_on = true; goes_on;) {
+		uint64_t started;
 
-		while (!sweep->stopping &&
-		       !pthread_cond_clockwait(&sweep->wake, &sweep->turn, CLOCK_MONOTONIC, &until))
-			;
-		if (sweep->stopping && !sweep->abandoned)
-			read_stacks(sweep, 1);
-		if (sweep->stopping || !read_stacks(sweep, LONG_WAIT_NS))
-			break;
-		pause = report_times(sweep, LONG_WAIT_NS);
+		goes_on = wait_for_turn(sweep, time_now(sweep) + pause);
+		started = time_now(sweep);
+		pthread_mutex_lock(&sweep->turn);
+		goes_on &= !sweep->abandoned && read_stacks(sweep, goes_on ? LONG_WAIT_NS : 1);
+		if (goes_on)
+			pause = report_times(sweep, LONG_WAIT_NS, started);
 		pause = MAX(pause, PAUSE_NS);
+		pthread_mutex_unlock(&sweep->turn);
 	}
-	pthread_mutex_unlock(&sweep->turn);
 	release(sweep);
 	return NULL;
 }
@@ -214,6 +250,9 @@ int wait_sweep__new(struct programs *programs, const struct recording_info *info
 	if (!sweep)
 		return -ENOMEM;
 	sweep->programs = programs;
+	sweep->skel = programs__skeleton(programs);
+	sweep->control = &sweep->skel->bss->wait_control;
+	sweep->planned_cut = sweep->cut = NO_CUT;
 	sweep->info = *info;
 	sweep->clock_offset = programs__shared(programs)->monotonic_offset;
 	sweep->users = 1;
@@ -228,7 +267,8 @@ int wait_sweep__start(struct wait_sweep *sweep)
 {
 	int ret;
 
-	programs__shared(sweep->programs)->follows_waits = true;
+	sweep->control->delivered = time_now(sweep);
+	sweep->control->following = true;
 	/* No wait is that old. This only makes the programs note the threads that wait already. */
 	ret = list_requests(sweep, UINT64_MAX, &sweep->requests);
 	if (ret)
@@ -241,15 +281,34 @@ int wait_sweep__start(struct wait_sweep *sweep)
 	return ret;
 }
 
-void wait_sweep__take(struct wait_sweep *sweep, struct buffer *stream, uint64_t *horizon)
+void wait_sweep__plan_cut(struct wait_sweep *sweep, uint64_t time)
 {
+	pthread_mutex_lock(&sweep->lock);
+	sweep->planned_cut = MAX(time, time_now(sweep));
+	pthread_cond_signal(&sweep->wake);
+	pthread_mutex_unlock(&sweep->lock);
+}
+
+void wait_sweep__take(struct wait_sweep *sweep, struct batch *batch)
+{
+	struct buffer *stream = &batch->streams[STREAM_SOURCES];
+
 	pthread_mutex_lock(&sweep->lock);
 	if (sweep->messages.size)
 		buffer__append(stream, sweep->messages.data, sweep->messages.size);
 	stream->failed |= sweep->messages.failed;
 	sweep->messages.size = 0;
 	if (sweep->in_flight)
-		*horizon = MIN(*horizon, sweep->in_flight);
+		batch->horizon = MIN(batch->horizon, sweep->in_flight);
+	if (sweep->cut <= batch->horizon && !sweep->stopping) {
+		batch->horizon = sweep->cut;
+		batch->is_cut = true;
+		sweep->cut = NO_CUT;
+	} else if (sweep->planned_cut < batch->horizon &&
+		   batch->horizon - sweep->planned_cut > CUT_PATIENCE_NS) {
+		batch->is_cut = true;
+		sweep->planned_cut = NO_CUT;
+	}
 	pthread_mutex_unlock(&sweep->lock);
 }
 
@@ -260,24 +319,24 @@ bool wait_sweep__was_denied(struct wait_sweep *sweep)
 
 void wait_sweep__stop(struct wait_sweep *sweep)
 {
-	struct timespec until = after(CLOCK_REALTIME, LAST_READS_NS);
+	struct timespec until = timespec_of(clock__read(CLOCK_REALTIME) + LAST_READS_NS);
 	struct buffer unread = {0};
 
 	if (!sweep || !sweep->running)
 		return;
 	sweep->running = false;
-	pthread_mutex_lock(&sweep->turn);
+	pthread_mutex_lock(&sweep->lock);
 	sweep->stopping = true;
 	pthread_cond_signal(&sweep->wake);
-	pthread_mutex_unlock(&sweep->turn);
+	pthread_mutex_unlock(&sweep->lock);
 	/* A read can hang on a process whose memory is locked, or comes from a dead server. */
 	if (pthread_timedjoin_np(sweep->thread, NULL, &until))
 		pthread_detach(sweep->thread);
 	pthread_mutex_lock(&sweep->turn);
 	sweep->abandoned = true;
 	list_requests(sweep, 1, &unread);
-	report_times(sweep, 1);
-	programs__shared(sweep->programs)->follows_waits = false;
+	report_times(sweep, 1, 0);
+	sweep->control->following = false;
 	pthread_mutex_unlock(&sweep->turn);
 	buffer__release(&unread);
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "capture/batch.h"
 #include "capture/programs.h"
 
 struct wait_sweep;
@@ -14,8 +15,9 @@ int wait_sweep__new(struct programs *programs, const struct recording_info *info
 /* Time off the CPU counts from now. */
 int wait_sweep__start(struct wait_sweep *sweep);
 
-/* Moves the messages to @stream, and lowers *@horizon to before any that are on their way. */
-void wait_sweep__take(struct wait_sweep *sweep, struct buffer *stream, uint64_t *horizon);
+/* These are the operations of a struct sample_source. */
+void wait_sweep__plan_cut(struct wait_sweep *sweep, uint64_t time);
+void wait_sweep__take(struct wait_sweep *sweep, struct batch *batch);
 
 /* Whether some thread's memory could not be read for lack of a privilege. */
 bool wait_sweep__was_denied(struct wait_sweep *sweep);

@@ -163,8 +163,8 @@ static void put_sample(struct buffer *out, const struct event *event, const char
 	put_frames(out, "user_stack", sample, sample->kernel_depth, sample->depth);
 	for (int language = 0; language < LANGUAGES; language++)
 		put_script_frames(out, sample, language);
-	if (sample->runnable)
-		put_bool(out, "runnable", true);
+	if (sample__state(sample))
+		put_bool(out, sample_kinds[sample->kind].state, true);
 	if (chain_end__is_truncated(sample->chain_end))
 		put_string(out, "truncated", chain_end__key(sample->chain_end));
 }

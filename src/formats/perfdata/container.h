@@ -12,6 +12,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/macros.h"
+#include "event/event.h"
 #include "formats/perfdata/format.h"
 #include "formats/perfdata/read/read_attrs.h"
 #include "formats/perfdata/writer.h"
@@ -49,12 +50,12 @@ int perfdata_container__add_build_id(struct perfdata_container *container, const
 
 /* Widens a file's SAMPLE_TIME feature. */
 static inline void perfdata_container__note_sample(struct perfdata_container *container,
-						   uint64_t time)
+						   const struct event *sample)
 {
-	uint64_t *times = container->sample_times;
+	uint64_t *times = container->sample_times, first = sample__first_time(sample);
 
-	times[0] = times[1] ? MIN(times[0], time) : time;
-	times[1] = MAX(times[1], time);
+	times[0] = times[1] ? MIN(times[0], first) : first;
+	times[1] = MAX(times[1], sample->time);
 }
 
 int perfdata_container__begin(struct perfdata_container *container, struct error *err);

@@ -87,7 +87,7 @@ static int note_sample(struct converter *converter, const struct perf_event_head
 	if (!reader__decode_sample(converter->reader, record, position, &event, &room))
 		return 0;
 	if (converter->reader->summary.timed)
-		perfdata_container__note_sample(&converter->container, event.time);
+		perfdata_container__note_sample(&converter->container, &event);
 	ret = note_address(converter, sample->in_kernel ? sample->kernel_maps : sample->maps,
 			   sample->ip, &last);
 	for (uint32_t i = 0; i < sample->depth && !ret; i++)

@@ -50,7 +50,7 @@ static void fill_attr(struct perf_event_attr *attr, const struct recording_info 
 	/* Readers divide by it, also when there are no samples. */
 	attr->sample_period = info->period ?: info->frequency ?: NS_PER_MS;
 	attr->sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU |
-			    PERF_SAMPLE_PERIOD;
+			    PERF_SAMPLE_PERIOD | sample_kinds[event->kind].fields;
 	if (perfdata__attr_id(info, index))
 		attr->sample_type |= PERF_SAMPLE_IDENTIFIER;
 	attr->sample_id_all = 1;

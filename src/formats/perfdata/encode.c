@@ -18,14 +18,7 @@
 struct sample_id {
 	uint32_t pid, tid;
 	uint64_t time;
-	uint32_t cpu, reserved; /* readers ignore the second; see PERFDATA_SAMPLE_RUNNABLE */
-};
-
-/* After the header, and the attr's id if there is one. */
-struct sample_head {
-	uint64_t ip;
-	struct sample_id id;
-	uint64_t period;
+	uint32_t cpu, reserved; /* readers ignore the second; see PERFDATA_SAMPLE_CHAIN_END */
 };
 
 struct record_encoder {
@@ -401,12 +394,28 @@ static uint64_t *put_stack(uint64_t *at, const uint64_t *end, const struct raw_s
 	return at + words + 1;
 }
 
+static uint64_t *put_halves(uint64_t *at, uint32_t first, uint32_t second)
+{
+	return mempcpy(at, (uint32_t[]){first, second}, sizeof(*at));
+}
+
+/* A 32-bit size and that many bytes, which together fill whole words. */
+static uint64_t *put_detail(uint64_t *at, const struct sample_event *sample)
+{
+	const size_t whole = ROUND_UP(sizeof(uint32_t) + sample->detail_size, sizeof(*at));
+	const uint32_t size = (uint32_t)(whole - sizeof(size));
+
+	memset(at, 0, whole);
+	memcpy(mempcpy(at, &size, sizeof(size)), sample->detail ?: "", sample->detail_size);
+	return at + whole / sizeof(*at);
+}
+
 static void encode_sample(const struct record_encoder *encoder, const struct event *event)
 {
 	const struct recording_info *info = encoder->info;
 	const struct sample_event *sample = &event->sample;
+	const uint64_t fields = sample_kinds[info->events[sample->attr].kind].fields;
 	struct perf_event_header *header;
-	struct sample_head *head;
 	struct call_chain chain;
 	uint64_t *start, *at;
 
@@ -424,26 +433,33 @@ static void encode_sample(const struct record_encoder *encoder, const struct eve
 	at = start + 1;
 	if (encoder->attr_id)
 		*at++ = encoder->attr_id;
-	head = (struct sample_head *)at;
-	*head = (struct sample_head){
-		.ip = chain.ip,
-		.id = {event->pid, event->tid, event->time, event->cpu,
-		       (info->call_graph == CALL_GRAPH_AUTO ? sample->chain_end : 0) |
-			       (chain.ip_in_runtime ? PERFDATA_SAMPLE_IN_RUNTIME : 0) |
-			       (sample->runnable ? PERFDATA_SAMPLE_RUNNABLE : 0)},
-		.period = sample->period,
-	};
-	at = (uint64_t *)(head + 1);
+	*at++ = chain.ip;
+	at = put_halves(at, event->pid, event->tid);
+	*at++ = event->time;
+	if (fields & PERF_SAMPLE_ADDR)
+		*at++ = sample->peer;
+	at = put_halves(at, event->cpu,
+			(info->call_graph == CALL_GRAPH_AUTO ? sample->chain_end : 0) |
+				(chain.ip_in_runtime ? PERFDATA_SAMPLE_IN_RUNTIME : 0) |
+				(uint32_t)sample->flags << PERFDATA_SAMPLE_FLAGS_SHIFT);
+	*at++ = sample->period;
 	if (info->call_graph != CALL_GRAPH_NONE) {
 		*at++ = chain.count;
 		at = mempcpy(at, chain.words, chain.count * sizeof(*at));
 	}
+	if (fields & PERF_SAMPLE_RAW)
+		at = put_detail(at, sample);
 	if (info->call_graph == CALL_GRAPH_DWARF) {
 		const struct raw_sample *raw = sample->raw ?: &(struct raw_sample){0};
 
 		at = put_regs(at, raw, info->regs_mask);
-		at = put_stack(at, start + PERFDATA_RECORD_MAX / sizeof(*at) - info->cgroups, raw);
+		at = put_stack(at,
+			       start + PERFDATA_RECORD_MAX / sizeof(*at) - info->cgroups -
+				       !!(fields & PERF_SAMPLE_WEIGHT),
+			       raw);
 	}
+	if (fields & PERF_SAMPLE_WEIGHT)
+		*at++ = sample->size;
 	if (info->cgroups)
 		*at++ = sample->cgroup;
 	header->size = (uint16_t)((size_t)(at - start) * sizeof(*at));

@@ -28,7 +28,7 @@
 /* The word after a sample's CPU, which other readers ignore: an enum chain_end and these flags. */
 #define PERFDATA_SAMPLE_CHAIN_END 0xffU
 #define PERFDATA_SAMPLE_IN_RUNTIME 0x100U /* the chain's first address is a STACK_RUNTIME */
-#define PERFDATA_SAMPLE_RUNNABLE 0x10000U
+#define PERFDATA_SAMPLE_FLAGS_SHIFT 16 /* from there on, the flags that its kind defines */
 
 /* The kernel's name in the build-id table. Its map adds the symbol that pgoff is the address of. */
 #define PERFDATA_NAME_KERNEL "[kernel.kallsyms]"

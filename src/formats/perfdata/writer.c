@@ -89,7 +89,7 @@ static int writer_write(struct sink *sink, const struct event *event, struct err
 	if (event->type == EVENT_MAP)
 		note_map(writer, &event->map);
 	if (event->type == EVENT_SAMPLE)
-		perfdata_container__note_sample(&writer->container, event->time);
+		perfdata_container__note_sample(&writer->container, event);
 	if (ksymbols__pass_on(&writer->symbols, event, append_event, writer))
 		return error__system(err, -ENOMEM, "cannot write %s", writer->name);
 	sink->bytes = perfdata_container__size(&writer->container);

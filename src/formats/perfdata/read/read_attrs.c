@@ -44,6 +44,7 @@ int attr_set__add(struct attr_set *set, const void *attr, size_t size, const voi
 	added->id_count = id_count;
 	memcpy(&added->attr, attr, MIN(size, sizeof(added->attr)));
 	memcpy(added->words, attr, size);
+	added->kind = sample_kind__of("", added->attr.type, added->attr.config);
 	added->fixed_words =
 		count_bits(added->attr.sample_type & (PERF_SAMPLE_IP | PERF_SAMPLE_ADDR |
 						      TRAILER_FIELDS | PERF_SAMPLE_PERIOD));
@@ -128,11 +129,16 @@ static void take_totals(struct cursor *cursor, uint64_t format, struct sample_to
 }
 
 /* A 32-bit size and that many bytes, which together fill whole words. */
-static void skip_raw(struct cursor *cursor)
+static void take_raw(struct cursor *cursor, bool is_detail, struct sample_event *sample)
 {
 	uint64_t size = half(take(cursor), 0);
+	const char *bytes = (const char *)cursor->at - sizeof(uint32_t);
 
 	take_array(cursor, (size + sizeof(uint32_t) - 1) / WORD, 1);
+	if (!is_detail || cursor->overrun)
+		return;
+	sample->detail = bytes;
+	sample->detail_size = (uint16_t)size;
 }
 
 /*
@@ -152,7 +158,8 @@ static void take_raw_wait(struct cursor raw, struct event *event, struct stored_
 		return;
 	event->pid = half(fields[0], 0);
 	event->tid = half(fields[0], 1);
-	*sample = (struct sample_event){.attr = sample->attr, .period = fields[1]};
+	*sample = (struct sample_event){
+		.attr = sample->attr, .kind = sample->kind, .period = fields[1]};
 	*chain = (struct stored_chain){at + sizeof(fields), .count = (uint32_t)fields[2] - 1};
 	if (chain->count)
 		memcpy(&sample->ip, at + sizeof(fields), WORD);
@@ -253,14 +260,16 @@ static bool take_fixed_fields(struct cursor *cursor, const struct reader_attr *r
 	ids = type & PERF_SAMPLE_TID ? *at++ : 0;
 	event->pid = half(ids, 0);
 	event->tid = half(ids, 1);
-	event->time = type & PERF_SAMPLE_TIME ? *at : 0;
+	event->time = type & PERF_SAMPLE_TIME ? *at++ : 0;
+	event->sample.peer =
+		type & sample_kinds[recorded->kind].fields & PERF_SAMPLE_ADDR ? *at : 0;
 	at = cursor->at;
 	event->sample.period =
 		type & PERF_SAMPLE_PERIOD ? *--at : (attr->freq ? 1 : attr->sample_period);
 	cpu = type & PERF_SAMPLE_CPU ? *--at : 0;
 	event->cpu = half(cpu, 0);
 	/* The kernel leaves the other half 0. */
-	event->sample.runnable = half(cpu, 1) & PERFDATA_SAMPLE_RUNNABLE;
+	event->sample.flags = (uint16_t)(half(cpu, 1) >> PERFDATA_SAMPLE_FLAGS_SHIFT);
 	*chain = (struct stored_chain){.ip_in_runtime = half(cpu, 1) & PERFDATA_SAMPLE_IN_RUNTIME};
 	end = half(cpu, 1) & PERFDATA_SAMPLE_CHAIN_END;
 	event->sample.chain_end = end < CHAIN_ENDS ? end : CHAIN_UNSTATED;
@@ -275,12 +284,15 @@ bool attr_set__decode_sample(const struct attr_set *set, const struct perf_event
 	const struct reader_attr *recorded = attr_of_sample(set, cursor);
 	struct sample_event *sample = &event->sample;
 	const struct perf_event_attr *attr;
+	uint64_t own;
 
 	if (!recorded)
 		return false;
 	attr = &recorded->attr;
+	own = attr->sample_type & sample_kinds[recorded->kind].fields;
 	event->type = EVENT_SAMPLE;
 	*sample = (struct sample_event){.attr = recorded->index,
+					.kind = recorded->kind,
 					.in_kernel = mode == PERF_RECORD_MISC_KERNEL};
 	if (!take_fixed_fields(&cursor, recorded, event, &parts->chain))
 		return false;
@@ -293,7 +305,7 @@ bool attr_set__decode_sample(const struct attr_set *set, const struct perf_event
 		take_chain(&cursor, &parts->chain);
 	raw = cursor;
 	if (attr->sample_type & PERF_SAMPLE_RAW)
-		skip_raw(&cursor);
+		take_raw(&cursor, own & PERF_SAMPLE_RAW, sample);
 	if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK)
 		skip_branches(&cursor, attr->branch_sample_type);
 	if (attr->sample_type & (PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)) {
@@ -304,6 +316,8 @@ bool attr_set__decode_sample(const struct attr_set *set, const struct perf_event
 			take_stack(&cursor, &parts->raw);
 		sample->raw = parts->raw.regs_abi ? &parts->raw : NULL;
 	}
+	if (own & PERF_SAMPLE_WEIGHT)
+		sample->size = take(&(struct cursor){cursor.at, cursor.end, false});
 	if (attr->sample_type & PERF_SAMPLE_CGROUP)
 		sample->cgroup = take_cgroup(&cursor, attr);
 
@@ -314,8 +328,10 @@ bool attr_set__decode_sample(const struct attr_set *set, const struct perf_event
 	/* Another machine's addresses mean nothing in this one's maps. */
 	if (mode > PERF_RECORD_MISC_USER) {
 		parts->chain.count = 0;
-		*sample = (struct sample_event){
-			.attr = sample->attr, .period = sample->period, .cgroup = sample->cgroup};
+		*sample = (struct sample_event){.attr = sample->attr,
+						.kind = sample->kind,
+						.period = sample->period,
+						.cgroup = sample->cgroup};
 	}
 	return !cursor.overrun;
 }

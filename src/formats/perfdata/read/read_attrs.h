@@ -41,8 +41,7 @@ static inline const uint64_t *reader_attr__ids(const struct reader_attr *attr)
 
 static inline bool reader_attr__has_raw_waits(const struct reader_attr *attr)
 {
-	return (attr->attr.sample_type & PERF_SAMPLE_RAW) && attr->name &&
-	       !strcmp(attr->name, OFF_CPU_EVENT_NAME);
+	return (attr->attr.sample_type & PERF_SAMPLE_RAW) && attr->kind == KIND_WAIT;
 }
 
 /*

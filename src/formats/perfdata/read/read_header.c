@@ -247,6 +247,14 @@ static int set_text(char **into, struct byte_reader text)
 	return *into ? 0 : -ENOMEM;
 }
 
+static int name_event(struct reader_attr *attr, struct byte_reader text)
+{
+	int ret = set_text(&attr->name, text);
+
+	attr->kind = sample_kind__of(attr->name ?: "", attr->attr.type, attr->attr.config);
+	return ret;
+}
+
 static int take_attr_record(struct header *header, struct byte_reader body)
 {
 	struct byte_reader peek = body, attr;
@@ -286,9 +294,8 @@ static int take_pipe_record(struct header *header, const struct kept_record *kep
 	case PERFDATA_RECORD_HEADER_EVENT_TYPE:
 		/* Old perf names a config, not an event: that is clear only if there is one. */
 		byte_reader__take(&body, sizeof(uint64_t));
-		return header->attrs.list.count == 1
-			       ? set_text(&header->attrs.list.items[0]->name, body)
-			       : 0;
+		return header->attrs.list.count == 1 ? name_event(header->attrs.list.items[0], body)
+						     : 0;
 	default:
 		return 0;
 	}
@@ -307,7 +314,7 @@ static int take_record(struct header *header, const struct kept_record *kept)
 	if (TAKE(&body, uint64_t) != EVENT_UPDATE_NAME)
 		return 0;
 	attr = table__get(&header->attrs.by_id, TAKE(&body, uint64_t));
-	return attr ? set_text(&attr->name, body) : 0;
+	return attr ? name_event(attr, body) : 0;
 }
 
 static int take_event_names(struct header *header, struct byte_reader *feature)
@@ -327,7 +334,7 @@ static int take_event_names(struct header *header, struct byte_reader *feature)
 		ids = byte_reader__take(feature, id_count * sizeof(uint64_t));
 		if (left_in(&ids))
 			attr = table__get(&header->attrs.by_id, TAKE(&ids, uint64_t));
-		ret = set_text(&(attr ?: header->attrs.list.items[i])->name, name);
+		ret = name_event(attr ?: header->attrs.list.items[i], name);
 	}
 	return ret;
 }

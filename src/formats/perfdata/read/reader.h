@@ -39,6 +39,7 @@ struct reader_attr {
 	struct perf_event_attr attr; /* fields that the file lacks are 0 */
 	char *name; /* any bytes; never NULL once the reader is open */
 	uint32_t index;
+	enum sample_kind_id kind; /* as final as the name is */
 	size_t fixed_words; /* at the start of each sample, up to its period */
 	size_t size, id_count;
 	uint64_t words[]; /* the attr as the file has it, ->size bytes, and then the ids */

@@ -1,0 +1,8 @@
+#include "capture/sample_source.h"
+
+#include "capture/waits/wait_source.h"
+
+const struct sample_source_ops *const sample_sources[] = {
+	&wait_source_ops,
+	NULL,
+};

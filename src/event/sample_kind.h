@@ -1,0 +1,48 @@
+/* The kinds of sample. Each is a row, which is all that writers, readers and profiles know of it.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum sample_kind_id {
+	KIND_COUNTER, /* any of perf's events but the clocks */
+	KIND_CLOCK,
+	KIND_WAIT,
+	KIND_WAKEUP,
+	SAMPLE_KINDS,
+};
+
+/* Of a sample's period and size. */
+enum sample_unit {
+	UNIT_COUNT,
+	UNIT_NANOSECONDS,
+	UNIT_BYTES,
+};
+
+/* What a report adds up, unless it is told otherwise. */
+enum weighing {
+	WEIGH_PERIODS_THAT_VARY,
+	WEIGH_SAMPLES,
+	WEIGH_PERIODS,
+};
+
+struct sample_kind {
+	const char *name; /* of its one event; NULL if perf's events are of this kind */
+	enum sample_unit unit;
+	enum weighing weighing;
+	uint64_t config; /* the software event that stands for it in perf.data */
+	/* What perf.data keeps: ADDR is a sample's peer, WEIGHT its size and RAW its detail. */
+	uint64_t fields;
+	bool lasts; /* a sample covers a stretch of time: see sample__stretch() */
+	bool on_request; /* a report shows it only if it is asked to */
+	const char *total; /* what the sum of its periods is, as in "2 s off the CPU"; or NULL */
+	/* The stack of a sample that has ->state_flag ends in ->state_frame. JSON says ->state. */
+	uint16_t state_flag;
+	const char *state, *state_frame;
+};
+
+extern const struct sample_kind sample_kinds[SAMPLE_KINDS];
+
+/* The kind of a recorded event. */
+enum sample_kind_id sample_kind__of(const char *name, uint32_t type, uint64_t config);
