@@ -72,7 +72,7 @@ static int pack(struct input *input, struct printer *unused, void *context)
 	input__end_samples(input);
 	/* This is the last chance to get what is missing. */
 	ret = ret ?: profile__prepare(&command->profile, WEIGHT_AUTO)
-		      ?: report__explain_unknown(&command->profile, SHOWN_EVENTS, message__line, NULL);
+		      ?: report__explain_unknown(&command->profile, SHOWN_EVENTS, true, message__line, NULL);
 	return ret ? message__failure(&command->err, ret) : EXIT_SUCCESS;
 }
 

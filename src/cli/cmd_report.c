@@ -30,7 +30,8 @@ static int print_cautions(const struct profile *profile, const struct report_opt
 			       profile->lost_samples);
 	if (options->format->traits & FORMAT_FOR_TERMINAL)
 		return 0;
-	return report__explain_unknown(profile, SHOWN_EVENTS, message__line, NULL);
+	return report__explain_unknown(profile, SHOWN_EVENTS, options->style.verbose, message__line,
+				       NULL);
 }
 
 static int write_profile(const struct profile *profile, const struct report_options *options,

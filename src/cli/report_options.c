@@ -104,6 +104,8 @@ static const struct option_spec output_specs[] = {
 	 FIELD(format), .choices = "table|folded|json|pprof|svg|firefox", .repeat = REPEAT_NOTED,
 	 .manual =
 		 "svg is a flame graph with zoom and search. firefox is a timeline for the Firefox Profiler, which is compressed if the output's name ends with .gz."},
+	{'v', "verbose", NULL, "say in full why samples are unknown, and what would help",
+	 option__set, FIELD(style.verbose)},
 	{0, "stdio", NULL, "change nothing; it is accepted as in perf", .take = take_stdio},
 };
 const struct option_group report_output_options = OPTION_GROUP("Output", output_specs);

@@ -3,6 +3,7 @@
 
 #include "profile/rows.h"
 
+struct program_starts;
 struct timeline;
 struct gzip;
 
@@ -12,6 +13,8 @@ struct report_style {
 	const char *title; /* of a flame graph; NULL for the recording's name */
 	const char *source_dir; /* where to look first for source files, or NULL */
 	const struct timeline *timeline; /* for a format that needs it */
+	const struct program_starts *program_starts; /* for report__annotate() */
+	bool verbose; /* as in report__explain_unknown() */
 	bool no_labels; /* in report__pprof(), roots are only frames */
 };
 
@@ -49,10 +52,10 @@ void report__origin_line(const struct profile *profile, struct buffer *out);
 
 /*
  * Says how many samples of @event, which may be SHOWN_EVENTS, stayed unknown and why, in lines that
- * are not escaped. Nothing if all are known. 0 or -ENOMEM.
+ * are not escaped. At most two unless @verbose, and none if all are known. 0 or -ENOMEM.
  */
-int report__explain_unknown(const struct profile *profile, uint32_t event, unknown_line_fn line,
-			    void *context);
+int report__explain_unknown(const struct profile *profile, uint32_t event, bool verbose,
+			    unknown_line_fn line, void *context);
 
 static inline double report__percent(uint64_t part, uint64_t whole)
 {

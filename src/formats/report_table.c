@@ -188,7 +188,9 @@ static int print_event(const struct profile *profile, uint32_t index,
 	    (profile_view__keys(&style->view) & CODE_KEYS & ~(1U << KEY_BINARY)))
 		suggest_script_frames(profile, index, rows.sum.weight, &printer->text);
 	free(rows.items);
-	return ret ?: report__explain_unknown(profile, index, report__print_line, printer);
+	return ret
+		       ?: report__explain_unknown(profile, index, style->verbose,
+						  report__print_line, printer);
 }
 
 int report__table(const struct profile *profile, const struct report_style *style,

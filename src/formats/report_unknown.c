@@ -1,6 +1,7 @@
 /* Tells people how many samples have no function, why, in which files, and what would help. */
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "binary/debuginfod.h"
 #include "formats/report.h"
@@ -91,8 +92,57 @@ static void advise(const struct profile *profile, const struct rows *rows, uint6
 		     false);
 }
 
-int report__explain_unknown(const struct profile *profile, uint32_t event, unknown_line_fn line,
-			    void *context)
+/* The second of two lines: what would help most, and that there is more to know. */
+static void advise_briefly(const struct rows *rows, uint64_t all, bool more_reasons,
+			   struct buffer *text)
+{
+	for (size_t i = 0;
+	     report__percent(rows->sum.samples, all) >= ADVICE_PERCENT && i < rows->count; i++) {
+		const struct frame *frame = rows->items[i].frame;
+
+		if (advice_for(frame) &&
+		    report__percent(rows->items[i].self.samples, all) >= ADVISED_FILE_PERCENT) {
+			buffer__printf(text, "For %s, %s. report -v says more.",
+				       basename(frame->file), advice_for(frame));
+			return;
+		}
+	}
+	if (more_reasons)
+		buffer__puts(text, "report -v lists the other reasons.");
+}
+
+static void explain_briefly(const struct rows *rows, const uint64_t samples[static UNKNOWN_REASONS],
+			    uint64_t all, struct buffer *text, unknown_line_fn line, void *context)
+{
+	const enum unknown_reason reason = commonest(samples);
+	const bool more_reasons = samples[reason] < rows->sum.samples;
+
+	if (more_reasons)
+		buffer__printf(text, " for %" PRIu64 " of them,", samples[reason]);
+	buffer__printf(text, " %s", unknown_reason__text(reason));
+	name_files(text, rows, reason);
+	line(context, buffer__string(text), true);
+	text->size = 0;
+	advise_briefly(rows, all, more_reasons, text);
+	if (text->size)
+		line(context, buffer__string(text), false);
+}
+
+static void list_reasons(const struct rows *rows, uint64_t samples[static UNKNOWN_REASONS],
+			 struct buffer *text, unknown_line_fn line, void *context)
+{
+	line(context, buffer__string(text), true);
+	for (enum unknown_reason reason; (reason = commonest(samples)); samples[reason] = 0) {
+		text->size = 0;
+		buffer__printf(text, "%8" PRIu64 "  %s", samples[reason],
+			       unknown_reason__text(reason));
+		name_files(text, rows, reason);
+		line(context, buffer__string(text), false);
+	}
+}
+
+int report__explain_unknown(const struct profile *profile, uint32_t event, bool verbose,
+			    unknown_line_fn line, void *context)
 {
 	uint64_t samples[UNKNOWN_REASONS] = {0}, all = 0;
 	struct buffer text = {0};
@@ -104,20 +154,14 @@ int report__explain_unknown(const struct profile *profile, uint32_t event, unkno
 	for (size_t i = 0; i < profile->events.count; i++)
 		if (profile__selects(profile, event, i))
 			all += profile->events.items[i].counts.samples;
-	if (rows.count) {
-		buffer__printf(&text, "%" PRIu64 " of %" PRIu64 " samples (%.1f%%) stayed unknown:",
-			       rows.sum.samples, all, report__percent(rows.sum.samples, all));
-		line(context, buffer__string(&text), true);
-	}
-	for (enum unknown_reason reason; (reason = commonest(samples)); samples[reason] = 0) {
-		text.size = 0;
-		buffer__printf(&text, "%8" PRIu64 "  %s", samples[reason],
-			       unknown_reason__text(reason));
-		name_files(&text, &rows, reason);
-		line(context, buffer__string(&text), false);
-	}
-	if (report__percent(rows.sum.samples, all) >= ADVICE_PERCENT)
+	buffer__printf(&text, "%" PRIu64 " of %" PRIu64 " samples (%.1f%%) stayed unknown:",
+		       rows.sum.samples, all, report__percent(rows.sum.samples, all));
+	if (rows.count && verbose) {
+		list_reasons(&rows, samples, &text, line, context);
 		advise(profile, &rows, all, &text, line, context);
+	} else if (rows.count) {
+		explain_briefly(&rows, samples, all, &text, line, context);
+	}
 	ret = ret ?: buffer__status(&text);
 	buffer__release(&text);
 	free(rows.items);

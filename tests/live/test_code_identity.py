@@ -188,7 +188,7 @@ def test_a_debug_file_of_other_code_is_not_used():
     split_debug(other, by_id("debug", "5a" * 20))
     run("strip", program("app", "work", ONE_ID))
     assert hottest(record("./app"), "--debug-dir", "debug") == "stripped"
-    text = report.report("perf.data", "--debug-dir", "debug").stdout
+    text = report.report("perf.data", "-v", "--debug-dir", "debug").stdout
     assert f"build ID {'5a' * 20}" in text
     assert f"Looked in {Path.home()}/.debug, at and beside each path, and in debug and" in text
 

@@ -95,7 +95,7 @@ def test_filters(known, options, samples):
 
 def test_it_says_how_many_stayed_unknown_and_why(known):
     for text in report(known).stdout, report(known, "--format", "folded").stderr:
-        assert re.search(r"1 of 20 samples \(5.0%\) stayed unknown:\n.* 1  no code is mapped", text)
+        assert re.search(r"1 of 20 samples \(5.0%\) stayed unknown: no code is mapped", text)
     assert profile(known)["events"][0]["unknown"] == [
         {"reason": "unmapped", "binary": None, "build_id": None, "samples": 1}]
 

@@ -95,11 +95,15 @@ def test_damaged_mini_debug_info_costs_only_its_names(library, damage):
 def test_a_tenth_unnamed_gets_advice(library, named, advised):
     path = recording(library, library.inside("first"), *[library.inside("exported")] * named)
     advice = f"10.0%  {library.path}, build ID {library.build_id}\n          install its debug"
-    assert (advice in report(path).stdout) == advised
-    assert ("DEBUGINFOD_URLS" in report(path, "--format", "folded").stderr) == advised
+    assert advice.replace("10.0", f"{100 / (named + 1):.1f}") in report(path, "-v").stdout
+    assert "DEBUGINFOD_URLS" in report(path, "-v", "--format", "folded").stderr
+    for text in report(path).stdout.split("\n\n")[-1], report(path, "--format", "folded").stderr:
+        assert "stayed unknown: the file is stripped" in text and text.count("\n") == 1 + advised
+        assert ("For lib.so, install its debug package" in text) == advised
 
 
 def test_a_missing_file_gets_other_advice(library):
     path = three_samples(library)
     Path(library.path).unlink()
-    assert re.search(r"100.0%  \S+lib.so, build ID \w+\n +give --buildid-dir", report(path).stdout)
+    assert re.search(r"100.0%  \S+lib.so, build ID \w+\n +give --buildid-dir",
+                     report(path, "-v").stdout)
