@@ -68,10 +68,10 @@ void json__string(struct json *json, const char *key, const char *bytes)
 		json__null(json, key);
 }
 
-/* Not printf: a profile has millions. */
-static void put_digits(struct buffer *out, uint64_t value, bool negative)
+/* Not printf: a profile has millions, and most of them only follow a comma. */
+static void put_integer(struct json *json, const char *key, uint64_t value, bool negative)
 {
-	char text[sizeof("-18446744073709551615")];
+	char text[sizeof(",-18446744073709551615")];
 	char *end = text + sizeof(text), *at = end;
 
 	do {
@@ -79,17 +79,21 @@ static void put_digits(struct buffer *out, uint64_t value, bool negative)
 	} while (value /= 10);
 	if (negative)
 		*--at = '-';
-	buffer__append(out, at, (size_t)(end - at));
+	if (json->follows_value && !key && !json->line_start && json->layout == JSON_COMPACT)
+		*--at = ',';
+	else
+		json__raw(json, key);
+	buffer__append(json->out, at, (size_t)(end - at));
 }
 
 void json__uint(struct json *json, const char *key, uint64_t value)
 {
-	put_digits(json__raw(json, key), value, false);
+	put_integer(json, key, value, false);
 }
 
 void json__int(struct json *json, const char *key, int64_t value)
 {
-	put_digits(json__raw(json, key), value < 0 ? -(uint64_t)value : (uint64_t)value, value < 0);
+	put_integer(json, key, value < 0 ? -(uint64_t)value : (uint64_t)value, value < 0);
 }
 
 void json__double(struct json *json, const char *key, double value, int digits)

@@ -90,15 +90,17 @@ static int write_stats(struct push_run *push)
 {
 	const struct sender_stats *sent = &push->sent;
 	struct error err = {0};
-	char members[256];
+	const struct named_count more[] = {
+		{"delivered_samples", sent->delivered},
+		{"dropped_samples", sent->dropped},
+		{"doubtful_samples", sent->doubtful},
+		{"requests", sent->requests},
+		{"retries", sent->retries},
+		{0},
+	};
 
-	snprintf(members, sizeof(members),
-		 ", \"delivered_samples\": %" PRIu64 ", \"dropped_samples\": %" PRIu64
-		 ", \"doubtful_samples\": %" PRIu64 ", \"requests\": %" PRIu64
-		 ", \"retries\": %" PRIu64,
-		 sent->delivered, sent->dropped, sent->doubtful, sent->requests, sent->retries);
 	push->recorded.bytes = sent->body_bytes;
-	if (record_summary__write(&push->recorded, members, push->stats_file, &err))
+	if (record_summary__write(&push->recorded, more, push->stats_file, &err))
 		return message__failure(&err, err.code);
 	return 0;
 }

@@ -30,7 +30,7 @@ static int record(struct record_options *options, struct command *command)
 	else
 		record_summary__print(config, &stats, options->quiet);
 	if (stats_file && stats.started &&
-	    record_summary__write(&stats, "", stats_file, &stats_err))
+	    record_summary__write(&stats, NULL, stats_file, &stats_err))
 		ret = message__failure(&stats_err, stats_err.code);
 	output_file__free(stats_file);
 	return live_run__exit_status(command, &stats, ret || stats.ending == ENDING_DISK_FULL);

@@ -149,14 +149,11 @@ static uint64_t peak_rss(void)
 	return (uint64_t)usage.ru_maxrss * 1024;
 }
 
-int record_summary__write(const struct recording_stats *stats, const char *members,
+int record_summary__write(const struct recording_stats *stats, const struct named_count *more,
 			  struct output_file *file, struct error *err)
 {
 	static const char *const phases[PHASES] = {"attach", "scan", "seed", "record", "finish"};
-	const struct {
-		const char *name;
-		uint64_t value;
-	} counts[] = {
+	const struct named_count counts[] = {
 		{"samples", stats->counts[EVENT_SAMPLE]},
 		{"processes", stats->processes},
 		{"threads", stats->threads},
@@ -194,7 +191,8 @@ int record_summary__write(const struct recording_stats *stats, const char *membe
 	json__string(&json, "seed", stats->seeded_by_iterators ? "iter" : "proc");
 	for (size_t i = 0; i < ARRAY_SIZE(counts); i++)
 		json__uint(&json, counts[i].name, counts[i].value);
-	buffer__puts(json.out, members);
+	for (; more && more->name; more++)
+		json__uint(&json, more->name, more->value);
 	report_json__chains(&json, stats->chains);
 	json__begin_object(&json, "seconds");
 	for (int phase = 0; phase < PHASES; phase++)

@@ -10,6 +10,7 @@
 
 #include "base/escape.h"
 #include "base/hash.h"
+#include "base/json.h"
 #include "base/macros.h"
 
 /* In pixels. The script is handed those that it needs. */
@@ -39,7 +40,8 @@ struct picture {
 	bool has_waits;
 	bool has_language[LANGUAGES];
 	double scale; /* pixels for a unit of weight */
-	struct buffer text, json;
+	struct buffer text, data;
+	struct json json; /* writes to ->data */
 };
 
 /* Empties @text, which is valid UTF-8 without controls, and passes a failed allocation on. */
@@ -58,13 +60,19 @@ static void put_xml(struct buffer *out, struct buffer *text)
 	text->size = 0;
 }
 
-/* ->text as a JSON string. */
-static void put_json(struct picture *picture)
+/* Empties ->text into an item of the data. */
+static void put_text_item(struct picture *picture)
 {
-	escape__json(&picture->json, buffer__string(&picture->text));
-	picture->json.failed |= picture->text.failed;
+	json__string(&picture->json, NULL, buffer__string(&picture->text));
+	picture->data.failed |= picture->text.failed;
 	picture->text.size = 0;
-	put_xml(&picture->printer->text, &picture->json);
+}
+
+/* Moves the data so far into the document. */
+static int drain_data(struct picture *picture)
+{
+	put_xml(&picture->printer->text, &picture->data);
+	return printer__drain(picture->printer);
 }
 
 /* The class that colours a box: its kind, and a shade by which neighbours can be told apart. */
@@ -282,70 +290,101 @@ static int put_boxes(struct picture *picture)
 /* That of all, and then each call's, is [before, after, noise, class]. */
 static int put_changes(struct picture *picture)
 {
-	struct buffer *out = &picture->printer->text;
+	struct json *json = &picture->json;
 	int ret = 0;
 
-	buffer__puts(out, "],\"changes\":[");
+	json__begin_array(json, "changes");
 	for (size_t i = 0; !ret && i <= picture->tree->calls.count; i++) {
 		const struct share_change *change =
 			i ? &picture->graph->changes[i - 1] : &picture->graph->whole;
 
-		buffer__printf(out, "%s\n[%.6g,%.6g,%.3g,\"%s\"]", i ? "," : "",
-			       change->shares[BEFORE], change->shares[AFTER], change->noise,
-			       class_of_change(change));
-		ret = printer__drain(picture->printer);
+		json__break_line(json, 0);
+		json__begin_array(json, NULL);
+		json__double(json, NULL, change->shares[BEFORE], 6);
+		json__double(json, NULL, change->shares[AFTER], 6);
+		json__double(json, NULL, change->noise, 3);
+		json__string(json, NULL, class_of_change(change));
+		json__end_array(json);
+		ret = drain_data(picture);
 	}
+	json__end_array(json);
 	return ret;
 }
 
-/*
- * Functions are [label, class, where]; with waits, all follow once more in their colours for those.
- * Calls are four numbers: function, depth, start, weight.
- */
-static int put_data(struct picture *picture)
+/* Each is [label, class, where]; with waits, all follow once more in their colours for those. */
+static int put_functions(struct picture *picture)
 {
-	const struct call_tree *tree = picture->tree;
-	struct buffer *out = &picture->printer->text;
+	const struct ranking *functions = &picture->tree->functions;
+	struct json *json = &picture->json;
 	int ret = 0;
 
-	buffer__printf(
-		out,
-		"<metadata id=\"data\">{\"margin\":%d,\"header\":%d,\"row\":%d,\"padding\":%d,"
-		"\"narrowest\":%g,\"unit\":\"%s\",\"weight\":%" PRIu64 ",\"functions\":[",
-		MARGIN, HEADER, ROW, PADDING, NARROWEST,
-		profile__unit(picture->graph->profile, SHOWN_EVENTS), tree->weight);
-	for (size_t i = 0; !ret && i < tree->functions.count << picture->has_waits; i++) {
-		const struct frame *frame = tree->functions.firsts[i % tree->functions.count];
+	json__begin_array(json, "functions");
+	for (size_t i = 0; !ret && i < functions->count << picture->has_waits; i++) {
+		const struct frame *frame = functions->firsts[i % functions->count];
 
-		buffer__puts(out, i ? ",\n[" : "\n[");
+		json__break_line(json, 0);
+		json__begin_array(json, NULL);
 		frame__label(frame, &picture->text);
-		put_json(picture);
-		buffer__puts(out, ",");
-		put_class(out, frame, i >= tree->functions.count);
-		buffer__puts(out, ",");
+		put_text_item(picture);
+		put_class(json__raw(json, NULL), frame, i >= functions->count);
 		frame__describe_file(frame, &picture->text);
 		buffer__puts(&picture->text, frame->inlined ? ": inlined" : "");
 		if (frame->unknown)
 			buffer__printf(&picture->text, "%s%s", *frame->file ? ": " : "",
 				       unknown_reason__text(frame->unknown));
-		put_json(picture);
-		buffer__puts(out, "]");
-		ret = printer__drain(picture->printer);
+		put_text_item(picture);
+		json__end_array(json);
+		ret = drain_data(picture);
 	}
-	buffer__puts(out, "],\"calls\":[");
+	json__end_array(json);
+	return ret;
+}
+
+/* Each is four numbers: function, depth, start, weight. */
+static int put_calls(struct picture *picture)
+{
+	const struct call_tree *tree = picture->tree;
+	struct json *json = &picture->json;
+	int ret = 0;
+
+	json__begin_array(json, "calls");
 	for (size_t i = 0; !ret && i < tree->calls.count; i++) {
 		const struct call *call = &tree->calls.items[i];
 
-		buffer__printf(out, "%s%zu,%" PRIu32 ",%" PRIu64 ",%" PRIu64,
-			       !i ? "" : (i % 8 ? "," : ",\n"),
-			       call->function +
-				       (is_mostly_waiting(call) ? tree->functions.count : 0),
-			       call->depth + 1, call->start, call->weight);
-		ret = printer__drain(picture->printer);
+		if (i && i % 8 == 0)
+			json__break_line(json, 0);
+		json__uint(json, NULL,
+			   call->function + (is_mostly_waiting(call) ? tree->functions.count : 0));
+		json__uint(json, NULL, call->depth + 1);
+		json__uint(json, NULL, call->start);
+		json__uint(json, NULL, call->weight);
+		ret = drain_data(picture);
 	}
+	json__end_array(json);
+	return ret;
+}
+
+static int put_data(struct picture *picture)
+{
+	struct json *json = &picture->json;
+	int ret;
+
+	buffer__puts(&picture->printer->text, "<metadata id=\"data\">");
+	json->out = &picture->data;
+	json__begin_object(json, NULL);
+	json__uint(json, "margin", MARGIN);
+	json__uint(json, "header", HEADER);
+	json__uint(json, "row", ROW);
+	json__uint(json, "padding", PADDING);
+	json__double(json, "narrowest", NARROWEST, 6);
+	json__string(json, "unit", profile__unit(picture->graph->profile, SHOWN_EVENTS));
+	json__uint(json, "weight", picture->tree->weight);
+	ret = put_functions(picture) ?: put_calls(picture);
 	if (!ret && picture->graph->changes)
 		ret = put_changes(picture);
-	buffer__puts(out, "]}</metadata>\n");
+	json__end_object(json);
+	ret = ret ?: drain_data(picture);
+	buffer__puts(&picture->printer->text, "</metadata>\n");
 	return ret;
 }
 
@@ -391,7 +430,7 @@ int flame_graph__write(const struct flame_graph *graph, struct printer *printer)
 	picture.scale = (WIDTH - 2 * MARGIN) / (double)MAX(graph->tree.weight, 1);
 	ret = put_document(&picture);
 	buffer__release(&picture.text);
-	buffer__release(&picture.json);
+	buffer__release(&picture.data);
 	return ret;
 }
 

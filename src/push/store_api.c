@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/escape.h"
+#include "base/json.h"
 #include "base/macros.h"
 #include "base/strings.h"
 
@@ -156,33 +157,54 @@ static struct http_request ask_pyroscope(const struct store_api *api, const stru
 	return request;
 }
 
-static void put_parca_label(struct buffer *out, const char *key, const char *value)
+static void put_parca_label(struct json *json, const char *key, const char *value)
 {
 	struct buffer text = {0};
 
 	escape__text(&text, value);
-	buffer__printf(out, ",{\"name\":\"%s\",\"value\":", key);
-	escape__json(out, buffer__string(&text));
-	buffer__puts(out, "}");
-	out->failed |= text.failed;
+	json__begin_object(json, NULL);
+	json__string(json, "name", key);
+	json__string(json, "value", buffer__string(&text));
+	json__end_object(json);
+	json->out->failed |= text.failed;
 	buffer__release(&text);
+}
+
+static void put_parca_labels(struct json *json, const struct store_api *api,
+			     const struct upload *upload)
+{
+	json__begin_object(json, "labels");
+	json__begin_array(json, "labels");
+	put_parca_label(json, "__name__", "process_cpu");
+	put_parca_label(json, LABEL_SERVICE, upload->service);
+	for (size_t i = 0; i < api->label_count; i++)
+		put_parca_label(json, api->labels[i].key, api->labels[i].value);
+	json__end_array(json);
+	json__end_object(json);
 }
 
 /* A WriteRawRequest, in the JSON form of protocol buffers. */
 static struct http_request ask_parca(const struct store_api *api, const struct upload *upload)
 {
 	struct http_request request = {.content_type = "application/json"};
-	struct buffer *body = &request.body;
+	struct json *json = &(struct json){.out = &request.body};
 
 	put_endpoint(&request.url, api->url, "/api/profiles/writeraw");
-	buffer__puts(body, "{\"normalized\":true,\"series\":[{\"labels\":{\"labels\":["
-			   "{\"name\":\"__name__\",\"value\":\"process_cpu\"}");
-	put_parca_label(body, LABEL_SERVICE, upload->service);
-	for (size_t i = 0; i < api->label_count; i++)
-		put_parca_label(body, api->labels[i].key, api->labels[i].value);
-	buffer__puts(body, "]},\"samples\":[{\"rawProfile\":\"");
-	escape__base64(body, upload->pprof, upload->size);
-	buffer__puts(body, "\"}]}]}");
+	json__begin_object(json, NULL);
+	json__bool(json, "normalized", true);
+	json__begin_array(json, "series");
+	json__begin_object(json, NULL);
+	put_parca_labels(json, api, upload);
+	json__begin_array(json, "samples");
+	json__begin_object(json, NULL);
+	buffer__puts(json__raw(json, "rawProfile"), "\"");
+	escape__base64(json->out, upload->pprof, upload->size);
+	buffer__puts(json->out, "\"");
+	json__end_object(json);
+	json__end_array(json);
+	json__end_object(json);
+	json__end_array(json);
+	json__end_object(json);
 	return request;
 }
 

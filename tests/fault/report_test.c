@@ -5,6 +5,7 @@
 
 #include "base/io.h"
 #include "formats/diff.h"
+#include "profile/stack_filter.h"
 #include "support/failing.h"
 #include "support/own_recording.h"
 #include "support/unit.h"
@@ -42,12 +43,27 @@ static int diff_with_itself(const struct profile *profile, const struct report_s
 	return ret;
 }
 
+static int filtered_table(const struct profile *profile, const struct report_style *style,
+			  struct printer *printer)
+{
+	struct stack_filter filter = {.frames = FRAMES_USER};
+	struct profile copy = {0};
+	int ret = frame_patterns__add(&filter.hide, "[unknown]", NULL)
+			  ?: profile__merge(&copy, profile);
+
+	ret = ret ?: stack_filter__apply(&filter, &copy, NULL) ?: profile__prepare(&copy, WEIGHT_AUTO);
+	ret = ret ?: report__table(&copy, style, printer);
+	profile__release(&copy);
+	stack_filter__release(&filter);
+	return ret;
+}
+
 /* Only the first format goes through them all: the calls before the writing are the same. */
 static void no_format_leaves_something_out_silently(void **state)
 {
 	static report_format_fn *const formats[] = {
-		report__table,	     report__folded,   report__json, report__pprof,
-		report__flame_graph, diff_with_itself, NULL};
+		report__table,	     report__folded,   report__json,   report__pprof,
+		report__flame_graph, diff_with_itself, filtered_table, NULL};
 	const long writing_at_most = 60;
 	int recording = own_recording__make(PERFDATA_FILE, 6), ret;
 	struct buffer whole = {0}, text = {0};

@@ -5,11 +5,11 @@
 #include "formats/firefox/firefox.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/escape.h"
 #include "base/macros.h"
 #include "base/version.h"
 #include "formats/firefox/track.h"
@@ -38,6 +38,7 @@ struct firefox_writer {
 	const struct profile *profile;
 	const struct timeline *timeline;
 	struct printer *printer;
+	struct json json;
 	struct ranking functions, binaries;
 	struct track track;
 	ARRAY(struct track_item) items;
@@ -238,15 +239,11 @@ static void add_runs(struct firefox_writer *writer, const struct process *proces
 static void put_life(struct firefox_writer *writer, const char *start, const char *end,
 		     struct lifetime life)
 {
-	struct buffer *out = &writer->printer->text;
-
-	buffer__printf(out, ",\"%s\":", start);
-	track__put_time(&writer->track, out, clamp(writer, life.start));
-	buffer__printf(out, ",\"%s\":", end);
+	track__put_time(&writer->track, &writer->json, start, clamp(writer, life.start));
 	if (life.end > writer->end)
-		buffer__puts(out, "null");
+		json__null(&writer->json, end);
 	else
-		track__put_time(&writer->track, out, life.end);
+		track__put_time(&writer->track, &writer->json, end, life.end);
 }
 
 /*
@@ -257,21 +254,21 @@ static int end_track(struct firefox_writer *writer, const struct track_item *ite
 		     const char *process_name, size_t samples)
 {
 	struct track_rank rank = {writer->tracks.count, samples};
-	struct buffer *out = &writer->printer->text;
+	struct json *json = &writer->json;
 	int ret;
 
-	buffer__puts(out, ",\"name\":");
-	escape__json(out, name);
-	buffer__puts(out, ",\"processName\":");
-	escape__json(out, process_name);
+	json__string(json, "name", name);
+	json__string(json, "processName", process_name);
 	put_life(writer, "processStartupTime", "processShutdownTime", process_life(item));
 	put_life(writer, "registerTime", "unregisterTime",
 		 item->thread ? thread__lifetime(item->thread) : process_life(item));
-	buffer__printf(out, ",\"isMainThread\":%s,\"processType\":\"%s\",\"pausedRanges\":[],",
-		       item->pid == item->tid ? "true" : "false", rank.index ? "other" : "default");
-	ret = track__write(&writer->track, writer->in_milliseconds ? "tracing-ms" : "samples",
+	json__bool(json, "isMainThread", item->pid == item->tid);
+	json__string(json, "processType", rank.index ? "other" : "default");
+	json__begin_array(json, "pausedRanges");
+	json__end_array(json);
+	ret = track__write(&writer->track, writer->in_milliseconds ? "tracing-ms" : "samples", json,
 			   writer->printer);
-	buffer__puts(out, "}");
+	json__end_object(json);
 	return ret ?: array__push(&writer->tracks, rank);
 }
 
@@ -285,21 +282,25 @@ static int write_overview(struct firefox_writer *writer)
 	for (size_t i = 0; i < timeline->markers.count; i++)
 		if (timeline->markers.items[i].type >= MARKER_LOST_RECORDS)
 			add_marker(writer, &timeline->markers.items[i], NULL);
-	buffer__puts(&writer->printer->text,
-		     "{\"pid\":\"all\",\"tid\":\"all\",\"showMarkersInTimeline\":true");
+	json__begin_object(&writer->json, NULL);
+	json__string(&writer->json, "pid", "all");
+	json__string(&writer->json, "tid", "all");
+	json__bool(&writer->json, "showMarkersInTimeline", true);
 	return end_track(writer, &(struct track_item){0}, "Processes", "Processes", SIZE_MAX);
 }
 
 /* The viewer tells tracks apart by their ids, so the later owners of 7 are "7.1" and "7.2". */
-static int put_id(struct buffer *out, const char *name, struct table *owners, uint32_t id,
+static int put_id(struct json *json, const char *name, struct table *owners, uint32_t id,
 		  bool is_new)
 {
 	uintptr_t count = (uintptr_t)table__get(owners, id) + is_new;
+	char text[32];
 
 	if (count > 1)
-		buffer__printf(out, "\"%s\":\"%d.%" PRIuPTR "\"", name, (int)id, count - 1);
+		snprintf(text, sizeof(text), "%d.%" PRIuPTR, (int)id, count - 1);
 	else
-		buffer__printf(out, "\"%s\":\"%d\"", name, (int)id);
+		snprintf(text, sizeof(text), "%d", (int)id);
+	json__string(json, name, text);
 	return table__put(owners, id, (void *)count);
 }
 
@@ -310,7 +311,7 @@ static int write_thread(struct firefox_writer *writer, size_t *next)
 	const struct process *process = first->thread ? thread__process(first->thread) : NULL;
 	const char *name = process ? thread__comm(first->thread, MODEL_NOW) : NULL;
 	const char *process_name = NULL;
-	struct buffer *out = &writer->printer->text;
+	struct json *json = &writer->json;
 	bool new_process = !*next || first[-1].pid != first->pid ||
 			   process_life(first - 1).start != process_life(first).start;
 	size_t samples = 0;
@@ -329,10 +330,10 @@ static int write_thread(struct firefox_writer *writer, size_t *next)
 		process_name =
 			process__args(process, MODEL_NOW)
 				?: thread__comm(process__next_thread(process, NULL), MODEL_NOW);
-	buffer__puts(out, ",\n{");
-	ret = put_id(out, "pid", &writer->pid_owners, first->pid, new_process);
-	buffer__puts(out, ",");
-	ret |= put_id(out, "tid", &writer->tid_owners, first->tid, true);
+	json__break_line(json, 0);
+	json__begin_object(json, NULL);
+	ret = put_id(json, "pid", &writer->pid_owners, first->pid, new_process);
+	ret |= put_id(json, "tid", &writer->tid_owners, first->tid, true);
 	return end_track(writer, first, comm__or_default(name, first->tid),
 			 comm__or_default(process_name, first->pid), samples)
 		       ?: ret;
@@ -340,27 +341,27 @@ static int write_thread(struct firefox_writer *writer, size_t *next)
 
 static void put_libs(struct firefox_writer *writer)
 {
-	struct buffer *out = &writer->printer->text;
+	struct json *json = &writer->json;
 
+	json__begin_array(json, "libs");
 	for (size_t i = 0; i < writer->binaries.count; i++) {
 		const struct frame *frame = writer->binaries.firsts[i];
-		const char *const members[][2] = {{"name", basename(frame->file)},
-						  {"debugName", basename(frame->file)},
-						  {"path", frame->file},
-						  {"debugPath", frame->file}};
 		char id[2 * BUILD_ID_MAX + 1];
 
-		buffer__printf(out, "%s{\"arch\":\"\",\"breakpadId\":\"\",\"codeId\":\"%s\"",
-			       i ? "," : "", build_id__format(&frame->build_id, id));
-		for (size_t m = 0; m < ARRAY_SIZE(members); m++) {
-			buffer__printf(out, ",\"%s\":", members[m][0]);
-			escape__json(out, members[m][1]);
-		}
-		buffer__puts(out, "}");
+		json__begin_object(json, NULL);
+		json__string(json, "arch", "");
+		json__string(json, "breakpadId", "");
+		json__string(json, "codeId", build_id__format(&frame->build_id, id));
+		json__string(json, "name", basename(frame->file));
+		json__string(json, "debugName", basename(frame->file));
+		json__string(json, "path", frame->file);
+		json__string(json, "debugPath", frame->file);
+		json__end_object(json);
 	}
+	json__end_array(json);
 }
 
-static void put_legend(struct buffer *out)
+static void put_categories(struct json *json)
 {
 	static const char *const categories[][2] = {
 		[CATEGORY_OTHER] = {"Other", "grey"},
@@ -372,21 +373,40 @@ static void put_legend(struct buffer *out)
 		[CATEGORY_LOSS] = {"Loss", "red"},
 	};
 
-	buffer__puts(out, ",\"categories\":[");
-	for (size_t i = 0; i < ARRAY_SIZE(categories); i++)
-		buffer__printf(out,
-			       "%s{\"name\":\"%s\",\"color\":\"%s\",\"subcategories\":[\"Other\"]}",
-			       i ? "," : "", categories[i][0], categories[i][1]);
-	buffer__puts(out, "],\"markerSchema\":[");
-	for (int run = 0; run < 2; run++)
-		buffer__printf(
-			out,
-			"%s{\"name\":\"%s\",\"display\":[\"marker-chart\",\"marker-table\"%s],"
-			"\"chartLabel\":\"{marker.data.detail}\",\"tableLabel\":\"{marker.data.detail}\","
-			"\"fields\":[{\"key\":\"detail\",\"label\":\"Detail\",\"format\":\"string\","
-			"\"searchable\":true}]}",
-			run ? "," : "", run ? "Run" : "Event", run ? ",\"timeline-overview\"" : "");
-	buffer__puts(out, "]");
+	json__begin_array(json, "categories");
+	for (size_t i = 0; i < ARRAY_SIZE(categories); i++) {
+		json__begin_object(json, NULL);
+		json__string(json, "name", categories[i][0]);
+		json__string(json, "color", categories[i][1]);
+		json__begin_array(json, "subcategories");
+		json__string(json, NULL, "Other");
+		json__end_array(json);
+		json__end_object(json);
+	}
+	json__end_array(json);
+}
+
+static void put_marker_type(struct json *json, const char *name, bool in_overview)
+{
+	json__begin_object(json, NULL);
+	json__string(json, "name", name);
+	json__begin_array(json, "display");
+	json__string(json, NULL, "marker-chart");
+	json__string(json, NULL, "marker-table");
+	if (in_overview)
+		json__string(json, NULL, "timeline-overview");
+	json__end_array(json);
+	json__string(json, "chartLabel", "{marker.data.detail}");
+	json__string(json, "tableLabel", "{marker.data.detail}");
+	json__begin_array(json, "fields");
+	json__begin_object(json, NULL);
+	json__string(json, "key", "detail");
+	json__string(json, "label", "Detail");
+	json__string(json, "format", "string");
+	json__bool(json, "searchable", true);
+	json__end_object(json);
+	json__end_array(json);
+	json__end_object(json);
 }
 
 static int compare_ranks(const void *left, const void *right)
@@ -399,64 +419,84 @@ static int compare_ranks(const void *left, const void *right)
 /* Left to itself, the viewer would hide the chart of the processes, which has no samples. */
 static void put_visible_tracks(struct firefox_writer *writer)
 {
-	struct buffer *out = &writer->printer->text;
-
 	qsort(writer->tracks.items, writer->tracks.count, sizeof(struct track_rank), compare_ranks);
-	buffer__puts(out, ",\"initialVisibleThreads\":[");
+	json__begin_array(&writer->json, "initialVisibleThreads");
 	for (size_t i = 0; i < MIN(writer->tracks.count, TRACKS_VISIBLE); i++)
-		buffer__printf(out, "%s%zu", i ? "," : "", writer->tracks.items[i].index);
-	buffer__puts(out, "]");
+		json__uint(&writer->json, NULL, writer->tracks.items[i].index);
+	json__end_array(&writer->json);
 }
 
 /* "symbolicated" keeps the viewer from asking a symbol server about the binaries. */
+static void put_format(struct json *json)
+{
+	static const char *const flags[] = {"symbolicated", "symbolicationNotSupported",
+					    "usesOnlyOneStackType", "sourceCodeIsNotOnSearchfox",
+					    "keepProfileThreadOrder"};
+
+	json__uint(json, "version", GECKO_VERSION);
+	json__uint(json, "preprocessedProfileVersion", PROCESSED_VERSION);
+	json__uint(json, "processType", 0);
+	json__uint(json, "stackwalk", 1);
+	for (size_t i = 0; i < ARRAY_SIZE(flags); i++)
+		json__bool(json, flags[i], true);
+	json__string(json, "importedFrom", "synthtrace " SYNTHTRACE_VERSION);
+	json__begin_object(json, "sampleUnits");
+	json__string(json, "time", "ms");
+	json__string(json, "eventDelay", "ms");
+	json__string(json, "threadCPUDelta", "µs");
+	json__end_object(json);
+}
+
 static void put_meta(struct firefox_writer *writer, const char *title)
 {
 	const struct profile *profile = writer->profile;
-	struct buffer *out = &writer->printer->text;
+	struct json *json = &writer->json;
 	uint64_t dated = MAX(profile->times.least, writer->timeline->filter->from);
 	double date = (double)profile->date + (double)writer->start - (double)dated;
 
-	buffer__printf(
-		out,
-		"\"version\":%d,\"preprocessedProfileVersion\":%d,\"processType\":0,"
-		"\"stackwalk\":1,\"symbolicated\":true,\"symbolicationNotSupported\":true,"
-		"\"usesOnlyOneStackType\":true,\"sourceCodeIsNotOnSearchfox\":true,"
-		"\"keepProfileThreadOrder\":true,\"importedFrom\":\"synthtrace %s\","
-		"\"sampleUnits\":{\"time\":\"ms\",\"eventDelay\":\"ms\",\"threadCPUDelta\":\"µs\"},"
-		"\"interval\":%.6f,\"startTime\":%.3f,\"profilingStartTime\":0,"
-		"\"profilingEndTime\":",
-		GECKO_VERSION, PROCESSED_VERSION, SYNTHTRACE_VERSION,
-		(double)writer->interval / NS_PER_MS, profile->date ? date / NS_PER_MS : 0);
-	track__put_time(&writer->track, out, writer->end + writer->interval);
-	buffer__puts(out, ",\"product\":");
-	escape__json(out, title ?: profile->names.data);
-	put_legend(out);
+	json__begin_object(json, "meta");
+	put_format(json);
+	buffer__printf(json__raw(json, "interval"), "%.6f", (double)writer->interval / NS_PER_MS);
+	buffer__printf(json__raw(json, "startTime"), "%.3f", profile->date ? date / NS_PER_MS : 0);
+	json__uint(json, "profilingStartTime", 0);
+	track__put_time(&writer->track, json, "profilingEndTime", writer->end + writer->interval);
+	json__string(json, "product", title ?: profile->names.data);
+	put_categories(json);
+	json__begin_array(json, "markerSchema");
+	put_marker_type(json, "Event", false);
+	put_marker_type(json, "Run", true);
+	json__end_array(json);
 	put_visible_tracks(writer);
+	json__end_object(json);
 }
 
 static int write_all(struct firefox_writer *writer, const char *title)
 {
-	struct buffer *out = &writer->printer->text;
+	struct json *json = &writer->json;
 	int ret;
 
-	buffer__puts(out, "{\"libs\":[");
+	json__begin_object(json, NULL);
 	put_libs(writer);
-	buffer__puts(out, "],\n\"threads\":[");
+	json__break_line(json, 0);
+	json__begin_array(json, "threads");
 	ret = write_overview(writer);
 	for (size_t next = 0; !ret && next < writer->items.count;)
 		ret = write_thread(writer, &next);
 	if (ret)
 		return ret;
-	buffer__puts(out, "],\n\"meta\":{");
+	json__end_array(json);
+	json__break_line(json, 0);
 	put_meta(writer, title);
-	buffer__puts(out, "}}\n");
+	json__end_object(json);
+	buffer__puts(json->out, "\n");
 	return buffer__status(&writer->text);
 }
 
 int report__firefox(const struct profile *profile, const struct report_style *style,
 		    struct printer *printer)
 {
-	struct firefox_writer writer = {profile, style->timeline, .printer = printer};
+	struct firefox_writer writer = {profile, style->timeline, printer,
+					.json.out = &printer->text};
 	int ret;
 
 	measure(&writer);

@@ -112,15 +112,15 @@ static size_t add_frame(void *context, uint32_t index, bool waiting)
 }
 
 /* Not printf: each sample has one. */
-void track__put_time(const struct track *track, struct buffer *out, uint64_t time)
+void track__put_time(const struct track *track, struct json *json, const char *key, uint64_t time)
 {
 	char fraction[] = ".000000";
 
 	time -= MIN(time, track->start);
-	json__uint(&(struct json){.out = out}, NULL, time / NS_PER_MS);
+	json__uint(json, key, time / NS_PER_MS);
 	for (size_t at = strlen(fraction); --at; time /= 10)
 		fraction[at] = (char)('0' + time % 10);
-	buffer__puts(out, fraction);
+	buffer__puts(json->out, fraction);
 }
 
 void track__add_sample(struct track *track, const struct track_sample *sample)
@@ -141,11 +141,11 @@ void track__add_marker(struct track *track, const char *name, enum track_categor
 	put_row(cell(table, 0), add_string(track, name));
 	put_row(cell(table, 1), category);
 	put_row(cell(table, 2), to != TRACK_INSTANT);
-	track__put_time(track, json__raw(cell(table, 3), NULL), from);
+	track__put_time(track, cell(table, 3), NULL, from);
 	if (to == TRACK_INSTANT)
 		put_row(cell(table, 4), NO_ROW);
 	else
-		track__put_time(track, json__raw(cell(table, 4), NULL), to);
+		track__put_time(track, cell(table, 4), NULL, to);
 	json__begin_object(data, NULL);
 	json__string(data, "type", to == TRACK_INSTANT ? "Event" : "Run");
 	json__string(data, "detail", detail);
@@ -166,7 +166,7 @@ static void put_sample_cell(const struct track *track, const struct sample_row *
 	if (column == SAMPLE_STACK)
 		put_row(json, sample->stack->row);
 	else if (column == SAMPLE_TIME)
-		track__put_time(track, json__raw(json, NULL), sample->time);
+		track__put_time(track, json, NULL, sample->time);
 	else if (column == SAMPLE_CPU_TIME)
 		json__uint(json, NULL, sample->cpu_ns / NS_PER_US);
 	else if (sample->weight == 1)
@@ -229,9 +229,9 @@ static void write_table(struct track_table *table, const char *name,
 	json__end_object(json);
 }
 
-int track__write(struct track *track, const char *weight_type, struct printer *printer)
+int track__write(struct track *track, const char *weight_type, struct json *json,
+		 struct printer *printer)
 {
-	struct json *json = &(struct json){.out = &printer->text};
 	bool failed = stack_table__number(&track->stacks);
 
 	write_samples(track, weight_type, json, printer);

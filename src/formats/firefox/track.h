@@ -64,8 +64,9 @@ void track__add_sample(struct track *track, const struct track_sample *sample);
 void track__add_marker(struct track *track, const char *name, enum track_category category,
 		       uint64_t from, uint64_t to, const char *detail);
 
-/* Appends milliseconds since ->start. */
-void track__put_time(const struct track *track, struct buffer *out, uint64_t time);
+/* In milliseconds since ->start. */
+void track__put_time(const struct track *track, struct json *json, const char *key, uint64_t time);
 
 /* Writes the tables as members of a JSON object, and frees them for the next thread. */
-int track__write(struct track *track, const char *weight_type, struct printer *printer);
+int track__write(struct track *track, const char *weight_type, struct json *json,
+		 struct printer *printer);

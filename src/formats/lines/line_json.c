@@ -1,30 +1,13 @@
-#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
-#include "base/escape.h"
+#include "base/json.h"
 #include "formats/lines/line.h"
 
-static void put_key(struct buffer *out, const char *key)
-{
-	buffer__puts(out, ",\"");
-	buffer__puts(out, key);
-	buffer__puts(out, "\":");
-}
-
-static void put_number(struct buffer *out, const char *key, uint64_t value)
-{
-	put_key(out, key);
-	buffer__printf(out, "%" PRIu64, value);
-}
-
-static void put_bool(struct buffer *out, const char *key, bool value)
-{
-	put_key(out, key);
-	buffer__puts(out, value ? "true" : "false");
-}
+#define KEY_SIZE 32
 
 /* A string, since many parsers keep only 53 bits of a number. Not printf: a stack has dozens. */
-static void append_address(struct buffer *out, uint64_t value)
+static void put_address(struct json *json, const char *key, uint64_t value)
 {
 	char text[sizeof("\"0x0123456789abcdef\"")];
 	char *end = text + sizeof(text), *at = end;
@@ -36,13 +19,7 @@ static void append_address(struct buffer *out, uint64_t value)
 	*--at = 'x';
 	*--at = '0';
 	*--at = '"';
-	buffer__append(out, at, (size_t)(end - at));
-}
-
-static void put_address(struct buffer *out, const char *key, uint64_t value)
-{
-	put_key(out, key);
-	append_address(out, value);
+	buffer__append(json__raw(json, key), at, (size_t)(end - at));
 }
 
 /* Whether a string that escape__json() made may stand for bytes that are not UTF-8. */
@@ -52,73 +29,64 @@ static bool is_ambiguous(const char *json, size_t size)
 }
 
 /* A string that does not decode to its bytes for certain is followed by them, as KEY_hex. */
-static void put_string(struct buffer *out, const char *key, const char *bytes)
+static void put_string(struct json *json, const char *key, const char *bytes)
 {
-	size_t start;
+	struct buffer *out = json->out;
+	const size_t start = out->size;
+	char hex_key[KEY_SIZE];
 
-	put_key(out, key);
-	if (!bytes) {
-		buffer__puts(out, "null");
+	json__string(json, key, bytes);
+	if (!bytes || out->failed || !is_ambiguous(out->data + start, out->size - start))
 		return;
-	}
-	start = out->size;
-	escape__json(out, bytes);
-	if (out->failed || !is_ambiguous(out->data + start, out->size - start))
-		return;
-	buffer__printf(out, ",\"%s_hex\":\"", key);
+	snprintf(hex_key, sizeof(hex_key), "%s_hex", key);
+	buffer__puts(json__raw(json, hex_key), "\"");
 	for (; *bytes; bytes++)
 		buffer__printf(out, "%02x", (uint8_t)*bytes);
 	buffer__puts(out, "\"");
 }
 
-static void put_image(struct buffer *out, const struct image *image)
+static void put_image(struct json *json, const struct image *image)
 {
 	char id[2 * BUILD_ID_MAX + 1];
 
-	put_string(out, "path", image ? image->info.name : NULL);
+	put_string(json, "path", image ? image->info.name : NULL);
 	if (image && image->info.build_id.size)
-		put_string(out, "build_id", build_id__format(&image->info.build_id, id));
+		put_string(json, "build_id", build_id__format(&image->info.build_id, id));
 }
 
-static void put_range(struct buffer *out, const struct mapping *mapping)
+static void put_range(struct json *json, const struct mapping *mapping)
 {
 	char permissions[5];
 
-	put_address(out, "start", mapping->start);
-	put_address(out, "end", mapping->end);
+	put_address(json, "start", mapping->start);
+	put_address(json, "end", mapping->end);
 	if (!mapping->image)
 		return;
-	put_string(out, "perms", line__permissions(mapping, permissions));
-	put_address(out, "offset", mapping->offset);
-	put_image(out, mapping->image);
+	put_string(json, "perms", line__permissions(mapping, permissions));
+	put_address(json, "offset", mapping->offset);
+	put_image(json, mapping->image);
 	if (mapping->image->info.deleted)
-		put_bool(out, "deleted", true);
+		json__bool(json, "deleted", true);
 	if (mapping->flags & MAP_HUGETLB)
-		put_bool(out, "hugetlb", true);
+		json__bool(json, "hugetlb", true);
 }
 
 /* The addresses among the frames from @first up to @end. */
-static void put_frames(struct buffer *out, const char *key, const struct sample_event *sample,
+static void put_frames(struct json *json, const char *key, const struct sample_event *sample,
 		       uint32_t first, uint32_t end)
 {
-	const char *separator = "";
-
-	put_key(out, key);
-	buffer__puts(out, "[");
-	for (uint32_t i = first; i < end; i++) {
-		if (sample->frames[i].kind == STACK_SCRIPT)
-			continue;
-		buffer__puts(out, separator);
-		append_address(out, sample->frames[i].address);
-		separator = ",";
-	}
-	buffer__puts(out, "]");
+	json__begin_array(json, key);
+	for (uint32_t i = first; i < end; i++)
+		if (sample->frames[i].kind != STACK_SCRIPT)
+			put_address(json, NULL, sample->frames[i].address);
+	json__end_array(json);
 }
 
-static void put_script_frames(struct buffer *out, const struct sample_event *sample,
+static void put_script_frames(struct json *json, const struct sample_event *sample,
 			      enum language language)
 {
 	uint32_t user_frame = 0, count = 0;
+	char key[KEY_SIZE];
 
 	for (uint32_t i = sample->kernel_depth; i < sample->depth; i++) {
 		const struct stack_frame *frame = &sample->frames[i];
@@ -126,97 +94,105 @@ static void put_script_frames(struct buffer *out, const struct sample_event *sam
 		user_frame += frame->kind != STACK_SCRIPT;
 		if (frame->kind != STACK_SCRIPT || frame->function->info.language != language)
 			continue;
-		if (!count++)
-			buffer__printf(out, ",\"%s_stack\":[", languages[language].key);
-		buffer__printf(out, "%s{\"user_frame\":%u", count > 1 ? "," : "", user_frame);
-		put_string(out, "name", frame->function->info.name);
+		if (!count++) {
+			snprintf(key, sizeof(key), "%s_stack", languages[language].key);
+			json__begin_array(json, key);
+		}
+		json__begin_object(json, NULL);
+		json__uint(json, "user_frame", user_frame);
+		put_string(json, "name", frame->function->info.name);
 		if (*frame->function->info.signature)
-			put_string(out, "signature", frame->function->info.signature);
-		put_string(out, "file", frame->function->info.file);
-		put_number(out, "line", frame->line);
-		buffer__puts(out, "}");
+			put_string(json, "signature", frame->function->info.signature);
+		put_string(json, "file", frame->function->info.file);
+		json__uint(json, "line", frame->line);
+		json__end_object(json);
 	}
 	if (count)
-		buffer__puts(out, "]");
+		json__end_array(json);
 }
 
-static void put_sample(struct buffer *out, const struct event *event, const char *event_name)
+static void put_sample(struct json *json, const struct event *event, const char *event_name)
 {
 	const struct sample_event *sample = &event->sample;
 	const struct mapping *mapping = line__mapping(sample);
 
 	if (event_name)
-		put_string(out, "event", event_name);
-	put_number(out, "cpu", event->cpu);
-	put_string(out, "comm", sample->comm);
-	put_address(out, "ip", sample->ip);
-	put_bool(out, "kernel", sample->in_kernel);
-	put_number(out, "period", sample->period);
+		put_string(json, "event", event_name);
+	json__uint(json, "cpu", event->cpu);
+	put_string(json, "comm", sample->comm);
+	put_address(json, "ip", sample->ip);
+	json__bool(json, "kernel", sample->in_kernel);
+	json__uint(json, "period", sample->period);
 	if (sample->throttled)
-		put_bool(out, "throttled", true);
-	put_image(out, mapping ? mapping->image : NULL);
+		json__bool(json, "throttled", true);
+	put_image(json, mapping ? mapping->image : NULL);
 	if (mapping && mapping->image->info.kind != IMAGE_UNCERTAIN)
-		put_address(out, "offset", line__offset(mapping, sample->ip));
+		put_address(json, "offset", line__offset(mapping, sample->ip));
 	if (sample->cgroup)
-		put_address(out, "cgroup", sample->cgroup);
-	put_frames(out, "kernel_stack", sample, 0, sample->kernel_depth);
-	put_frames(out, "user_stack", sample, sample->kernel_depth, sample->depth);
+		put_address(json, "cgroup", sample->cgroup);
+	put_frames(json, "kernel_stack", sample, 0, sample->kernel_depth);
+	put_frames(json, "user_stack", sample, sample->kernel_depth, sample->depth);
 	for (int language = 0; language < LANGUAGES; language++)
-		put_script_frames(out, sample, language);
+		put_script_frames(json, sample, language);
 	if (sample__state(sample))
-		put_bool(out, sample_kinds[sample->kind].state, true);
+		json__bool(json, sample_kinds[sample->kind].state, true);
 	if (chain_end__is_truncated(sample->chain_end))
-		put_string(out, "truncated", chain_end__key(sample->chain_end));
+		put_string(json, "truncated", chain_end__key(sample->chain_end));
 }
 
-static void put_ksymbol(struct buffer *out, const struct ksymbol_event *symbol)
+static void put_ksymbol(struct json *json, const struct ksymbol_event *symbol)
 {
-	put_address(out, "start", symbol->address);
-	put_address(out, "end", symbol->address + symbol->size);
-	put_string(out, "name", symbol->name);
-	put_bool(out, "removed", symbol->removed);
+	put_address(json, "start", symbol->address);
+	put_address(json, "end", symbol->address + symbol->size);
+	put_string(json, "name", symbol->name);
+	json__bool(json, "removed", symbol->removed);
 }
 
 void line__json(struct buffer *out, const struct event *event, const char *event_name)
 {
-	buffer__printf(out,
-		       "{\"type\":\"%s\",\"time\":%" PRIu64 ",\"pid\":%" PRId32 ",\"tid\":%" PRId32,
-		       line__type(event), event->time, (int32_t)event->pid, (int32_t)event->tid);
+	struct json *json = &(struct json){.out = out};
+
+	json__begin_object(json, NULL);
+	json__string(json, "type", line__type(event));
+	json__uint(json, "time", event->time);
+	json__int(json, "pid", (int32_t)event->pid);
+	json__int(json, "tid", (int32_t)event->tid);
 	switch (event->type) {
 	case EVENT_FORK:
-		put_number(out, "ppid", event->task.ppid);
-		put_number(out, "ptid", event->task.ptid);
-		put_bool(out, "inherits_maps", event->pid != event->tid || !event->task.no_maps);
+		json__uint(json, "ppid", event->task.ppid);
+		json__uint(json, "ptid", event->task.ptid);
+		json__bool(json, "inherits_maps", event->pid != event->tid || !event->task.no_maps);
 		break;
 	case EVENT_COMM:
-		put_string(out, "comm", event->comm.name);
+		put_string(json, "comm", event->comm.name);
 		break;
 	case EVENT_ARGS:
-		put_string(out, "args", event->args);
+		put_string(json, "args", event->args);
 		break;
 	case EVENT_MAP:
-		put_range(out, &event->map);
+		put_range(json, &event->map);
 		break;
 	case EVENT_UNMAP:
-		put_range(out, &event->unmap.now);
+		put_range(json, &event->unmap.now);
 		break;
 	case EVENT_SAMPLE:
-		put_sample(out, event, event_name);
+		put_sample(json, event, event_name);
 		break;
 	case EVENT_LOST:
-		put_number(out, "count", event->lost.count);
-		put_string(out, "what", event->lost.samples ? "samples" : "events");
+		json__uint(json, "count", event->lost.count);
+		put_string(json, "what", event->lost.samples ? "samples" : "events");
 		break;
 	case EVENT_KSYMBOL:
-		put_ksymbol(out, &event->ksymbol);
+		put_ksymbol(json, &event->ksymbol);
 		break;
 	case EVENT_CGROUP:
-		put_address(out, "cgroup", event->cgroup.id);
-		put_string(out, "path", event->cgroup.path);
+		put_address(json, "cgroup", event->cgroup.id);
+		put_string(json, "path", event->cgroup.path);
 		break;
 	case EVENT_EXIT:
 	case EVENT_BINARY:
 		break;
 	}
-	buffer__puts(out, "}\n");
+	json__end_object(json);
+	buffer__puts(out, "\n");
 }
