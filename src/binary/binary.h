@@ -13,6 +13,7 @@ struct binary;
 
 enum part_kind {
 	PART_SYMBOLS,
+	PART_SAMPLED,
 	PART_STUBS,
 	PART_TRAMPOLINES,
 	PART_BOUNDS,
@@ -57,12 +58,6 @@ struct binary_layout {
 	ARRAY(struct code_segment) segments;
 };
 
-/* Tells apart the contents that one inode has had. */
-struct file_stamps {
-	uint64_t device, inode, size;
-	int64_t mtime, ctime;
-};
-
 struct binary {
 	struct image *image; /* the first that showed it */
 	struct image_code code; /* the image's, and the digest once that is known */
@@ -78,9 +73,9 @@ struct binary {
 
 	/* The rest is for a live run. */
 	uint64_t retry_at; /* after its file could not be found */
-	struct file_stamps stamps; /* of a file without a build-id that its path leads to */
 	unsigned int copy_round; /* the one in which it was last sampled; see struct copies */
 	bool copy_missing; /* the last try left no copy */
+	bool copy_private; /* because the owner may not read the file */
 	bool copy_retry; /* another process may lead to the file */
 	uint32_t copy_pid; /* the process and the image of the last try */
 	uint64_t copy_image;

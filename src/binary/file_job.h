@@ -16,7 +16,8 @@ enum lane {
 	LANE_MEMORY,
 	LANE_VDSO,
 	LANE_PERF_MAP,
-	LANE_KERNEL_NAMES,
+	LANE_NAMES,
+	LANE_CACHE,
 };
 
 static inline uint64_t lane__of(enum lane kind, uint32_t major, uint32_t minor)

@@ -13,6 +13,11 @@ struct job_context {
 	atomic_uint_fast64_t progress; /* rises while copies move */
 };
 
+/* @cache_dir may be NULL, and @cache_limit 0, for the defaults. NULL without memory. */
+struct job_context *job_context__new(uid_t uid, gid_t gid, const char *cache_dir,
+				     uint64_t cache_limit);
+void job_context__free(void *jobs);
+
 #define CACHE_DISABLED 1 /* perf's buildid.dir is /dev/null, which turns its cache off */
 
 /*
@@ -21,5 +26,8 @@ struct job_context {
  */
 int job_context__cache_dir(const struct job_context *jobs, struct buffer *dir);
 
-/* The same, for a job that is not yet acting as the owner. */
+/* Under sudo, the same for root's own perf. -ENOENT if that has no cache apart from the owner's. */
+int job_context__root_cache_dir(const struct job_context *jobs, struct buffer *dir);
+
+/* As job_context__cache_dir(), for a job that is not yet acting as the owner. */
 int job_context__find_cache(struct job_context *jobs, struct buffer *dir);

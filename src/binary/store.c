@@ -120,7 +120,7 @@ bool image__is_binary(const struct image *image)
 {
 	const struct image_info *info = &image->info;
 
-	if (build_id__is_unreached(&info->build_id))
+	if (info->code.version || build_id__is_unreached(&info->build_id))
 		return info->code.version;
 	return info->kind == IMAGE_FILE ||
 	       (info->kind == IMAGE_MEMORY_FILE && info->build_id.size) ||

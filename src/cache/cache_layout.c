@@ -30,8 +30,12 @@ char *cache_layout__link(const struct build_id *id, char path[static CACHE_LINK_
 struct build_id cache_layout__sampled_id(const struct image_info *image)
 {
 	unsigned long sum = crc32_z(0, (const unsigned char *)image->name, strlen(image->name));
-	struct build_id id = image->build_id;
+	struct image_info versioned = *image;
+	struct build_id id;
 
+	/* A build ID may be missing or shared. The kernel's images have no version. */
+	versioned.code.has_alias = image->code.version != 0;
+	id = image_info__perf_id(&versioned);
 	for (size_t i = 0; i < id.size; i++)
 		id.bytes[i] ^= (uint8_t)(sum >> i % 4 * 8);
 	return id;

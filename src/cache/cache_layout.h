@@ -6,6 +6,7 @@
  *     DIR/[vdso]/ID/vdso
  *     DIR/[kernel.kallsyms]/ID/kallsyms
  *     DIR/[kernel.sampled]/ID/sampled  ours alone: see cache_layout__sampled_id()
+ *     DIR/[sampled]/ID/sampled         the same for a file that the user may not read
  *     DIR/[jit]/ID/jit                 ours alone: see jit_log__id()
  *     DIR/.build-id/ID[:2]/ID[2:]      a relative link to the directory that holds the copy
  */
@@ -19,6 +20,7 @@
 #define CACHE_HOME_NAME ".debug"
 #define CACHE_LINKS ".build-id"
 #define CACHE_NAME_SAMPLED "[kernel.sampled]"
+#define CACHE_NAME_SAMPLED_USER "[sampled]"
 #define CACHE_NAME_JIT "[jit]"
 
 enum cache_item {
@@ -26,7 +28,7 @@ enum cache_item {
 	CACHE_DEBUG, /* a separate debug file */
 	CACHE_VDSO,
 	CACHE_KALLSYMS,
-	CACHE_SAMPLED, /* some of the kernel's or a module's functions: a perf map of offsets */
+	CACHE_SAMPLED, /* some of an image's functions: a perf map of offsets */
 	CACHE_JIT, /* the names of one program's JIT code */
 };
 

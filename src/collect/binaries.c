@@ -1,65 +1,37 @@
 #include "collect/binaries.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/hash.h"
+#include "base/macros.h"
 #include "base/strings.h"
-#include "cache/cache.h"
-#include "collect/copies.h"
 #include "binary/file_version.h"
-#include "collect/identities.h"
-#include "binary/jit_maps.h"
-#include "collect/kernel_names.h"
-#include "collect/moved_text.h"
-#include "collect/vdso.h"
-#include "elf/build_id.h"
 
-#define IO_THREADS 24
+#define PART(member, name)                                           \
+	{                                                            \
+		offsetof(struct binaries, member.part), &name##__ops \
+	}
 
-struct binaries {
-	struct pool *pool;
-	struct binary_store *store;
-	struct image_set recorded;
-	struct image *anon;
-	const struct image *settled; /* the last image that was hit and needs nothing more */
-	uint32_t settled_pid;
-	bool follow_perf_maps;
-
-	struct identities identities;
-	struct no_build_id no_build_id;
-	struct moved_text moved_text;
-	struct vdsos vdsos;
-	struct copies copies;
-	struct jit_maps jit_maps;
-	struct kernel_names kernel_names;
+static const struct {
+	size_t offset;
+	const struct collector_part_ops *ops;
+} parts[] = {
+	PART(identities, identities), PART(moved_text, moved_text), PART(vdsos, vdsos),
+	PART(copies, copies),	      PART(names, sampled_names),
 };
 
-static void free_job_context(void *context)
+static struct collector_part *part_at(struct binaries *binaries, size_t i)
 {
-	struct job_context *jobs = context;
-
-	owner__release(&jobs->owner);
-	free(jobs->cache_dir);
-	free(jobs);
+	return (struct collector_part *)((char *)binaries + parts[i].offset);
 }
 
-static struct job_context *new_job_context(const struct binaries_config *config)
-{
-	struct job_context *jobs = calloc(1, sizeof(*jobs));
-
-	if (!jobs)
-		return NULL;
-	file_locator__init(&jobs->locator);
-	jobs->cache_limit = config->cache_limit ?: CACHE_DEFAULT_LIMIT;
-	jobs->cache_dir = config->cache_dir ? strdup(config->cache_dir) : NULL;
-	if (!owner__init(&jobs->owner, config->uid, config->gid) &&
-	    (jobs->cache_dir || !config->cache_dir))
-		return jobs;
-	free_job_context(jobs);
-	return NULL;
-}
+#define FOR_ALL_PARTS(binaries, op)                    \
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) \
+		if (parts[i].ops->op)                  \
+	parts[i].ops->op(part_at(binaries, i))
 
 /* See jit_log__id(). It only has to differ from that of every other run that shares the cache. */
 static uint64_t new_run_id(void)
@@ -67,7 +39,7 @@ static uint64_t new_run_id(void)
 	return hash__mix(clock__read(CLOCK_REALTIME), (uint64_t)getpid() << 32) | 1ULL << 63;
 }
 
-struct binaries *binaries__new(const struct binaries_config *config, struct error *err)
+static int start(struct binaries *binaries, const struct binaries_config *config)
 {
 	const uint64_t run_id = config->keep_copies ? new_run_id() : 0;
 	const struct image_info anon = {
@@ -75,40 +47,35 @@ struct binaries *binaries__new(const struct binaries_config *config, struct erro
 	const struct lookup_config lookup = {.cache_dir = config->cache_dir,
 					     .debug_dir = config->debug_dir,
 					     .memory_limit = config->memory_limit};
+	struct collector *collector = &binaries->collector;
+	struct job_table *jobs = &collector->jobs;
+
+	*collector = (struct collector){.notifier = config->notifier,
+					.keeps_copies = config->keep_copies,
+					.streamed = config->streamed};
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+		part_at(binaries, i)->collector = collector;
+	if (job_table__init(jobs, job_context__new(config->uid, config->gid, config->cache_dir,
+						   config->cache_limit)))
+		return -ENOMEM;
+	pool__stop_waiting_when(jobs->pool, config->stop_waiting, config->stop_context);
+	collector->store = binary_store__new(&lookup, jobs->pool, jobs->context);
+	binaries->anon = image__get(image_set__intern(&collector->recorded, &anon));
+	if (!collector->store || !binaries->anon)
+		return -ENOMEM;
+	binaries->follow_perf_maps = config->keep_copies || config->follow_perf_maps;
+	binaries->jit_maps =
+		(struct jit_maps){jobs->pool, jobs->context, run_id, .waits = FILE_WAITS.remote};
+	binary_store__config(collector->store)->jit_maps = &binaries->jit_maps;
+	return 0;
+}
+
+struct binaries *binaries__new(const struct binaries_config *config, struct error *err)
+{
 	struct binaries *binaries = calloc(1, sizeof(*binaries));
-	struct job_context *jobs = binaries ? new_job_context(config) : NULL;
-	struct pool *pool = jobs ? pool__new(1 + IO_THREADS, 0) : NULL;
 
-	if (pool) {
-		struct image_set *recorded = &binaries->recorded;
-		struct binary_store *store = binary_store__new(&lookup, pool, jobs);
-
-		pool__on_release(pool, free_job_context, jobs);
-		pool__stop_waiting_when(pool, config->stop_waiting, config->stop_context);
-		*binaries = (struct binaries){
-			.pool = pool,
-			.store = store,
-			.follow_perf_maps = config->keep_copies || config->follow_perf_maps,
-			.identities = {pool, jobs, recorded, &binaries->no_build_id,
-				       config->notifier, .waits = FILE_WAITS,
-				       .repeated = REPEATED_BUDGET},
-			.no_build_id = {pool, store, config->notifier, .waits = FILE_WAITS},
-			.moved_text = {.pool = pool, .jobs = jobs},
-			.vdsos = {.pool = pool, .recorded = recorded, .store = store},
-			.copies = {pool, jobs, config->keep_copies, config->notifier, .round = 1},
-			.jit_maps = {pool, jobs, run_id, .waits = FILE_WAITS.remote},
-			.kernel_names = {.pool = pool,
-					 .jobs = config->keep_copies && jobs->owner.other ? jobs
-											  : NULL},
-		};
-		binaries->anon = image__get(image_set__intern(recorded, &anon));
-		if (store)
-			binary_store__config(store)->jit_maps = &binaries->jit_maps;
-		if (binaries->anon && store)
-			return binaries;
-	} else if (jobs) {
-		free_job_context(jobs);
-	}
+	if (binaries && !start(binaries, config))
+		return binaries;
 	binaries__free(binaries);
 	error__system(err, -ENOMEM, "cannot keep track of binaries");
 	return NULL;
@@ -116,7 +83,7 @@ struct binaries *binaries__new(const struct binaries_config *config, struct erro
 
 struct binary_store *binaries__store(struct binaries *binaries)
 {
-	return binaries->store;
+	return binaries->collector.store;
 }
 
 /*
@@ -181,7 +148,8 @@ static int identify_moved(struct binaries *binaries, uint32_t pid, struct mappin
 
 	if (!ret) {
 		/* The set keeps it alive until the next tidying. */
-		mapping->image = image_set__intern(&binaries->recorded, &file->image->info);
+		mapping->image =
+			image_set__intern(&binaries->collector.recorded, &file->image->info);
 		mapping->flags = MAP_PRIVATE;
 		ret = mapping->image ? 0 : -ENOMEM;
 	}
@@ -223,7 +191,7 @@ int binaries__hit(struct binaries *binaries, uint32_t pid, const struct mapping 
 	bool has_id, embedded;
 	int ret;
 
-	if (image == binaries->settled && pid == binaries->settled_pid)
+	if (image == binaries->last_hit && pid == binaries->last_pid)
 		return 0;
 	if (mapping__may_hold_jit_code(mapping) && jit_maps__hit(&binaries->jit_maps, pid))
 		return -ENOMEM;
@@ -231,64 +199,62 @@ int binaries__hit(struct binaries *binaries, uint32_t pid, const struct mapping 
 	embedded = !has_id && !image->info.code.layout;
 	if ((!has_id && !image->info.code.version) || (embedded && !mapping->offset))
 		return 0;
-	binary = embedded ? binary_store__get_embedded(binaries->store, mapping)
-			  : binary_store__get(binaries->store, mapping->image);
-	if (!binary || no_build_id__hit(&binaries->no_build_id, binary))
+	binary = embedded ? binary_store__get_embedded(binaries->collector.store, mapping)
+			  : binary_store__get(binaries->collector.store, mapping->image);
+	if (!binary)
 		return -ENOMEM;
+	has_id |= image->info.code.has_alias && !embedded;
 	ret = copies__hit(&binaries->copies, binary, (struct mapping_ref){pid, *mapping});
 	if (ret > 0 && has_id && identities__note_listed(&binaries->identities, image))
 		return -ENOMEM;
 	if (ret >= 0 && !embedded) {
-		binaries->settled = image;
-		binaries->settled_pid = pid;
+		binaries->last_hit = image;
+		binaries->last_pid = pid;
 	}
 	return has_id || ret < 0 ? ret : 0;
 }
 
-int binaries__hit_kernel(struct binaries *binaries, const struct mapping *mapping, uint64_t address,
-			 bool return_address)
+void binaries__next_file(struct binaries *binaries)
 {
-	return kernel_names__hit(&binaries->kernel_names, mapping, address, return_address);
-}
-
-int binaries__list_changed(struct binaries *binaries,
-			   int (*list)(void *context, struct image *image), void *context)
-{
-	return no_build_id__list_changed(&binaries->no_build_id, list, context);
-}
-
-int binaries__list_digests(struct binaries *binaries, bool wait,
-			   int (*list)(void *context, struct image *image), void *context)
-{
-	return copies__list_digests(&binaries->copies, wait, list, context);
-}
-
-void binaries__forget_hits(struct binaries *binaries)
-{
-	binaries->copies.round++;
-	binaries->settled = NULL;
-	identities__forget_listed(&binaries->identities);
+	binaries->last_hit = NULL;
+	FOR_ALL_PARTS(binaries, next_file);
 	jit_maps__switch_file(&binaries->jit_maps);
-	kernel_names__forget_hits(&binaries->kernel_names);
+}
+
+static void tidy_parts(void *context)
+{
+	struct binaries *binaries = context;
+
+	binaries->last_hit = NULL;
+	job_table__reap(&binaries->collector.jobs);
+	FOR_ALL_PARTS(binaries, tidy);
 }
 
 void binaries__tidy(struct binaries *binaries)
 {
-	binaries->settled = NULL;
-	identities__tidy(&binaries->identities);
-	moved_text__tidy(&binaries->moved_text);
-	copies__tidy(&binaries->copies);
+	tidy_parts(binaries);
 	jit_maps__tidy(&binaries->jit_maps);
-	kernel_names__tidy(&binaries->kernel_names);
-	binary_store__trim(binaries->store);
-	image_set__sweep(&binaries->recorded);
+	binary_store__trim(binaries->collector.store);
+	image_set__sweep(&binaries->collector.recorded);
 }
 
 void binaries__finish(struct binaries *binaries, uint64_t until, struct binaries_stats *stats)
 {
-	kernel_names__finish(&binaries->kernel_names, until);
+	struct collector *collector = &binaries->collector;
+
+	collector->ending = true;
+	if (collector->keeps_copies)
+		tidy_parts(binaries);
 	jit_maps__finish(&binaries->jit_maps, until);
-	copies__finish(&binaries->copies, until);
+	if (collector->keeps_copies)
+		job_table__drain(&collector->jobs, until, tidy_parts, binaries);
+	if (binaries->copies.given_up)
+		notifier__warn(
+			collector->notifier, "gave up copying %" PRIu64 " of the binaries: %s",
+			binaries->copies.given_up,
+			clock__now() >= until
+				? "the run has to end, and a file system is slow or not answering"
+				: "a file system is not answering");
 	*stats = (struct binaries_stats){
 		.identified = binaries->identities.identified,
 		.unreachable = binaries->identities.unreachable,
@@ -302,15 +268,11 @@ void binaries__free(struct binaries *binaries)
 {
 	if (!binaries)
 		return;
-	identities__release(&binaries->identities);
-	no_build_id__release(&binaries->no_build_id);
-	moved_text__release(&binaries->moved_text);
-	copies__release(&binaries->copies);
+	FOR_ALL_PARTS(binaries, release);
 	jit_maps__release(&binaries->jit_maps);
-	kernel_names__release(&binaries->kernel_names);
-	binary_store__free(binaries->store);
-	pool__free(binaries->pool);
+	binary_store__free(binaries->collector.store);
+	job_table__release(&binaries->collector.jobs);
 	image__put(binaries->anon);
-	image_set__release(&binaries->recorded);
+	image_set__release(&binaries->collector.recorded);
 	free(binaries);
 }

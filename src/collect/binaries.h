@@ -6,16 +6,17 @@
 
 #include <sys/types.h>
 
-#include "base/error.h"
-#include "event/event.h"
-#include "model/maps.h"
-
-struct binaries;
-struct binary_store;
+#include "binary/jit_maps.h"
+#include "collect/copies.h"
+#include "collect/identities.h"
+#include "collect/moved_text.h"
+#include "collect/sampled_names.h"
+#include "collect/vdso.h"
 
 struct binaries_config {
 	bool keep_copies;
 	bool follow_perf_maps; /* those in containers, even without ->keep_copies */
+	bool streamed; /* as in struct collector */
 	const char *cache_dir; /* NULL: the owner's buildid.dir, or else ~/.debug */
 	uint64_t cache_limit; /* bytes; 0 for the default */
 	const char *debug_dir; /* this and the next are as in struct lookup_config */
@@ -35,6 +36,21 @@ struct binaries_stats {
 	uint64_t unreachable; /* files that were gone or changed before they could be read */
 	uint64_t copied, copied_bytes;
 	uint64_t not_copied; /* sampled, but no copy could be kept */
+};
+
+struct binaries {
+	struct collector collector;
+	struct image *anon;
+	const struct image *last_hit; /* needs nothing more, in ->last_pid */
+	uint32_t last_pid;
+	bool follow_perf_maps;
+
+	struct identities identities;
+	struct moved_text moved_text;
+	struct vdsos vdsos;
+	struct copies copies;
+	struct sampled_names names;
+	struct jit_maps jit_maps;
 };
 
 struct binaries *binaries__new(const struct binaries_config *config, struct error *err);
@@ -59,28 +75,10 @@ int binaries__observe(struct binaries *binaries, const struct event *event);
 
 /*
  * A sample hit this recorded mapping (KERNEL_PID for the kernel's). Queues a copy. Returns 1 if it
- * has a build-id and this is its first hit since binaries__forget_hits(), else 0, or -ENOMEM.
+ * has an ID for perf and this is its first hit in this file of the recording, else 0, or -ENOMEM.
  */
 int binaries__hit(struct binaries *binaries, uint32_t pid, const struct mapping *mapping);
-/* Under sudo, has the name of the kernel function at @address kept. 0 or -ENOMEM. */
-int binaries__hit_kernel(struct binaries *binaries, const struct mapping *mapping, uint64_t address,
-			 bool return_address);
-void binaries__forget_hits(struct binaries *binaries);
-
-/*
- * Looks again, for a bounded time, at the files without a build-id that were hit since the last
- * call. Each one that its path no longer leads to, unchanged, is passed to @list with the id that
- * no file has, for the build-id table. Returns 0, -ENOMEM, or the first failure of @list.
- */
-int binaries__list_changed(struct binaries *binaries,
-			   int (*list)(void *context, struct image *image), void *context);
-
-/*
- * Passes to @list, with its digest, each sampled binary whose code has been read since the last
- * call. With @wait, it waits a bounded time for the others. Returns as the last.
- */
-int binaries__list_digests(struct binaries *binaries, bool wait,
-			   int (*list)(void *context, struct image *image), void *context);
+void binaries__next_file(struct binaries *binaries);
 
 /* Called often: passes on warnings, and lets go of files that nothing maps any more. */
 void binaries__tidy(struct binaries *binaries);

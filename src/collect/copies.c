@@ -5,25 +5,25 @@
 
 #include "base/clock.h"
 #include "base/escape.h"
+#include "collect/copy.h"
 
-#define LOCAL_STALL_NS (5 * NS_PER_SEC)
-#define REMOTE_STALL_NS NS_PER_SEC
 #define LOCAL_DIGESTS_NS (2 * NS_PER_SEC)
 #define REMOTE_DIGESTS_NS (100 * NS_PER_MS)
-#define FINISH_NS (30 * NS_PER_SEC)
+#define STREAM_BUDGET ((struct wait_budget){.most = 3 * NS_PER_SEC, .percent = 50})
+
+static void end_copy(void *context, void *job, bool done);
 
 static int start_copy(struct copies *copies, struct binary *binary, struct mapping_ref ref)
 {
-	if (array__reserve(&copies->running, 1))
+	struct collector *collector = copies->part.collector;
+	struct copy *copy = copy__new(binary, ref, collector->keeps_copies);
+
+	if (!copy || job_table__start_background(&collector->jobs, &copy->file, end_copy, copies))
 		return -ENOMEM;
-	binary->copy = copy__new(copies->jobs, binary, ref, copies->keep);
-	if (!binary->copy)
-		return -ENOMEM;
+	binary->copy = copy;
 	binary->pins++;
 	binary->copy_pid = ref.pid;
 	binary->copy_image = ref.mapping.image->serial;
-	copies->running.items[copies->running.count++] = binary;
-	pool__submit(copies->pool, &binary->copy->file.job);
 	return 0;
 }
 
@@ -36,15 +36,18 @@ static bool is_worth_retrying(const struct binary *binary, const struct mapping_
 
 int copies__hit(struct copies *copies, struct binary *binary, struct mapping_ref ref)
 {
-	bool first = binary->copy_round != copies->round;
+	struct collector *collector = copies->part.collector;
+	bool first = binary->copy_round != copies->files + 1;
 	bool wants_digest = binary->code.version && !binary->memory.size;
 
+	if (!copies->for_stream.most)
+		copies->for_stream = STREAM_BUDGET;
 	if (first && wants_digest) {
 		if (array__push(&copies->unlisted, binary))
 			return -ENOMEM;
 		binary->pins++;
 	}
-	binary->copy_round = copies->round;
+	binary->copy_round = copies->files + 1;
 	if (binary->copy) {
 		if (ref.pid != binary->copy_pid ||
 		    ref.mapping.image->serial != binary->copy_image) {
@@ -52,17 +55,22 @@ int copies__hit(struct copies *copies, struct binary *binary, struct mapping_ref
 			binary->copy->later = ref;
 			image__get(ref.mapping.image);
 		}
-	} else if ((copies->keep || (wants_digest && !binary->code.digest)) &&
+	} else if ((collector->keeps_copies || (wants_digest && !binary->code.digest)) &&
 		   (first || is_worth_retrying(binary, &ref))) {
-		/* In a new round too: that marks the copy as used, or brings it back. */
+		/* For a new file too: that marks the copy as used, or brings it back. */
 		if (start_copy(copies, binary, ref))
 			return -ENOMEM;
+		/* perf looks for a file only once, at its first sample, and only the copy will do.
+		 */
+		if (collector->streamed && ref.mapping.image->info.code.has_alias)
+			job_table__wait(&collector->jobs, &binary->copy->file, &copies->for_stream);
 	}
 	return first;
 }
 
 static void warn(struct copies *copies, struct copy *copy)
 {
+	const struct notifier *notifier = copies->part.collector->notifier;
 	const struct image *image = copy->file.ref.mapping.image;
 	struct buffer name = {0};
 
@@ -74,18 +82,19 @@ static void warn(struct copies *copies, struct copy *copy)
 	escape__text(&name, copy->outcome == COPY_FAILED ? buffer__string(&copy->cache_dir)
 							 : image->info.name);
 	if (copy->outcome == COPY_FAILED)
-		notifier__warn(copies->notifier, "cannot keep copies of binaries in %.800s: %s",
+		notifier__warn(notifier, "cannot keep copies of binaries in %.800s: %s",
 			       buffer__string(&name),
 			       copy->error == -ENOSPC ? "its disk is nearly full"
 						      : strerror(-copy->error));
 	else if (copy->outcome == COPY_TOO_BIG)
-		notifier__warn(copies->notifier,
+		notifier__warn(notifier,
 			       "no copy of %.800s is kept: it is larger than --buildid-max-size",
 			       buffer__string(&name));
 	else
-		notifier__warn(copies->notifier,
-			       "no copy of %.800s is kept: user %u may not read it",
-			       buffer__string(&name), copies->jobs->owner.uid);
+		notifier__warn(
+			notifier,
+			"no copy of %.800s is kept, only the names of its sampled functions: user %u may not read it",
+			buffer__string(&name), copy->file.jobs->owner.uid);
 	buffer__release(&name);
 }
 
@@ -109,7 +118,8 @@ static void await_digest(struct copies *copies, struct binary *binary, uint64_t 
 		return;
 	most = remote__holds(&binary->image->info.file) ? REMOTE_DIGESTS_NS : LOCAL_DIGESTS_NS;
 	while (!atomic_load(&binary->copy->examined) && clock__now() - began < most)
-		if (pool__wait(copies->pool, &binary->copy->file.job, NS_PER_MS))
+		if (pool__wait(copies->part.collector->jobs.pool, &binary->copy->file.job,
+			       NS_PER_MS))
 			break;
 }
 
@@ -142,12 +152,19 @@ int copies__list_digests(struct copies *copies, bool wait,
 	return ret;
 }
 
-static void collect(struct copies *copies, struct binary *binary)
+static void end_copy(void *context, void *job, bool done)
 {
-	struct copy *copy = binary->copy;
+	struct copies *copies = context;
+	struct copy *copy = job;
+	struct binary *binary = copy->binary;
 
 	take_digest(binary);
-	set_missing(copies, binary, copy->outcome < COPY_NEEDLESS);
+	binary->copy = NULL;
+	binary->pins--;
+	set_missing(copies, binary, !done || copy->outcome < COPY_NEEDLESS);
+	copies->given_up += !done;
+	if (!done)
+		return;
 	if (binary->copy_missing)
 		warn(copies, copy);
 	if (copy->outcome == COPY_MADE) {
@@ -155,70 +172,20 @@ static void collect(struct copies *copies, struct binary *binary)
 		copies->copied_bytes += copy->bytes;
 	}
 	binary->copy_retry = copy->outcome == COPY_GONE;
-	binary->copy = NULL;
-	binary->pins--;
+	binary->copy_private = copy->outcome == COPY_PRIVATE;
 	/* Without memory it stays missing, and is counted so. */
 	if (copy->later.mapping.image && is_worth_retrying(binary, &copy->later))
 		start_copy(copies, binary, copy->later);
-	pool__drop(copies->pool, &copy->file.job);
 }
 
-void copies__tidy(struct copies *copies)
+static void next_file(struct collector_part *part)
 {
-	for (size_t i = 0; i < copies->running.count;) {
-		struct binary *binary = copies->running.items[i];
-
-		if (!job__done(&binary->copy->file.job)) {
-			i++;
-			continue;
-		}
-		copies->running.items[i] = copies->running.items[--copies->running.count];
-		collect(copies, binary);
-	}
+	((struct copies *)part)->files++;
 }
 
-static bool any_local(const struct copies *copies)
+static void release(struct collector_part *part)
 {
-	for (size_t i = 0; i < copies->running.count; i++)
-		if (!remote__holds(&copies->running.items[i]->image->info.file))
-			return true;
-	return false;
+	free(((struct copies *)part)->unlisted.items);
 }
 
-void copies__finish(struct copies *copies, uint64_t until)
-{
-	uint64_t began = clock__now(), moved = began, progress = 0;
-
-	if (!copies->keep)
-		return;
-	for (copies__tidy(copies); copies->running.count; copies__tidy(copies)) {
-		bool done = pool__wait(copies->pool, &copies->running.items[0]->copy->file.job,
-				       20 * NS_PER_MS);
-		uint64_t now = clock__now(), seen = atomic_load(&copies->jobs->progress);
-
-		if (done || seen != progress)
-			moved = now;
-		progress = seen;
-		if (now >= until || now - began > FINISH_NS || now - moved > LOCAL_STALL_NS ||
-		    (now - moved > REMOTE_STALL_NS && !any_local(copies)))
-			break;
-	}
-	copies__tidy(copies);
-	if (copies->running.count)
-		notifier__warn(
-			copies->notifier, "gave up copying %zu of the binaries: %s",
-			copies->running.count,
-			clock__now() >= until
-				? "the run has to end, and a file system is slow or not answering"
-				: "a file system is not answering");
-	for (size_t i = 0; i < copies->running.count; i++)
-		set_missing(copies, copies->running.items[i], true);
-}
-
-void copies__release(struct copies *copies)
-{
-	for (size_t i = 0; i < copies->running.count; i++)
-		pool__drop(copies->pool, &copies->running.items[i]->copy->file.job);
-	free(copies->running.items);
-	free(copies->unlisted.items);
-}
+const struct collector_part_ops copies__ops = {.next_file = next_file, .release = release};

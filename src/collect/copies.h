@@ -1,32 +1,25 @@
 /* The binaries that samples hit, and the digest and the copy of each. */
 #pragma once
 
-#include "base/error.h"
-#include "binary/binary.h"
-#include "collect/copy.h"
+#include "collect/collector.h"
 
-/* Fill in the first five, and zero the rest. */
 struct copies {
-	struct pool *pool;
-	struct job_context *jobs;
-	bool keep; /* else only the digests are read */
-	const struct notifier *notifier;
-	unsigned int round; /* from 1; binaries__forget_hits() begins the next */
-
-	ARRAY(struct binary *) running;
-	ARRAY(struct binary *) unlisted; /* those whose digest this round has yet to pass on */
+	struct collector_part part;
+	unsigned int files; /* of the recording, before the present one */
+	struct wait_budget for_stream;
+	ARRAY(struct binary *) unlisted; /* those whose digest this file has yet to pass on */
 	unsigned int warned; /* a bit for each enum copy_outcome */
-	uint64_t copied, copied_bytes, not_copied;
+	uint64_t copied, copied_bytes, not_copied, given_up;
 };
+
+extern const struct collector_part_ops copies__ops;
 
 /* As binaries__hit(), for a mapping with a real build-id or a version. */
 int copies__hit(struct copies *copies, struct binary *binary, struct mapping_ref ref);
-void copies__tidy(struct copies *copies);
 
-/* As binaries__list_digests(). */
+/*
+ * Passes to @list, with its digest, each sampled binary whose code has been read since the last
+ * call. With @wait, it waits a bounded time for the others. 0, -ENOMEM, or the failure of @list.
+ */
 int copies__list_digests(struct copies *copies, bool wait,
 			 int (*list)(void *context, struct image *image), void *context);
-
-/* Waits for as long as the copies move, within a limit. */
-void copies__finish(struct copies *copies, uint64_t until);
-void copies__release(struct copies *copies);

@@ -16,6 +16,7 @@
 #include "binary/debug_file.h"
 #include "binary/file_version.h"
 #include "elf/code_digest.h"
+#include "elf/id_note.h"
 #include "procfs/kallsyms.h"
 
 #define BIG_SIZE (32 << 20)
@@ -36,7 +37,7 @@ struct copy_attempt {
 	uint64_t digest; /* of ->source */
 	int source_fd; /* of what is being copied: ->source, or its debug file */
 	FILE *kallsyms;
-	bool keep, postponed;
+	bool keep, postponed, has_alias;
 };
 
 /* Bytes copied, 0 at the end, or a negative errno. */
@@ -194,7 +195,8 @@ static int keep_source(struct copy_attempt *attempt)
 
 	attempt->source_fd = attempt->source.fd;
 	attempt->entry.digest = attempt->digest;
-	if (!attempt->entry.id.size || cache__is_taken(&attempt->cache, &attempt->entry))
+	if (!attempt->entry.id.size || attempt->has_alias ||
+	    cache__is_taken(&attempt->cache, &attempt->entry))
 		use_own_key(attempt, CACHE_ELF);
 	if (cached_will_do(attempt)) {
 		attempt->copy->outcome = COPY_NEEDLESS;
@@ -233,6 +235,40 @@ static void keep_debug_file(struct copy_attempt *attempt)
 	elf_file__close(&debug);
 }
 
+static int fill_for_perf(int fd, void *context)
+{
+	struct copy_attempt *attempt = context;
+
+	return fill_from_file(fd, attempt) ?: id_note__write(fd, &attempt->entry.id);
+}
+
+/* perf takes only a file that has the recorded ID, so it gets a second copy, with the alias in it.
+ */
+static void keep_for_perf(struct copy_attempt *attempt, const struct cache *cache)
+{
+	const struct image_info *recorded = &attempt->copy->file.ref.mapping.image->info;
+	const struct cache_entry entry = {recorded->name, image_info__perf_id(recorded),
+					  .item = CACHE_ELF};
+
+	if (!attempt->has_alias || !recorded->code.layout || !attempt->source.header.e_shnum ||
+	    cache__use(cache, &entry, &(struct stat){0}))
+		return;
+	attempt->source_fd = attempt->source.fd;
+	attempt->entry = entry;
+	attempt->entry.file_id = &attempt->source.id;
+	cache__store(cache, &entry, fill_for_perf, attempt);
+}
+
+/* `sudo perf` finds other files by their paths. One with an alias it needs in its own cache. */
+static void keep_for_sudo_perf(struct copy_attempt *attempt)
+{
+	struct buffer dir = {0};
+
+	if (attempt->has_alias && !job_context__root_cache_dir(attempt->copy->file.jobs, &dir))
+		keep_for_perf(attempt, &(struct cache){dir.data, attempt->cache.limit});
+	buffer__release(&dir);
+}
+
 static int keep_candidate(void *context)
 {
 	struct copy_attempt *attempt = context;
@@ -244,6 +280,7 @@ static int keep_candidate(void *context)
 	if (ret < 0)
 		return ret;
 	close(ret);
+	keep_for_perf(attempt, &attempt->cache);
 	attempt->entry = (struct cache_entry){attempt->image.name, attempt->image.build_id,
 					      .item = CACHE_ELF};
 	ret = keep_source(attempt);
@@ -305,8 +342,11 @@ static bool try_candidate(const struct candidate *candidate, void *context)
 		copy->outcome = COPY_NEEDLESS;
 		return true;
 	}
-	taken = !ret && examine(attempt, mapped, start) &&
-		(!attempt->keep || !owner__call(&copy->file.jobs->owner, keep_candidate, attempt));
+	taken = !ret && examine(attempt, mapped, start);
+	if (taken && attempt->keep) {
+		keep_for_sudo_perf(attempt);
+		taken = !owner__call(&copy->file.jobs->owner, keep_candidate, attempt);
+	}
 	elf_file__close(&attempt->source);
 	return taken;
 }
@@ -325,7 +365,8 @@ static void keep_file(void *context)
 	    file_locator__search(&job->jobs->locator, &job->ref, try_candidate, attempt))
 		return;
 	attempt->entry = (struct cache_entry){image->name, image->build_id, .item = CACHE_ELF};
-	owner__call(&job->jobs->owner, use_cached, attempt);
+	if (!attempt->has_alias)
+		owner__call(&job->jobs->owner, use_cached, attempt);
 }
 
 static int keep_vdso(void *context)
@@ -359,6 +400,7 @@ static bool run(struct job *job)
 				  : CACHE_DISABLED;
 
 	attempt.keep = !no_cache;
+	attempt.has_alias = info->code.has_alias;
 	attempt.image.build_id = file_version__build_id(info);
 	attempt.image.code = copy->code;
 	attempt.cache =
@@ -394,15 +436,15 @@ static void release(void *context)
 	buffer__release(&copy->cache_dir);
 }
 
-struct copy *copy__new(struct job_context *jobs, const struct binary *binary,
-		       struct mapping_ref ref, bool keep)
+struct copy *copy__new(struct binary *binary, struct mapping_ref ref, bool keep)
 {
 	const struct buffer *memory = &binary->memory;
-	struct copy *copy = file_job__new(sizeof(*copy), jobs, LANE_COPY, ref, NULL, release);
+	struct copy *copy = file_job__new(sizeof(*copy), NULL, LANE_COPY, ref, NULL, release);
 
 	if (!copy)
 		return NULL;
 	copy->file.job.run = run;
+	copy->binary = binary;
 	copy->keep = keep;
 	copy->code = binary->code;
 	if (memory->size)

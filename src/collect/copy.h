@@ -15,8 +15,10 @@ enum copy_outcome {
 
 struct copy {
 	struct file_job file; /* with the recorded image */
-	struct mapping_ref
-		later; /* the last other process that hit it meanwhile; holds its image */
+	/* These two are not for the job's thread. */
+	struct binary *binary;
+	struct mapping_ref later; /* the last other process that hit it; holds its image */
+
 	struct buffer memory; /* the contents, for a vDSO */
 	bool keep; /* else only the digest is wanted */
 
@@ -30,6 +32,5 @@ struct copy {
 	struct buffer cache_dir;
 };
 
-/* Ready to be submitted. NULL without memory. */
-struct copy *copy__new(struct job_context *jobs, const struct binary *binary,
-		       struct mapping_ref ref, bool keep);
+/* Ready to be started. NULL without memory. */
+struct copy *copy__new(struct binary *binary, struct mapping_ref ref, bool keep);

@@ -18,7 +18,8 @@
 #define SWEEP_AT_LEAST 1024
 #define NON_ELF_MAX 4096
 #define WORTH_TRYING_NS (20 * NS_PER_MS)
-#define PROMPT_NS (5 * NS_PER_MS)
+#define BUILDS_MAX 65536
+#define REPEATED_BUDGET ((struct wait_budget){.most = 300 * NS_PER_MS, .percent = 3})
 
 struct identity {
 	struct image *source;
@@ -27,7 +28,7 @@ struct identity {
 	struct inspection *inspection; /* until its finding is taken */
 	uint64_t only_in_view; /* as in struct inspection */
 	uint32_t tried_pid;
-	bool final, counted, overdue, used;
+	bool final, counted, used;
 	bool repeated; /* this inode has been looked at in vain before */
 };
 
@@ -59,19 +60,6 @@ static struct identity *find(struct identities *all, struct identity_key key)
 	return all->last;
 }
 
-static bool device_hangs(struct identities *all, const struct file_id *file)
-{
-	for (size_t i = 0; i < all->overdue.count; i++) {
-		const struct identity *late = all->overdue.items[i];
-
-		if (late->source->info.file.major == file->major &&
-		    late->source->info.file.minor == file->minor && late->inspection &&
-		    !job__done(&late->inspection->file.job))
-			return true;
-	}
-	return false;
-}
-
 static uint64_t hash_inode(const struct image_info *info)
 {
 	return hash__mix(hash__mix(hash__string(0, info->name), info->file.inode),
@@ -85,17 +73,20 @@ static uint64_t hash_inode(const struct image_info *info)
 static int inspect(struct identities *all, struct identity *identity, uint32_t pid,
 		   const struct mapping *mapping)
 {
+	struct collector *collector = all->part.collector;
+
+	if (!all->repeated.most)
+		all->repeated = REPEATED_BUDGET;
 	identity->repeated = table__get(&all->non_elf, hash_inode(&mapping->image->info));
-	if (device_hangs(all, &mapping->image->info.file) ||
+	if (job_table__hangs(&collector->jobs, &mapping->image->info.file) ||
 	    (identity->repeated && wait_budget__left(&all->repeated) < WORTH_TRYING_NS))
 		return 0;
-	identity->inspection =
-		file_job__new(sizeof(struct inspection), all->jobs, LANE_READ,
-			      (struct mapping_ref){pid, *mapping}, inspection__run, NULL);
+	identity->inspection = inspection__new((struct mapping_ref){pid, *mapping},
+					       collector->keeps_copies && !all->cache_is_slow);
 	if (!identity->inspection)
 		return -ENOMEM;
 	identity->tried_pid = pid;
-	pool__submit(all->pool, &identity->inspection->file.job);
+	job_table__start(&collector->jobs, &identity->inspection->file);
 	return 0;
 }
 
@@ -137,8 +128,39 @@ static struct image_info plain(const struct image *source)
 	};
 }
 
+/* Whether the build ID stands for other code: the cache's, or else the first in this run. */
+static bool shares_build_id(struct identities *all, const struct inspection *result,
+			    uint64_t cached_start)
+{
+	uint64_t key = hash__bytes(0, result->build_id.bytes, result->build_id.size);
+	uint64_t first = cached_start ?: (uintptr_t)table__get(&all->builds, key) ?: result->code_start;
+
+	if (all->builds.count >= BUILDS_MAX)
+		table__release(&all->builds);
+	/* Without memory, only the cache can tell. */
+	if (first)
+		table__put(&all->builds, key, (void *)(uintptr_t)first);
+	return result->code_start && result->code_start != first;
+}
+
+/*
+ * perf finds an alias only in the cache. Without one, the path is the best that it can have, as in
+ * its own recordings.
+ */
+static bool needs_alias(struct identities *all, const struct image_info *info,
+			struct inspection *result)
+{
+	bool answered = result->asks_cache && job__done(&result->file.job);
+
+	if (answered && !result->has_cache)
+		return false;
+	if (info->build_id.size)
+		return shares_build_id(all, result, answered ? result->cached_start : 0);
+	return info->code.version && all->part.collector->keeps_copies;
+}
+
 static struct image_info describe(struct identities *all, const struct mapping *mapping,
-				  const struct inspection *result)
+				  struct inspection *result)
 {
 	struct image_info info = plain(mapping->image);
 
@@ -148,27 +170,27 @@ static struct image_info describe(struct identities *all, const struct mapping *
 	if (result->finding == FOUND_OTHER &&
 	    (mapping->flags & MAP_SHARED || jitdump__has_name(info.name)))
 		info.code = (struct image_code){0};
-	if (result->finding == FOUND_ELF && result->build_id.size)
+	if (result->finding == FOUND_OTHER && info.kind == IMAGE_MEMORY_FILE)
+		return (struct image_info){.name = IMAGE_NAME_ANON, .kind = IMAGE_ANON};
+	if (result->finding == FOUND_ELF)
 		info.build_id = result->build_id;
-	else if (result->finding == FOUND_OTHER && info.kind == IMAGE_MEMORY_FILE)
-		info = (struct image_info){.name = IMAGE_NAME_ANON, .kind = IMAGE_ANON};
 	/* perf never looks for the file of a hugetlb mapping that has no id. */
-	else if (!(mapping->flags & MAP_HUGETLB) && !jitdump__has_name(info.name) &&
-		 (!result->here || table__get(&all->named, hash__string(0, info.name))))
+	if (!info.build_id.size && (mapping->flags & MAP_HUGETLB || jitdump__has_name(info.name)))
+		return info;
+	info.code.has_alias = needs_alias(all, &info, result);
+	if (!info.build_id.size && !info.code.has_alias &&
+	    (!result->here || table__get(&all->named, hash__string(0, info.name))))
 		info.build_id = build_id__unreached();
 	return info;
 }
 
 static int record_as(struct identities *all, struct identity *identity,
-		     const struct mapping *mapping, const struct inspection *result)
+		     const struct mapping *mapping, struct inspection *result)
 {
 	struct image_info info = describe(all, mapping, result);
-	struct image *image = image_set__intern(all->recorded, &info);
+	struct image *image = image_set__intern(&all->part.collector->recorded, &info);
 
 	if (!image)
-		return -ENOMEM;
-	if (result->finding == FOUND_ELF && result->here && !info.build_id.size &&
-	    no_build_id__note(all->no_build_id, image, &result->status))
 		return -ENOMEM;
 	image__get(image);
 	image__put(identity->recorded);
@@ -183,25 +205,28 @@ static int record_as(struct identities *all, struct identity *identity,
 	}
 	if (result->denied && info.build_id.size && !all->warned) {
 		all->warned = true;
-		missing_caps__warn(all->notifier, &result->file.ref, result->denied);
+		missing_caps__warn(all->part.collector->notifier, &result->file.ref,
+				   result->denied);
 	}
 	return 0;
 }
 
 static bool await(struct identities *all, struct identity *identity)
 {
-	const struct file_id *file = &identity->source->info.file;
-	struct job *job = &identity->inspection->file.job;
+	struct job_table *jobs = &all->part.collector->jobs;
+	struct inspection *inspection = identity->inspection;
+	bool examined = atomic_load(&inspection->examined);
 
-	if (job__done(job) || device_hangs(all, file))
-		return job__done(job);
-	if (identity->repeated)
-		return pool__wait_within(all->pool, job, &all->repeated);
-	if (pool__wait(all->pool, job, PROMPT_NS) || file_job__wait(all->pool, job, &all->waits))
+	if (examined && all->cache_is_slow)
 		return true;
-	if (!identity->overdue)
-		identity->overdue = !array__push(&all->overdue, identity);
-	return false;
+	if (identity->repeated && job_table__hangs(jobs, &identity->source->info.file))
+		return examined;
+	if (job_table__wait(jobs, &inspection->file, identity->repeated ? &all->repeated : NULL))
+		return true;
+	examined = atomic_load(&inspection->examined);
+	/* A wait that was cut short for the queue's sake leaves most of the allowance. */
+	all->cache_is_slow |= examined && wait_budget__left(&jobs->waits.local) < WORTH_TRYING_NS;
+	return examined;
 }
 
 static int record_unread(struct identities *all, struct identity *identity,
@@ -238,7 +263,7 @@ static int settle(struct identities *all, struct identity *identity, const struc
 		return identity->recorded ? 0 : record_unread(all, identity, mapping);
 	ret = record_as(all, identity, mapping, identity->inspection)
 		      ?: note_finding(all, identity->source, identity->inspection->finding);
-	pool__drop(all->pool, &identity->inspection->file.job);
+	job_table__drop(&all->part.collector->jobs, &identity->inspection->file);
 	identity->inspection = NULL;
 	return ret;
 }
@@ -301,7 +326,7 @@ int identities__resolve(struct identities *all, uint32_t pid, struct mapping *ma
 		return 0;
 	}
 	info = plain(mapping->image);
-	image = image_set__intern(all->recorded, &info);
+	image = image_set__intern(&all->part.collector->recorded, &info);
 	if (image)
 		mapping->image = image;
 	return image ? 0 : -ENOMEM;
@@ -312,9 +337,9 @@ int identities__note_listed(struct identities *all, const struct image *image)
 	return table__put(&all->named, hash__string(0, image->info.name), all);
 }
 
-void identities__forget_listed(struct identities *all)
+static void forget_listed(struct collector_part *part)
 {
-	table__release(&all->named);
+	table__release(&((struct identities *)part)->named);
 }
 
 static bool drop(void *value, void *context)
@@ -323,7 +348,7 @@ static bool drop(void *value, void *context)
 	struct identity *identity = value;
 
 	if (identity->inspection)
-		pool__drop(all->pool, &identity->inspection->file.job);
+		job_table__drop(&all->part.collector->jobs, &identity->inspection->file);
 	image__put(identity->source);
 	image__put(identity->recorded);
 	free(identity);
@@ -333,7 +358,8 @@ static bool drop(void *value, void *context)
 static bool drop_if_idle(void *value, void *context)
 {
 	struct identity *identity = value;
-	bool keep = identity->used || identity->overdue;
+	bool keep = identity->used ||
+		    (identity->inspection && !job__done(&identity->inspection->file.job));
 
 	identity->used = false;
 	return !keep && drop(identity, context);
@@ -349,19 +375,10 @@ static bool drop_if_answered(void *value, void *context)
 	return drop_if_idle(identity, context);
 }
 
-void identities__tidy(struct identities *all)
+static void tidy(struct collector_part *part)
 {
-	size_t late = 0;
+	struct identities *all = (struct identities *)part;
 
-	for (size_t i = 0; i < all->overdue.count; i++) {
-		struct identity *identity = all->overdue.items[i];
-
-		identity->overdue =
-			identity->inspection && !job__done(&identity->inspection->file.job);
-		if (identity->overdue)
-			all->overdue.items[late++] = identity;
-	}
-	all->overdue.count = late;
 	all->last = NULL;
 	table__release(&all->views);
 	table__sweep(&all->scanned, drop_if_answered, all);
@@ -373,8 +390,10 @@ void identities__tidy(struct identities *all)
 	}
 }
 
-void identities__release(struct identities *all)
+static void release(struct collector_part *part)
 {
+	struct identities *all = (struct identities *)part;
+
 	table__sweep(&all->known, drop, all);
 	table__sweep(&all->scanned, drop, all);
 	table__release(&all->known);
@@ -382,5 +401,7 @@ void identities__release(struct identities *all)
 	table__release(&all->views);
 	table__release(&all->named);
 	table__release(&all->non_elf);
-	free(all->overdue.items);
+	table__release(&all->builds);
 }
+
+const struct collector_part_ops identities__ops = {tidy, forget_listed, release};

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "binary/file_version.h"
+#include "cache/cache_layout.h"
 #include "collect/missing_caps.h"
 #include "binary/verify.h"
 #include "elf/code_digest.h"
@@ -15,6 +16,8 @@ static int read_headers(struct inspection *self, int fd)
 
 	self->build_id = file.id;
 	self->code.layout = ret ? 0 : code_digest__layout(&file);
+	if (!ret && file.id.size && self->asks_cache)
+		self->code_start = code_digest__of_start(&file);
 	elf_file__close(&file);
 	return ret;
 }
@@ -43,17 +46,60 @@ static bool examine(const struct candidate *candidate, void *context)
 	if (!same)
 		return self->finding == FOUND_REWRITTEN;
 	self->finding = ret ? FOUND_OTHER : FOUND_ELF;
-	self->status = candidate->status;
-	file_version__set(&self->code, &self->status, self->build_id.size);
+	file_version__set(&self->code, &candidate->status, self->build_id.size);
 	self->here = !self->build_id.size && info->kind == IMAGE_FILE &&
 		     verify__is_here(info->name, &candidate->status);
 	return true;
 }
 
-void inspection__run(void *context)
+static void inspect(void *context)
 {
 	struct inspection *self = context;
 
 	if (!file_locator__search(&self->file.jobs->locator, &self->file.ref, examine, self))
 		self->denied = missing_caps__find(&self->file.ref, self->unreadable);
+}
+
+static void ask_cache(struct inspection *self)
+{
+	struct buffer dir = {0};
+	struct elf_file cached = {0};
+	int ret = job_context__find_cache(self->file.jobs, &dir);
+
+	self->has_cache = ret != CACHE_DISABLED;
+	if (!ret &&
+	    !elf_file__open(&cached,
+			    cache_layout__open(buffer__string(&dir), &self->build_id, CACHE_ELF)) &&
+	    elf_file__is_build(cached.fd, &self->build_id))
+		self->cached_start = code_digest__of_start(&cached);
+	elf_file__close(&cached);
+	buffer__release(&dir);
+}
+
+/* The cache is asked in a run of its own, so that the file is known even if the cache hangs. */
+static bool run(struct job *job)
+{
+	struct inspection *self = (struct inspection *)job;
+
+	if (atomic_load(&self->examined)) {
+		ask_cache(self);
+		return false;
+	}
+	remote__call(&self->file.ref.mapping.image->info.file, inspect, self);
+	atomic_store(&self->examined, true);
+	if (!self->asks_cache || self->finding < FOUND_ELF)
+		return false;
+	job->lane = lane__of(LANE_CACHE, 0, 0);
+	return true;
+}
+
+struct inspection *inspection__new(struct mapping_ref ref, bool asks_cache)
+{
+	struct inspection *self = file_job__new(sizeof(*self), NULL, LANE_READ, ref, NULL, NULL);
+
+	if (self) {
+		self->file.job.run = run;
+		self->asks_cache = asks_cache;
+	}
+	return self;
 }

@@ -215,6 +215,7 @@ int moved_text__find(struct moved_text *self, uint32_t pid, const struct maps *b
 	struct mapping *range = &mappings[at];
 	struct wait_budget *budget =
 		range->end - range->start >= HUGE_PAGE_MIN ? &self->huge : &self->small;
+	struct job_table *jobs = &self->part.collector->jobs;
 	struct text_comparison *comparison;
 	const struct mapping *anchor;
 	bool same;
@@ -231,33 +232,37 @@ int moved_text__find(struct moved_text *self, uint32_t pid, const struct maps *b
 	if (wait_budget__left(budget) < WORTH_TRYING_NS)
 		return 0;
 	comparison = file_job__new(
-		sizeof(*comparison), self->jobs, LANE_MEMORY,
+		sizeof(*comparison), NULL, LANE_MEMORY,
 		(struct mapping_ref){pid, anchor ? *anchor : (struct mapping){0}}, NULL, NULL);
 	if (!comparison)
 		return -ENOMEM;
 	comparison->anchor.job.run = run;
 	comparison->range = (struct mapping){.start = range->start, .end = range->end};
-	pool__submit(self->pool, &comparison->anchor.job);
-	same = pool__wait_within(self->pool, &comparison->anchor.job, budget) && comparison->same;
+	job_table__start(jobs, &comparison->anchor);
+	same = job_table__wait(jobs, &comparison->anchor, budget) && comparison->same;
 	if (same) {
 		range->offset = comparison->range.offset;
 		*file = comparison->anchor.ref.mapping;
 		file->prot |= PROT_EXEC;
 		image__get(file->image);
 	}
-	pool__drop(self->pool, &comparison->anchor.job);
+	job_table__drop(jobs, &comparison->anchor);
 	return same ? 1 : table__put(&self->misses, pid, (void *)(misses + 1));
 }
 
-void moved_text__tidy(struct moved_text *self)
+static void tidy(struct collector_part *part)
 {
+	struct moved_text *self = (struct moved_text *)part;
+
 	if (!self->misses.count || clock__now() - self->cleared < CLEAR_MISSES_NS)
 		return;
 	table__release(&self->misses);
 	self->cleared = clock__now();
 }
 
-void moved_text__release(struct moved_text *self)
+static void release(struct collector_part *part)
 {
-	table__release(&self->misses);
+	table__release(&((struct moved_text *)part)->misses);
 }
+
+const struct collector_part_ops moved_text__ops = {tidy, .release = release};

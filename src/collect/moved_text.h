@@ -4,18 +4,17 @@
  */
 #pragma once
 
-#include "binary/file_job.h"
+#include "collect/collector.h"
 #include "model/maps.h"
 
-/* Fill in the first two, and zero the rest. */
 struct moved_text {
-	struct pool *pool;
-	struct job_context *jobs;
-
+	struct collector_part part;
 	struct table misses; /* by pid: compilers make much code that is no file's */
 	uint64_t cleared; /* when the misses were last cleared */
 	struct wait_budget huge, small; /* for ranges of at least a huge page, and for the rest */
 };
+
+extern const struct collector_part_ops moved_text__ops;
 
 /* Whether a mapping, as its source reported it, has no file that a reader could use. */
 bool moved_text__could_be(const struct mapping *mapping);
@@ -27,6 +26,3 @@ bool moved_text__could_be(const struct mapping *mapping);
  */
 int moved_text__find(struct moved_text *self, uint32_t pid, const struct maps *before,
 		     struct mapping *mappings, size_t count, size_t at, struct mapping *file);
-
-void moved_text__tidy(struct moved_text *self);
-void moved_text__release(struct moved_text *self);

@@ -3,6 +3,9 @@
 #define VDSO_SIZE_MAX (1 << 20)
 #define BUDGET ((struct wait_budget){.most = NS_PER_SEC, .percent = 20})
 
+/* The store holds all that this part makes. */
+const struct collector_part_ops vdsos__ops = {0};
+
 struct vdso_job {
 	struct file_job file;
 	bool read;
@@ -34,8 +37,9 @@ static int keep(struct vdsos *vdsos, struct elf_file *file, struct binary **kept
 					.kind = IMAGE_SPECIAL,
 					.build_id = file->id,
 					.code.version = is_compat(file) ? 0 : VDSO_VERSION_64};
-	struct image *image = image_set__intern(vdsos->recorded, &info);
-	struct binary *binary = image ? binary_store__get(vdsos->store, image) : NULL;
+	struct image *image = image_set__intern(&vdsos->part.collector->recorded, &info);
+	struct binary *binary =
+		image ? binary_store__get(vdsos->part.collector->store, image) : NULL;
 
 	if (binary && !binary->memory.size)
 		buffer__append(&binary->memory, file->memory, file->size);
@@ -74,6 +78,7 @@ static int read_mapped(struct vdsos *vdsos, uint32_t pid, const struct mapping *
 		       struct binary **found)
 {
 	size_t size = mapping->end - mapping->start;
+	struct job_table *jobs = &vdsos->part.collector->jobs;
 	struct vdso_job *job;
 	struct elf_file file;
 	int ret = 0;
@@ -86,11 +91,11 @@ static int read_mapped(struct vdsos *vdsos, uint32_t pid, const struct mapping *
 		return -ENOMEM;
 	if (!vdsos->budget.most)
 		vdsos->budget = BUDGET;
-	pool__submit(vdsos->pool, &job->file.job);
-	if (pool__wait_within(vdsos->pool, &job->file.job, &vdsos->budget) && job->read &&
+	job_table__start(jobs, &job->file);
+	if (job_table__wait(jobs, &job->file, &vdsos->budget) && job->read &&
 	    !elf_file__open_memory(&file, job->contents, size))
 		ret = recognize(vdsos, &file, found);
-	pool__drop(vdsos->pool, &job->file.job);
+	job_table__drop(jobs, &job->file);
 	return ret;
 }
 
@@ -112,7 +117,7 @@ int vdsos__resolve(struct vdsos *vdsos, uint32_t pid, struct mapping *mapping, b
 	}
 	if (ret == -ENOMEM)
 		return ret;
-	image = vdso ? vdso->image : image_set__intern(vdsos->recorded, &unread);
+	image = vdso ? vdso->image : image_set__intern(&vdsos->part.collector->recorded, &unread);
 	if (image)
 		mapping->image = image;
 	return image ? 0 : -ENOMEM;

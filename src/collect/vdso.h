@@ -1,18 +1,15 @@
 /* The vDSOs, which have no file. The kernel has one for each kind of process. */
 #pragma once
 
-#include "binary/file_job.h"
-#include "binary/store.h"
+#include "collect/collector.h"
 
-/* Fill in the first three, and zero the rest. */
 struct vdsos {
-	struct pool *pool;
-	struct image_set *recorded;
-	struct binary_store *store;
-
+	struct collector_part part;
 	struct binary *native, *compat; /* NULL until it has been read */
 	struct wait_budget budget;
 };
+
+extern const struct collector_part_ops vdsos__ops;
 
 #define ADDRESSES_32 (1ULL << 32)
 

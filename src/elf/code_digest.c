@@ -66,6 +66,24 @@ static bool add_range(struct digest *digest, const struct elf_file *file, uint64
 	return true;
 }
 
+static uint64_t result_of(struct digest *digest)
+{
+	digest->lanes[0] = mix(digest->lanes[0], digest->bytes);
+	return code_digest__of_words(digest->lanes, LANES) ?: 1;
+}
+
+uint64_t code_digest__of_start(const struct elf_file *file)
+{
+	struct digest digest = {.lanes = {code_digest__layout(file)}};
+	GElf_Shdr code;
+
+	for (int next = 0; digest.bytes < PIECE_SIZE && elf_file__next_code(file, &next, &code);)
+		if (!add_range(&digest, file, code.sh_offset,
+			       MIN(code.sh_size, PIECE_SIZE - digest.bytes)))
+			return 0;
+	return result_of(&digest);
+}
+
 uint64_t code_digest__read(const struct elf_file *file)
 {
 	struct digest digest = {.lanes = {code_digest__layout(file)}};
@@ -74,8 +92,7 @@ uint64_t code_digest__read(const struct elf_file *file)
 
 	for (int next = 0; read && file->id.size && elf_file__next_code(file, &next, &code);)
 		read = add_range(&digest, file, code.sh_offset, code.sh_size);
-	digest.lanes[0] = mix(digest.lanes[0], digest.bytes);
-	return read ? code_digest__of_words(digest.lanes, LANES) ?: 1 : 0;
+	return read ? result_of(&digest) : 0;
 }
 
 static bool same_bytes(const struct elf_file *a, uint64_t in_a, const struct elf_file *b,

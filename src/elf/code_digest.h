@@ -18,5 +18,11 @@ uint32_t code_digest__layout(const struct elf_file *file);
  */
 uint64_t code_digest__read(const struct elf_file *file);
 
+/*
+ * Of the layout and the first 32 KiB of code, so that it is cheap for any file. Unlike the others,
+ * it is kept nowhere. 0 if that cannot be read.
+ */
+uint64_t code_digest__of_start(const struct elf_file *file);
+
 /* Whether @other, a debug file or another copy, describes the code that @file has. */
 bool code_digest__fits(const struct elf_file *file, const struct elf_file *other);

@@ -64,6 +64,36 @@ char *build_id__format(const struct build_id *id, char text[static 2 * BUILD_ID_
 	return text;
 }
 
+/* Recordings depend on these bytes, so they must never change. */
+static void toggle_alias(struct build_id *id, const struct image_code *code)
+{
+	uint64_t state = (uint64_t)code->version << 32 | code->layout;
+
+	for (size_t i = 0; i < id->size; i++) {
+		state = (state ^ state >> 31) * 0x9e3779b97f4a7c15ULL + 1;
+		id->bytes[i] ^= (uint8_t)(state >> 56);
+	}
+}
+
+struct build_id image_info__perf_id(const struct image_info *info)
+{
+	struct build_id id = info->build_id;
+
+	if (info->code.has_alias) {
+		id = id.size ? id : (struct build_id){.size = BUILD_ID_MAX};
+		toggle_alias(&id, &info->code);
+	}
+	return id;
+}
+
+void image_info__take_alias(struct image_info *info)
+{
+	info->code.has_alias = true;
+	toggle_alias(&info->build_id, &info->code);
+	if (build_id__equal(&info->build_id, &(struct build_id){.size = BUILD_ID_MAX}))
+		info->build_id.size = 0;
+}
+
 bool image_info__equal(const struct image_info *a, const struct image_info *b)
 {
 	return a->kind == b->kind && a->deleted == b->deleted &&

@@ -50,7 +50,7 @@ struct image_code {
 	uint32_t version; /* a hash of the file's inode and times; VDSO_VERSION_64 for that vDSO */
 	uint32_t layout; /* see code_digest__layout(); 0 for a file that is not ELF */
 	uint32_t stamps; /* as ->version, without the ctime. It is not recorded */
-	uint32_t unused;
+	uint32_t has_alias; /* 1 if perf knows it by another ID: see image_info__perf_id() */
 	/* No mapping's image has the rest. */
 	uint64_t embedded_at; /* it stands for the ELF file that has code at this offset in it */
 	uint64_t embedded_start; /* where that one begins; known with ->digest */
@@ -83,6 +83,14 @@ void image__put(struct image *image);
 
 bool image_info__equal(const struct image_info *a, const struct image_info *b);
 bool build_id__equal(const struct build_id *a, const struct build_id *b);
+
+/*
+ * The ID by which perf knows the image. perf tells files apart by nothing else, so one whose build
+ * ID is missing, or is also that of other code, has an alias that is made from its ->code.
+ */
+struct build_id image_info__perf_id(const struct image_info *info);
+/* The reverse, for an @info that has its ->code, and an alias in place of its build ID. */
+void image_info__take_alias(struct image_info *info);
 
 /* Lower-case hex; returns @text. */
 char *build_id__format(const struct build_id *id, char text[static 2 * BUILD_ID_MAX + 1]);

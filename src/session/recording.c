@@ -106,6 +106,7 @@ static int connect_stages(struct recording *r)
 		.chain_ends = r->stats->chains,
 	};
 
+	config.binaries.streamed = config.file && !output_file__can_seek(r->destination.file);
 	config.binaries.stop_waiting = cannot_wait;
 	config.binaries.stop_context = r;
 	return pipeline__connect(&r->stages, &config, r->err);

@@ -35,6 +35,16 @@ static bool note_hit(struct hits *hits, uint64_t address)
 	return mapping && (mapping->prot & PROT_EXEC);
 }
 
+static bool note_frame(struct hits *hits, uint64_t address)
+{
+	struct sampled_names *names = &hits->stage->binaries->names;
+	bool in_code = note_hit(hits, address);
+
+	if (in_code && !hits->ret && sampled_names__wanted(names))
+		hits->ret = sampled_names__hit(names, hits->pid, hits->last, address);
+	return in_code;
+}
+
 static int note_kernel_hits(struct sampled_binaries *stage, const struct sample_event *sample)
 {
 	struct hits hits = {stage, KERNEL_PID, .maps = sample->kernel_maps};
@@ -42,8 +52,9 @@ static int note_kernel_hits(struct sampled_binaries *stage, const struct sample_
 	for (uint32_t i = 0; i < MAX(sample->kernel_depth, 1); i++) {
 		uint64_t address = sample->kernel_depth ? sample->frames[i].address : sample->ip;
 
-		if (note_hit(&hits, address) && !hits.ret)
-			hits.ret = binaries__hit_kernel(stage->binaries, hits.last, address, i);
+		/* A return address is named by the call before it. */
+		if (note_frame(&hits, address) && i && address > hits.last->start)
+			note_frame(&hits, address - 1);
 	}
 	return hits.ret;
 }
@@ -75,12 +86,12 @@ static int note_user_hits(struct sampled_binaries *stage, uint32_t pid, struct s
 	bool is_caller = false;
 
 	if (sample->depth == sample->kernel_depth && !sample->in_kernel)
-		note_hit(&hits, sample->ip);
+		note_frame(&hits, sample->ip);
 	for (uint32_t i = sample->kernel_depth; i < sample->depth; i++) {
 		if (sample->frames[i].kind == STACK_SCRIPT)
 			continue;
 		/* A call may be a mapping's last instruction. */
-		if (!note_hit(&hits, sample->frames[i].address - is_caller) && is_caller)
+		if (!note_frame(&hits, sample->frames[i].address - is_caller) && is_caller)
 			sample->depth = i;
 		is_caller = true;
 	}
@@ -118,7 +129,7 @@ static int end_batch(struct sink *sink, struct error *err)
 	struct sampled_binaries *stage = CONTAINER_OF(sink, struct sampled_binaries, sink);
 
 	stage->err = err;
-	return binaries__list_digests(stage->binaries, false, list_later, stage);
+	return copies__list_digests(&stage->binaries->copies, false, list_later, stage);
 }
 
 int sampled_binaries__end_file(struct sink *sink, struct error *err)
@@ -127,9 +138,8 @@ int sampled_binaries__end_file(struct sink *sink, struct error *err)
 	int ret;
 
 	stage->err = err;
-	ret = binaries__list_digests(stage->binaries, true, list_later, stage)
-		      ?: binaries__list_changed(stage->binaries, list_later, stage);
-	binaries__forget_hits(stage->binaries);
+	ret = copies__list_digests(&stage->binaries->copies, true, list_later, stage);
+	binaries__next_file(stage->binaries);
 	return ret;
 }
 

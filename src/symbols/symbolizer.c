@@ -7,6 +7,7 @@
 #include "symbols/binary_symbols.h"
 #include "symbols/jit_symbols.h"
 #include "symbols/kernel_symbols.h"
+#include "symbols/sampled_symbols.h"
 
 /* In a live run, no sample comes this long after a later event. */
 #define LIVE_HISTORY_NS (10 * NS_PER_SEC)
@@ -188,6 +189,8 @@ int symbolizer__resolve(struct symbolizer *symbolizer, uint32_t pid, uint64_t ti
 		place->unknown = UNKNOWN_UNIDENTIFIED;
 	else
 		place->unknown = UNKNOWN_ANONYMOUS;
+	if (!ret && lacks_elf_file(place))
+		ret = sampled_symbols__resolve(symbolizer->store, mapping, address, place);
 	if (ret || !lacks_elf_file(place) || !mapping__may_hold_jit_code(mapping))
 		return ret;
 	return jit_symbols__resolve(&symbolizer->jits, pid, time, mapping, address, place);

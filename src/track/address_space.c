@@ -16,6 +16,8 @@ static bool same_image(const struct image *a, const struct image *b)
 {
 	return a == b ||
 	       (a->info.kind == b->info.kind && a->info.file.inode == b->info.file.inode &&
+		a->info.code.has_alias == b->info.code.has_alias &&
+		(!a->info.code.has_alias || a->info.code.version == b->info.code.version) &&
 		build_id__equal(&a->info.build_id, &b->info.build_id) && !strcmp(a->name, b->name));
 }
 

@@ -151,7 +151,7 @@ def test_a_program_without_an_id_is_not_resolved_against_the_hosts():
         finish(box)
         outside = pid_of("box/app", "say", 100)
     samples = perf.samples("perf.data")
-    assert_unknown(samples, inside, never=["busy_beta"])
+    assert_ran(samples, inside, "busy_alpha", never=["busy_beta"])
     assert_ran(samples, outside, "busy_beta")
 
 

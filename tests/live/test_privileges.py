@@ -127,6 +127,43 @@ def test_under_sudo_a_binary_that_the_caller_may_not_read_is_not_copied(account,
     assert account.busy.read_bytes() in copies and private.read_bytes() not in copies
 
 
+@pytest.mark.pidns
+@pytest.mark.parametrize("how", ["file", "pipe", "archive"])
+def test_under_sudo_a_containers_sampled_functions_are_named_and_no_others(account, under_sudo,
+                                                                           how):
+    sudo = under_sudo()
+    Path("box").mkdir()
+    script = 'mount -t tmpfs none box; cp "$0" box/app; exec box/app say 100000'
+    box = spawn("unshare", "-m", "sh", "-ec", script, account.busy)
+    read_line(box)
+    recorder = [SYNTHTRACE, "-p", box.pid, "--duration", 0.5]
+    if how == "pipe":
+        source = spawn(*recorder, env=sudo)
+        text = account.run([], "report", "-i", "-", stdin=source.stdout).stdout
+    else:
+        run(*recorder, "-o", "perf.data", env=sudo)
+        box.kill()
+        text = account.run([], "report").stdout
+    kept = [path.read_bytes() for path in Path(".debug").rglob("*") if path.is_file()]
+    assert account.busy.read_bytes() not in kept
+    assert b" _init\n" in run("nm", account.busy, text=False).stdout
+    assert not any(b" _init\n" in names for names in kept)
+    if how == "archive":
+        pack(env=sudo)
+        shutil.rmtree(".debug")
+        text = account.run([], "report", ARCHIVE).stdout
+    assert "busy_alpha" in text and " main " in text
+
+
+@pytest.mark.pidns
+def test_under_sudo_both_users_perf_names_a_program_without_a_build_id(account, under_sudo, home):
+    sudo = dict(under_sudo(), HOME=str(home))
+    run("objcopy", "-R", ".note.gnu.build-id", account.busy)
+    synthtrace("-o", "perf.data", "--", account.busy, 100, env=sudo)
+    assert "busy_alpha" in run(*as_user(), "perf", "script", "-i", "perf.data").stdout
+    assert "busy_alpha" in run("perf", "script", "-i", "perf.data", "-f", env=sudo).stdout
+
+
 @pytest.mark.parametrize("event, count", [
     ("page-faults", 10), ("task-clock", 10**6), ("context-switches", 1)])
 def test_a_software_event_is_sampled_under_its_own_name(event, count):

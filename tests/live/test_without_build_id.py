@@ -1,13 +1,15 @@
-"""A file without a build-id resolves through its path only if it stayed as it was sampled."""
+"""A file whose build ID is missing or shared has an alias, by which perf finds its own copy."""
+import json
 import os
 import shutil
 from pathlib import Path
 
 import pytest
 
-from support import fuse, perf, report
-from support.harness import Recording, read_line, run, spawn, tell, wait_until, workload
-from support.profile import assert_ran, assert_unknown, finish, start
+from support import perf, report
+from support.harness import (SYNTHTRACE, Recording, need_program, run, synthtrace, wait_until,
+                             workload)
+from support.profile import assert_ran, finish, start
 
 pytestmark = pytest.mark.pidns
 
@@ -18,17 +20,17 @@ def bare(name, path):
 
 
 def sample(program):
-    """Runs it for long enough that the tracer has read the file before it can be changed."""
-    process, pid = start(program, "say", "wait", 150)
-    wait_until(lambda: is_mapped(pid), "the tracer to record the mapping")
+    """Lets it end once the tracer has all that it needs of the file."""
+    before = len(copies())
+    process, pid = start(program, "say", 100, "wait")
+    wait_until(lambda: len(copies()) >= before + 2, "both copies")
     finish(process)
     return pid
 
 
-def is_mapped(pid):
-    """perf is sampled too. If it printed the frames, each reading would make the next longer."""
-    text = perf.script("perf.data", "-F", "pid", "--show-mmap-events", status=None)
-    return any(f" {pid}/{pid}:" in line and str(Path.cwd()) in line for line in text.splitlines())
+def copies():
+    return [path for path in Path(os.environ["HOME"], ".debug").glob("**/elf")
+            if path.parent.parent.name in ("app", "steady")]
 
 
 CHANGES = {
@@ -39,68 +41,83 @@ CHANGES = {
 }
 
 
-@pytest.mark.parametrize("change, runs", [*((name, True) for name in CHANGES),
-                                          ("overwritten", False)])
-def test_a_file_that_changes_is_unknown_and_one_that_does_not_is_named(change, runs):
-    app, steady = bare("busy", "app"), bare("busy", "steady")
+@pytest.mark.parametrize("change", CHANGES)
+def test_each_build_that_ran_at_one_path_keeps_its_names(change):
+    app = bare("busy", "app")
     bare("busy-beta", "next")
     with Recording("-a", "--no-python") as recording:
-        old, untouched = sample(app), sample(steady)
-        run("sh", "-ec", CHANGES[change])
-        if runs:
-            sample(app)
-    samples = perf.samples("perf.data")
-    assert_unknown(samples, old, never=["busy_beta"])
-    assert_ran(samples, untouched, "busy_alpha")
-    assert "busy_beta" not in report.leaves("perf.data", "--pid", old)
-    assert report.leaves("perf.data", "--pid", untouched).most_common(1)[0][0] == "busy_alpha"
-    assert recording.stderr.count("no build-id") == 1 and str(app) in recording.stderr
-
-
-def test_a_successor_with_an_id_keeps_its_names_to_itself():
-    app = bare("busy", "app")
-    with Recording("-a"):
         old = sample(app)
-        os.rename(shutil.copy(workload("busy-beta"), "new"), app)
+        run("sh", "-ec", CHANGES[change])
         new = sample(app)
+    app.unlink()
     samples = perf.samples("perf.data")
-    assert_unknown(samples, old, never=["busy_beta"])
-    assert_ran(samples, new, "busy_beta")
-    assert "busy_beta" not in report.leaves("perf.data", "--pid", old)
-    assert report.leaves("perf.data", "--pid", new).most_common(1)[0][0] == "busy_beta"
+    for pid, function in (old, "busy_alpha"), (new, "busy_beta"):
+        assert_ran(samples, pid, function)
+        assert report.leaves("perf.data", "--pid", pid).most_common(1)[0][0] == function
+    assert "build-id" not in recording.stderr
 
 
-def test_each_file_of_a_series_disowns_a_program_that_runs_on_after_it_was_replaced():
-    def files():
-        return sorted(Path().glob("perf.data.[0-9]*"))
+@pytest.mark.parametrize("form", ["file", "pipe", "converted"])
+def test_perf_has_the_recorded_names_after_a_rebuild(form):
+    command = ["--", bare("busy", "app"), 100]
+    if form == "file":
+        synthtrace("-o", "perf.data", *command)
+    else:
+        Path("perf.data").write_bytes(synthtrace(*command, text=False).stdout)
+    if form == "converted":
+        os.rename("perf.data", "pipe.data")
+        synthtrace("convert", "-i", "pipe.data", "-o", "perf.data")
+    bare("busy-beta", "app")
+    assert_ran(perf.samples("perf.data"), None, "busy_alpha", never=["busy_beta"])
+    frames = [frame for frame in report.profile("perf.data")["frames"]
+              if frame["name"] == "busy_alpha"]
+    assert frames and not any(frame.get("build_id") for frame in frames)
 
-    process, pid = start(bare("busy", "app"), "say", 600000)
-    with Recording("-p", pid, "--switch-output", "300ms") as recording:
-        wait_until(files, "the output to switch")
-        os.rename(bare("busy-beta", "new"), "app")
-        closed = len(files()) + 1
-        wait_until(lambda: len(files()) >= closed + 2, "the output to switch again")
-    assert not perf.perf("buildid-list", "-i", files()[0]).stdout.count(str(Path("app").absolute()))
-    for path in files()[closed:closed + 2]:
-        assert_unknown(perf.samples(path), pid, never=["busy_beta"])
-    assert recording.stderr.count("no build-id") == 1
+
+def test_perf_at_the_end_of_a_pipe_finds_the_copy_of_a_large_program_in_time():
+    os.truncate(bare("busy", "app"), 100 << 20)
+    text = run("sh", "-c", '"$0" -q -- ./app 1000 | perf script -i - -F ip,sym -G', SYNTHTRACE).stdout
+    assert "busy_alpha" in text
+
+
+def test_without_a_cache_perf_goes_by_the_path():
+    synthtrace("-N", "-o", "perf.data", "--", bare("busy", "app"), 100)
+    assert_ran(perf.samples("perf.data"), None, "busy_alpha")
 
 
 @pytest.mark.host_only
-def test_a_file_server_that_hangs_at_the_end_does_not_hold_up_the_exit():
-    if not os.path.exists("/dev/fuse"):
-        pytest.skip("this kernel has no FUSE")
-    Path("served").mkdir()
-    server = fuse.Mount(Path("served").absolute(), bare("busy", "bare").read_bytes())
-    try:
-        # Until a child has exec'd, Python lets no other thread run, so not the server either.
-        served = spawn("sh", "-c", "exec served/app say wait 150 say wait")
-        read_line(served)
-        with Recording("-p", served.pid) as recording:
-            tell(served)
-            read_line(served)
-            server.hang_on = lambda pid, opcode: pid not in (0, served.pid)
-        assert server.ignored and "not answering" in recording.stderr
-        finish(served)
-    finally:
-        run("umount", "-fl", "served")
+@pytest.mark.parametrize("runs", [["./p; ./q"], ["./q; ./p"], ["./p", "./q"]], ids=str)
+@pytest.mark.parametrize("size", [8, 20])
+def test_programs_that_share_a_build_id_keep_their_names_and_that_id(runs, size):
+    source = """void %s(void) { for (volatile long i = 0; i < %d; i++); }
+                int main(void) { %s(); }"""
+    for name, count in ("p", 60_000_000), ("q", 60_000_001):
+        run(need_program("cc"), "-xc", "-", "-o", name, "-Wl,--build-id=0x" + "5a" * size,
+            input=source % (f"in_{name}", count, f"in_{name}"))
+    for number, script in enumerate(runs):
+        synthtrace("-o", f"{number}.data", "--", "sh", "-c", script)
+    os.unlink("p")
+    os.unlink("q")
+    found, ids = set(), set()
+    for path in Path().glob("?.data"):
+        found |= {(sample.comm, sample.symbol) for sample in perf.samples(path)
+                  if sample.symbol.startswith("in_")}
+        ids |= {(frame["name"], frame["build_id"]) for frame in report.profile(path)["frames"]
+                if frame["name"].startswith("in_")}
+    assert found == {("p", "in_p"), ("q", "in_q")}
+    assert ids == {("in_p", "5a" * size), ("in_q", "5a" * size)}
+
+
+def test_a_stripped_copy_is_no_other_code_and_keeps_its_build_id():
+    run("strip", "-o", "app", shutil.copy(workload("busy"), "steady"))
+    synthtrace("-o", "perf.data", "--", "sh", "-c", "./steady 50; ./app 50")
+    listed = dict(line.split()[::-1] for line in
+                  perf.perf("buildid-list", "-i", "perf.data").stdout.splitlines())
+    assert listed[os.path.abspath("app")] == listed[os.path.abspath("steady")]
+
+
+def test_json_gives_no_build_id_to_a_file_that_has_none():
+    app = bare("busy", "app")
+    lines = synthtrace("--format", "json", "--", app, 1).stdout.splitlines()
+    maps = [json.loads(line) for line in lines if json.dumps(str(app)) in line]
+    assert maps and not any("build_id" in event for event in maps)

@@ -167,11 +167,14 @@ static void a_fifo_in_the_place_of_a_file_is_no_file(void **state)
 	assert_unreached(stage__identify(*state, NO_PROCESS, mapping));
 }
 
-static void a_file_without_an_id_is_left_to_its_path_only_while_it_is_there(void **state)
+static void without_copies_a_file_is_left_to_its_path_only_while_it_is_there(void **state)
 {
+	struct stage *stage = *state;
 	struct mapping here = write_and_map(*state, 0, AS_LIVE);
 	struct mapping moved = stage__map(*state, "program", AS_SEEDED);
 
+	stage->config.keep_copies = false;
+	stage__restart(stage);
 	assert_build(stage__identify(*state, getpid(), here), 0);
 	assert_int_equal(rename("program", "elsewhere"), 0);
 	stage__write("program", 0, STAGE_FILE_SIZE);
@@ -180,9 +183,34 @@ static void a_file_without_an_id_is_left_to_its_path_only_while_it_is_there(void
 
 static void a_file_without_an_id_does_not_inherit_that_of_its_path(void **state)
 {
+	const struct build_id first = stage__id(1);
+	struct mapping second;
+	struct build_id alias;
+
 	stage__run(*state, "program", 1, STAGE_FILE_SIZE);
 	assert_int_equal(unlink("program"), 0);
-	assert_unreached(stage__identify(*state, getpid(), write_and_map(*state, 0, AS_LIVE)));
+	second = stage__identify(*state, getpid(), write_and_map(*state, 0, AS_LIVE));
+	assert_build(second, 0);
+	alias = image_info__perf_id(&second.image->info);
+	assert_true(alias.size && !build_id__equal(&alias, &first));
+}
+
+static void an_alias_is_the_same_in_every_release_and_gives_back_the_build_id(void **state)
+{
+	const struct build_id ids[] = {{0}, {8, {1, 2, 3}}, stage__id(7)};
+	struct image_info info = {.code = {0x12345678, 0xabcdef, .has_alias = true}};
+	char text[2 * BUILD_ID_MAX + 1];
+	struct build_id alias = image_info__perf_id(&info);
+
+	assert_string_equal(build_id__format(&alias, text),
+			    "5af7273836e00db34b478d80ccc6b9cad4960bb4");
+	for (size_t i = 0; i < sizeof(ids) / sizeof(*ids); i++) {
+		info.build_id = ids[i];
+		info.build_id = image_info__perf_id(&info);
+		assert_false(build_id__equal(&info.build_id, &ids[i]));
+		image_info__take_alias(&info);
+		assert_true(build_id__equal(&info.build_id, &ids[i]));
+	}
 }
 
 static void data_gets_the_image_of_its_code_and_other_data_is_not_read(void **state)
@@ -273,7 +301,7 @@ static void a_hit_is_first_once_in_each_file_of_a_recording(void **state)
 
 	assert_int_equal(binaries__hit(stage->binaries, getpid(), &mapping), 0);
 	assert_int_equal(binaries__hit(stage->binaries, NO_PROCESS, &mapping), 0);
-	binaries__forget_hits(stage->binaries);
+	binaries__next_file(stage->binaries);
 	assert_int_equal(binaries__hit(stage->binaries, NO_PROCESS, &mapping), 1);
 	assert_int_equal(binaries__hit(stage->binaries, getpid(), &mapping), 0);
 }
@@ -315,7 +343,8 @@ int main(void)
 		STAGED(a_living_process_leads_to_a_file_that_a_dead_one_did_not),
 		STAGED(a_process_that_exits_during_the_search_leaves_its_file_in_reach),
 		STAGED(a_fifo_in_the_place_of_a_file_is_no_file),
-		STAGED(a_file_without_an_id_is_left_to_its_path_only_while_it_is_there),
+		STAGED(without_copies_a_file_is_left_to_its_path_only_while_it_is_there),
+		STAGED(an_alias_is_the_same_in_every_release_and_gives_back_the_build_id),
 		STAGED(a_file_without_an_id_does_not_inherit_that_of_its_path),
 		STAGED(data_gets_the_image_of_its_code_and_other_data_is_not_read),
 		STAGED(code_in_a_memfd_is_anonymous_unless_it_is_a_program),

@@ -51,7 +51,7 @@ static struct build_id identify_here(const struct reader_summary *summary,
 static int list_binary(struct converter *converter, const struct image *image)
 {
 	const char *name = perfdata__is_kernel(image) ? PERFDATA_NAME_KERNEL : image->info.name;
-	struct build_id id = image->info.build_id;
+	struct build_id id = image_info__perf_id(&image->info);
 
 	if (build_id_table__lists(&converter->reader->header.build_ids, name))
 		return 0;

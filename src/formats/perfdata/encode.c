@@ -110,7 +110,9 @@ static const char *map_name(const struct image *image)
 
 static void identify(struct perfdata_mmap2 *map, const struct image_info *info)
 {
-	if (!info->build_id.size) {
+	const struct build_id id = image_info__perf_id(info);
+
+	if (!id.size) {
 		map->file.major = info->file.major;
 		map->file.minor = info->file.minor;
 		map->file.inode = info->file.inode;
@@ -118,8 +120,9 @@ static void identify(struct perfdata_mmap2 *map, const struct image_info *info)
 		return;
 	}
 	map->header.misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
-	map->build_id.size = info->build_id.size;
-	memcpy(map->build_id.bytes, info->build_id.bytes, info->build_id.size);
+	map->build_id.size = id.size;
+	memcpy(map->build_id.bytes, id.bytes, id.size);
+	map->flags |= info->code.has_alias ? PERFDATA_MAP_ALIAS : 0;
 	for (size_t i = 0; i < sizeof(map->build_id.layout); i++)
 		map->build_id.layout[i] = (uint8_t)(info->code.layout >> 8 * i);
 	/* perf takes the flag to mean anonymous memory, and would not look at the file. */

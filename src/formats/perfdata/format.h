@@ -125,6 +125,9 @@ struct perfdata_mmap {
 	char name[];
 };
 
+/* In an MMAP2's flags: its ID is an alias. The kernel ignores this flag, and so do readers. */
+#define PERFDATA_MAP_ALIAS MAP_DENYWRITE
+
 struct perfdata_mmap2 {
 	struct perf_event_header header;
 	uint32_t pid, tid;

@@ -51,10 +51,12 @@ static const char *name_in_table(const struct writer *writer, const struct image
 
 static int add_binary(struct writer *writer, const struct event *event, struct error *err)
 {
+	const struct build_id id = image_info__perf_id(&event->binary->info);
+
 	if (writer->container.form == PERFDATA_FILE &&
-	    perfdata_container__add_build_id(
-		    &writer->container, name_in_table(writer, event->binary),
-		    &event->binary->info.build_id, event->pid == KERNEL_PID))
+	    perfdata_container__add_build_id(&writer->container,
+					     name_in_table(writer, event->binary), &id,
+					     event->pid == KERNEL_PID))
 		return error__system(err, -ENOMEM, "cannot write %s", writer->name);
 	return 0;
 }

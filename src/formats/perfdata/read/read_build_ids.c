@@ -104,7 +104,7 @@ void build_id_table__note_mapping(struct build_id_table *table, const struct ima
 	if (!build)
 		return;
 	/* Where some mappings of a name carry their ids, one that does not is of another file. */
-	if (info->build_id.size || (build->inode && info->file.inode != build->inode))
+	if (image_info__perf_id(info).size || (build->inode && info->file.inode != build->inode))
 		build->ambiguous = true;
 	build->inode = info->file.inode;
 }

@@ -79,16 +79,20 @@ static void take_identity(const struct perfdata_mmap2 *record, struct decoded_re
 
 /* In our own recordings, the padded @name is followed by the ids, the time and the CPU's word. */
 static void take_version(const struct perfdata_mmap2 *record, const char *name,
-			 struct image_code *code)
+			 struct image_info *image)
 {
+	struct image_code *code = &image->code;
 	const size_t at = sizeof(*record) + ROUND_UP(strlen(name) + 1, 8) + 2 * sizeof(uint64_t) +
 			  sizeof(uint32_t);
 	const uint8_t *layout = record->build_id.layout;
 
 	if (at + sizeof(code->version) <= record->header.size)
 		memcpy(&code->version, (const char *)record + at, sizeof(code->version));
-	if (code->version && record->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID)
-		code->layout = layout[0] | layout[1] << 8 | layout[2] << 16;
+	if (!code->version || !(record->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID))
+		return;
+	code->layout = layout[0] | layout[1] << 8 | layout[2] << 16;
+	if (record->flags & PERFDATA_MAP_ALIAS)
+		image_info__take_alias(image);
 }
 
 static enum decoding decode_old_digest(const struct perfdata_digest *record,
@@ -178,7 +182,7 @@ static enum decoding decode_map(const struct reader *reader, const struct perf_e
 	if (header->type == PERF_RECORD_MMAP2)
 		take_identity((const void *)header, decoded);
 	if (header->type == PERF_RECORD_MMAP2 && reader->summary.marks_loss)
-		take_version((const void *)header, name, &decoded->image.code);
+		take_version((const void *)header, name, &decoded->image);
 	return DECODED;
 }
 
@@ -304,7 +308,7 @@ static int attach_image(struct reader *reader, struct decoded_record *decoded)
 	if (map->end <= 1ULL << 32 && !strcmp(name, "[vdso]") && strstr(reader->summary.arch, "64"))
 		name = "[vdso32]";
 	listed = build_id_table__find(&reader->header.build_ids, name);
-	if (listed && !reader->summary.streamed && !decoded->image.build_id.size)
+	if (listed && !reader->summary.streamed && !image_info__perf_id(&decoded->image).size)
 		decoded->image.build_id = *listed;
 	map->image = image_set__intern(&reader->images, &decoded->image);
 	reader->last_map = decoded->event.time;

@@ -67,7 +67,7 @@ static void add_build_ids(struct reader *reader)
 	table__for_each(&reader->images.images, image)
 		build_id_table__note_mapping(table, &image->info);
 	table__for_each(&reader->images.images, image) {
-		if (!image->info.build_id.size &&
+		if (!image_info__perf_id(&image->info).size &&
 		    (listed = build_id_table__find(table, image->name)))
 			image->info.build_id = *listed;
 	}
