@@ -159,6 +159,14 @@ static bool was_there(const struct lookup_config *config, const struct stat *sta
 	       clock__stamp(status->st_ctim) <= config->recorded_at;
 }
 
+/* The same, since before the first mapping that was made while recording. */
+static bool stayed_unchanged(const struct lookup_config *config, const struct stat *status)
+{
+	return was_there(config, status) &&
+	       (uint64_t)config->recorded_at - (uint64_t)clock__stamp(status->st_ctim) >=
+		       config->last_time - MIN(config->first_time, config->last_time);
+}
+
 static enum unknown_reason try_path(struct build_search *search)
 {
 	const struct image_info *image = search->image;
@@ -178,7 +186,7 @@ static enum unknown_reason try_path(struct build_search *search)
 	certain = by_inode ? is_same_inode(fd, &status, &image->file)
 			   : file_version__matches(image, &status);
 	/* An overwrite can keep the size and the mtime. The digest then decides. */
-	if (image->code.digest && !was_there(search->config, &status))
+	if (image->code.digest && !stayed_unchanged(search->config, &status))
 		certain = false;
 	if (!certain && !search->id.size && !image->code.digest) {
 		close(fd);

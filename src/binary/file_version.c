@@ -17,16 +17,16 @@ static uint32_t hash_status(const struct stat *status, bool with_ctime)
 	return (uint32_t)(code_digest__of_words(words, 4) >> 32) ?: 1;
 }
 
-/* cp -p leaves all but the ctime as it was. With a build ID, that ID would change too. */
-void file_version__set(struct image_code *code, const struct stat *status, bool has_build_id)
+void file_version__set(struct image_code *code, const struct stat *status, bool with_ctime)
 {
-	code->version = hash_status(status, !has_build_id);
+	code->version = hash_status(status, with_ctime);
 	code->stamps = hash_status(status, false);
 }
 
 bool file_version__matches(const struct image_info *image, const struct stat *status)
 {
-	return image->code.version == hash_status(status, !file_version__build_id(image).size);
+	return image->code.version == hash_status(status, true) ||
+	       image->code.version == hash_status(status, false);
 }
 
 bool file_version__is_mapped(const struct image_info *image, const struct candidate *candidate)

@@ -4,8 +4,11 @@
 #include "binary/file_locator.h"
 #include "elf/elf_file.h"
 
-/* Sets the ->version and ->stamps of a file that has @status, and a build ID or none. */
-void file_version__set(struct image_code *code, const struct stat *status, bool has_build_id);
+/*
+ * Sets the ->version and ->stamps of a file that has @status. cp -p can leave all but the ctime as
+ * it was, but a chmod or a new link changes that too, so it counts only where nothing else tells.
+ */
+void file_version__set(struct image_code *code, const struct stat *status, bool with_ctime);
 
 /* Whether @status is that of the very file that @image, which has a version, was read from. */
 bool file_version__matches(const struct image_info *image, const struct stat *status);

@@ -81,6 +81,13 @@ bool verify__is_here(const char *name, const struct stat *status)
 	return same;
 }
 
+bool verify__is_on_overlay(int fd)
+{
+	struct statfs system;
+
+	return !fstatfs(fd, &system) && system.f_type == OVERLAYFS_SUPER_MAGIC;
+}
+
 /*
  * A write through an overlay goes to a new copy of the file, under the same inode number, while
  * the process keeps the old one. Then the build-id in its memory is not the file's.
@@ -90,9 +97,8 @@ static bool was_copied_up(const struct mapping_ref *ref, const struct proc_dir *
 	uint64_t address = ref->mapping.start - ref->mapping.offset;
 	struct build_id mapped, present;
 	_Alignas(8) char head[HEAD_SIZE];
-	struct statfs system;
 
-	if (fstatfs(fd, &system) || system.f_type != OVERLAYFS_SUPER_MAGIC)
+	if (!verify__is_on_overlay(fd))
 		return false;
 	/* Some linkers put each segment a page further on in memory than in the file. */
 	for (int i = 0; i < HEAD_TRIES; i++, address -= (uint64_t)getpagesize()) {

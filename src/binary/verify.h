@@ -17,5 +17,8 @@ bool verify__unchanged(const struct file_locator *locator, const struct mapping_
 /* Whether the size or the mtime has changed since the mapping, if its source gave them. */
 bool verify__is_rewritten(const struct file_id *file, const struct stat *status);
 
+/* There a process can keep the contents that a file had before a write. */
+bool verify__is_on_overlay(int fd);
+
 /* Whether the file's name leads to @status's inode in our own root. */
 bool verify__is_here(const char *name, const struct stat *status);

@@ -1,6 +1,7 @@
 #include "collect/identities.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,16 +10,20 @@
 #include "base/hash.h"
 #include "base/macros.h"
 #include "base/strings.h"
-#include "binary/file_job.h"
+#include "base/io.h"
+#include "binary/file_version.h"
 #include "collect/inspect.h"
 #include "binary/jitdump.h"
 #include "collect/missing_caps.h"
 #include "elf/build_id.h"
+#include "procfs/task.h"
 
 #define SWEEP_AT_LEAST 1024
 #define NON_ELF_MAX 4096
 #define WORTH_TRYING_NS (20 * NS_PER_MS)
-#define BUILDS_MAX 65536
+#define FIRSTS_MAX 65536
+#define FORKS_MAX 16
+#define TICK_SLACK_NS (20 * NS_PER_MS)
 #define REPEATED_BUDGET ((struct wait_budget){.most = 300 * NS_PER_MS, .percent = 3})
 
 struct identity {
@@ -27,6 +32,7 @@ struct identity {
 	struct image *recorded; /* NULL until it is first asked for */
 	struct inspection *inspection; /* until its finding is taken */
 	uint64_t only_in_view; /* as in struct inspection */
+	int64_t copied_up_by; /* the ctime of a scan's file on an overlay; else 0 */
 	uint32_t tried_pid;
 	bool final, counted, used;
 	bool repeated; /* this inode has been looked at in vain before */
@@ -128,19 +134,42 @@ static struct image_info plain(const struct image *source)
 	};
 }
 
+/* The first value that was given for @key. One that cannot be remembered is the first again. */
+static uint64_t first_value(struct table *table, uint64_t key, uint64_t value)
+{
+	uint64_t first = (uintptr_t)table__get(table, key);
+
+	if (first || !value)
+		return first;
+	if (table->count >= FIRSTS_MAX)
+		table__release(table);
+	table__put(table, key, (void *)(uintptr_t)value);
+	return value;
+}
+
 /* Whether the build ID stands for other code: the cache's, or else the first in this run. */
 static bool shares_build_id(struct identities *all, const struct inspection *result,
 			    uint64_t cached_start)
 {
 	uint64_t key = hash__bytes(0, result->build_id.bytes, result->build_id.size);
-	uint64_t first = cached_start ?: (uintptr_t)table__get(&all->builds, key) ?: result->code_start;
+	uint64_t first = first_value(&all->builds, key, cached_start ?: result->code_start);
 
-	if (all->builds.count >= BUILDS_MAX)
-		table__release(&all->builds);
-	/* Without memory, only the cache can tell. */
-	if (first)
-		table__put(&all->builds, key, (void *)(uintptr_t)first);
-	return result->code_start && result->code_start != first;
+	return result->code_start && result->code_start != (cached_start ?: first);
+}
+
+/* A build ID tells an overwrite, unless it is the same. So a file seen again goes by its ctime. */
+static struct image_code code_of(struct identities *all, const char *name,
+				 const struct inspection *result)
+{
+	const uint64_t ctime = (uint64_t)clock__stamp(result->status.st_ctim);
+	struct image_code code = {.layout = result->layout};
+	uint64_t key;
+
+	file_version__set(&code, &result->status, !result->build_id.size);
+	key = hash__string(hash__mix(code.stamps, result->status.st_dev), name);
+	if (result->build_id.size && first_value(&all->ctimes, key, ctime) != ctime)
+		file_version__set(&code, &result->status, true);
+	return code;
 }
 
 /*
@@ -165,7 +194,7 @@ static struct image_info describe(struct identities *all, const struct mapping *
 	struct image_info info = plain(mapping->image);
 
 	if (result->finding >= FOUND_ELF)
-		info.code = result->code;
+		info.code = code_of(all, info.name, result);
 	/* A compiler may write to such a file all the time, and each version is another image. */
 	if (result->finding == FOUND_OTHER &&
 	    (mapping->flags & MAP_SHARED || jitdump__has_name(info.name)))
@@ -197,6 +226,7 @@ static int record_as(struct identities *all, struct identity *identity,
 	identity->recorded = image;
 	identity->final = result->finding != FOUND_NOTHING;
 	identity->only_in_view = result->view;
+	identity->copied_up_by = result->on_overlay ? clock__stamp(result->status.st_ctim) : 0;
 	all->identified += result->finding == FOUND_ELF && result->build_id.size;
 	/* One that a later process led us to still left earlier mappings unknown. */
 	if (result->finding < FOUND_ELF && !identity->counted && info.build_id.size) {
@@ -284,14 +314,37 @@ static int settle_for(struct identities *all, struct identity *identity, uint32_
 	return ret ? ret : settle(all, identity, mapping);
 }
 
+/* Real views are odd. */
+static uint64_t own_view(uint32_t pid)
+{
+	return ((uint64_t)pid + 1) << 1;
+}
+
+/* A fork inherits its parent's files, so this is the start of the ancestor that ran the program. */
+static int64_t oldest_mapping(struct identities *all, uint32_t pid)
+{
+	int64_t date = (intptr_t)table__get(&all->starts, pid);
+	struct task_stat task = {.ppid = pid, .never_execed = true};
+	int proc_fd;
+
+	if (date)
+		return date;
+	proc_fd = open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	for (int i = 0; i < FORKS_MAX && !date && !procfs__stat(proc_fd, task.ppid, &task); i++)
+		if (!task.never_execed)
+			date = (int64_t)clock__of_start(task.start_ticks) + clock__wall_offset();
+	io__close(&proc_fd);
+	return (int64_t)first_value(&all->starts, pid, (uint64_t)date ?: 1);
+}
+
 static uint64_t view_of(struct identities *all, uint32_t pid)
 {
 	uint64_t view = (uintptr_t)table__get(&all->views, pid);
 
 	if (view)
 		return view;
-	/* A process that has gone is given a view of its own. Real ones are odd. */
-	view = proc_dir__view_of(pid) ?: ((uint64_t)pid + 1) << 1;
+	/* A process that has gone is given a view of its own. */
+	view = proc_dir__view_of(pid) ?: own_view(pid);
 	/* If it cannot be remembered, it is looked up again. */
 	table__put(&all->views, pid, (void *)(uintptr_t)view);
 	return view;
@@ -318,6 +371,10 @@ int identities__resolve(struct identities *all, uint32_t pid, struct mapping *ma
 	if (!ret && identity && identity->only_in_view &&
 	    identity->only_in_view != view_of(all, pid))
 		ret = resolve_in(all, pid, mapping, view_of(all, pid), &identity);
+	/* Only its own memory shows whether this process has the file from before the write. */
+	if (!ret && identity && identity->copied_up_by &&
+	    oldest_mapping(all, pid) <= identity->copied_up_by + (int64_t)TICK_SLACK_NS)
+		ret = resolve_in(all, pid, mapping, own_view(pid), &identity);
 	if (ret)
 		return ret;
 	if (identity &&
@@ -381,6 +438,7 @@ static void tidy(struct collector_part *part)
 
 	all->last = NULL;
 	table__release(&all->views);
+	table__release(&all->starts);
 	table__sweep(&all->scanned, drop_if_answered, all);
 	if (!all->scanned.count)
 		table__release(&all->scanned);
@@ -399,9 +457,11 @@ static void release(struct collector_part *part)
 	table__release(&all->known);
 	table__release(&all->scanned);
 	table__release(&all->views);
+	table__release(&all->starts);
 	table__release(&all->named);
 	table__release(&all->non_elf);
 	table__release(&all->builds);
+	table__release(&all->ctimes);
 }
 
 const struct collector_part_ops identities__ops = {tidy, forget_listed, release};

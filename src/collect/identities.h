@@ -14,6 +14,10 @@ struct identities {
 	struct table named; /* names that the build-id table has an id for */
 	struct table non_elf; /* the last enum finding, plus 1, of inodes that held no ELF file */
 	struct table builds; /* the start of the code that each build ID stands for, by its hash */
+	struct table
+		ctimes; /* the first of each file, by the hash of its other stamps and its name */
+	struct table
+		starts; /* dates: when each process of that scan can first have mapped a file */
 	struct identity *last;
 	size_t swept;
 	uint64_t identified, unreachable;

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "binary/file_version.h"
 #include "cache/cache_layout.h"
 #include "collect/missing_caps.h"
 #include "binary/verify.h"
@@ -15,7 +14,7 @@ static int read_headers(struct inspection *self, int fd)
 	int ret = elf_file__borrow(&file, fd);
 
 	self->build_id = file.id;
-	self->code.layout = ret ? 0 : code_digest__layout(&file);
+	self->layout = ret ? 0 : code_digest__layout(&file);
 	if (!ret && file.id.size && self->asks_cache)
 		self->code_start = code_digest__of_start(&file);
 	elf_file__close(&file);
@@ -38,6 +37,7 @@ static bool examine(const struct candidate *candidate, void *context)
 	same = (ret == -ENOEXEC && info->kind == IMAGE_MEMORY_FILE) ||
 	       ((!ret || ret == -ENOEXEC) &&
 		verify__unchanged(&self->file.jobs->locator, &self->file.ref, candidate, fd));
+	self->on_overlay = !info->file.ctime && verify__is_on_overlay(fd);
 	close(fd);
 	if (shared_numbers && !info->file.ctime)
 		self->view = candidate->process->view;
@@ -46,7 +46,7 @@ static bool examine(const struct candidate *candidate, void *context)
 	if (!same)
 		return self->finding == FOUND_REWRITTEN;
 	self->finding = ret ? FOUND_OTHER : FOUND_ELF;
-	file_version__set(&self->code, &candidate->status, self->build_id.size);
+	self->status = candidate->status;
 	self->here = !self->build_id.size && info->kind == IMAGE_FILE &&
 		     verify__is_here(info->name, &candidate->status);
 	return true;

@@ -17,10 +17,12 @@ struct inspection {
 	atomic_bool examined; /* all but the last two are set */
 	enum finding finding;
 	struct build_id build_id;
-	struct image_code code;
+	uint32_t layout;
+	struct stat status; /* of the file that was read */
 	uint64_t code_start; /* see code_digest__of_start() */
 	bool here; /* it has no id, and its name leads to it in our own root */
 	uint64_t view; /* if not 0, a scan's numbers stand for this file in that view alone */
+	bool on_overlay; /* and a scan gave no times, so an older process may hold other contents */
 	bool unreadable; /* a candidate could be found, but not opened */
 	unsigned int denied; /* of enum denied_access, with FOUND_NOTHING */
 

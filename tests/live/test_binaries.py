@@ -182,6 +182,24 @@ def test_a_library_that_was_overwritten_through_an_overlay_is_not_taken_for_the_
     assert found["library_alpha"] + found["[unknown]"] > 0 and "library_beta" not in found
 
 
+@pytest.mark.parametrize("seed", ["auto", "proc"])
+def test_nor_is_it_if_a_process_with_the_new_one_is_seen_first(seed):
+    install("libbusy.so", "lower/lib.so")
+    library = overlay() / "lib.so"
+    Path("/proc/sys/kernel/ns_last_pid").write_text("4999")
+    old, old_pid = load(library)
+    library.write_bytes(workload("libbusy-beta.so").read_bytes())
+    Path("/proc/sys/kernel/ns_last_pid").write_text("999")
+    new, new_pid = load(library)
+    with Recording("-a", "--seed", seed):
+        finish(old)
+        finish(new)
+    samples = perf.samples("perf.data")
+    found = names(samples, old_pid)
+    assert found["library_alpha"] + found["[unknown]"] > 0 and "library_beta" not in found
+    assert names(samples, new_pid)["library_beta"]
+
+
 @pytest.mark.host_only
 def test_btrfs_snapshots_that_share_an_inode_number_are_told_apart():
     if not shutil.which("mkfs.btrfs"):
