@@ -12,6 +12,7 @@
 #include "base/macros.h"
 #include "base/regular_file.h"
 #include "base/version.h"
+#include "base/trust.h"
 #include "push/secret.h"
 
 #define ANSWER_SIZE 1024 /* more than is shown, so that no secret is cut before it is masked */
@@ -69,8 +70,8 @@ static int read_files(struct http *http, struct error *err)
 	}
 	if (!config->secret_path)
 		return 0;
-	fd = open(config->secret_path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-	return read_secret(http, fd < 0 ? -errno : fd, err);
+	fd = trust__open(AT_FDCWD, config->secret_path, O_RDONLY | O_NOCTTY);
+	return read_secret(http, fd, err);
 }
 
 struct http *http__new(const struct http_config *config, struct error *err)

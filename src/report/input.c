@@ -13,6 +13,7 @@
 #include "base/cpus.h"
 #include "base/io.h"
 #include "base/temp_file.h"
+#include "base/trust.h"
 #include "binary/owner.h"
 #include "cache/cache_layout.h"
 
@@ -210,13 +211,14 @@ static int copy_all(int from)
 
 int input__copy(const char *path, struct error *err)
 {
-	int fd = strcmp(path, "-") ? open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY)
+	int fd = strcmp(path, "-") ? trust__open(AT_FDCWD, path, O_RDONLY | O_NOCTTY)
 				   : fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
 	bool sparing;
 	int copy;
 
 	if (fd < 0)
-		return error__system(err, -errno, "cannot open %s", name_of(path));
+		return error__system(err, strcmp(path, "-") ? fd : -errno, "cannot open %s",
+				     name_of(path));
 	/* A file needs no copy, and the reader knows what to say about a device. */
 	if (!is_piped(path))
 		return fd;

@@ -105,6 +105,16 @@ def test_another_users_link_does_not_choose_where_the_cache_is(home):
     assert not os.listdir("roots") and "cannot keep copies" in result.stderr
 
 
+def test_another_users_link_does_not_choose_a_private_recording_or_token():
+    synthtrace("-o", "private", "--", "true")
+    link("private", "input", NOBODY)
+    for command in (["report", "-i", "input"], ["archive", "-i", "input", "-o", "out.tar.zst"],
+                    ["push", "-a", "http://127.0.0.1:1", "--token-file", "input"]):
+        assert "Permission denied" in synthtrace(*command, status=1).stderr
+    os.lchown("input", 0, 0)
+    synthtrace("report", "-i", "input")
+
+
 def test_another_users_link_leads_a_report_only_to_a_binary_that_all_may_read():
     private_tmp()
     program = shutil.copy(workload("busy"), "/tmp/app")

@@ -6,6 +6,7 @@
 
 #include "base/io.h"
 #include "base/macros.h"
+#include "base/trust.h"
 #include "event/generic.h"
 #include "formats/perfdata/format.h"
 
@@ -77,12 +78,13 @@ static bool read_times(struct peeked_file *file, struct perfdata_outline *outlin
 
 int perfdata__peek(const char *path, struct perfdata_outline *outline)
 {
-	struct peeked_file file = {.fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK)};
+	struct peeked_file file = {
+		.fd = trust__open(AT_FDCWD, path, O_RDONLY | O_NOCTTY | O_NONBLOCK)};
 	bool whole;
 
 	*outline = (struct perfdata_outline){0};
 	if (file.fd < 0)
-		return -errno;
+		return file.fd;
 	whole = read_at(file.fd, &file.header, sizeof(file.header), 0);
 	outline->is_perfdata = file.header.magic == PERFDATA_MAGIC;
 	if (whole && outline->is_perfdata && file.header.size >= sizeof(file.header)) {

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "base/trust.h"
 
 #define BLOCK_SIZE (256UL * 1024)
 
@@ -147,12 +148,12 @@ static int expand_directory(struct expansion *expansion, int dir_fd)
 		char name[32];
 
 		snprintf(name, sizeof(name), "data.%u", i);
-		part.fd = openat(dir_fd, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-		if (part.fd < 0 && errno == ENOENT)
+		part.fd = trust__open(dir_fd, name, O_RDONLY | O_NONBLOCK);
+		if (part.fd == -ENOENT)
 			break;
 		if (part.fd < 0 || fstat(part.fd, &status)) {
-			ret = error__system(expansion->err, -errno, "cannot open %s/%s",
-					    expansion->source->name, name);
+			ret = error__system(expansion->err, part.fd < 0 ? part.fd : -errno,
+					    "cannot open %s/%s", expansion->source->name, name);
 		} else {
 			part.end = (uint64_t)status.st_size;
 			ret = expand_file(expansion, &part);

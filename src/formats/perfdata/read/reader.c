@@ -10,6 +10,7 @@
 
 #include "base/io.h"
 #include "base/macros.h"
+#include "base/trust.h"
 #include "event/generic.h"
 #include "formats/perfdata/read/read_state.h"
 
@@ -300,15 +301,15 @@ struct reader *reader__open(const char *path, const struct reader_options *optio
 
 	if (!strcmp(path, "-"))
 		return reader__open_fd(STDIN_FILENO, "standard input", options, err);
-	fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	fd = trust__open(AT_FDCWD, path, O_RDONLY | O_NOCTTY);
 	if (fd >= 0 && !fstat(fd, &status) && S_ISDIR(status.st_mode)) {
 		dir_fd = fd;
-		fd = openat(dir_fd, "data", O_RDONLY | O_CLOEXEC | O_NOCTTY);
-		if (fd < 0 && errno == ENOENT)
-			errno = EISDIR;
+		fd = trust__open(dir_fd, "data", O_RDONLY | O_NOCTTY);
+		if (fd == -ENOENT)
+			fd = -EISDIR;
 	}
 	if (fd < 0)
-		error__system(err, -errno, "cannot open %s", path);
+		error__system(err, fd, "cannot open %s", path);
 	else
 		reader = open_reader(fd, dir_fd, path, options, err);
 	io__close(&fd);
