@@ -76,8 +76,8 @@ def test_perf_has_the_recorded_names_after_a_rebuild(form):
 
 def test_perf_at_the_end_of_a_pipe_finds_the_copy_of_a_large_program_in_time():
     os.truncate(bare("busy", "app"), 100 << 20)
-    text = run("sh", "-c", '"$0" -q -- ./app 1000 | perf script -i - -F ip,sym -G', SYNTHTRACE).stdout
-    assert "busy_alpha" in text
+    script = '"$0" -q -- ./app 1000 | perf script -i - -F ip,sym -G'
+    assert "busy_alpha" in run("sh", "-c", script, SYNTHTRACE).stdout
 
 
 def test_without_a_cache_perf_goes_by_the_path():
