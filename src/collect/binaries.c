@@ -47,12 +47,12 @@ static int start(struct binaries *binaries, const struct binaries_config *config
 	const struct lookup_config lookup = {.cache_dir = config->cache_dir,
 					     .debug_dir = config->debug_dir,
 					     .memory_limit = config->memory_limit};
-	struct collector *collector = &binaries->collector;
+	struct collector_state *collector = &binaries->collector;
 	struct job_table *jobs = &collector->jobs;
 
-	*collector = (struct collector){.notifier = config->notifier,
-					.keeps_copies = config->keep_copies,
-					.streamed = config->streamed};
+	*collector = (struct collector_state){.notifier = config->notifier,
+					      .keeps_copies = config->keep_copies,
+					      .streamed = config->streamed};
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
 		part_at(binaries, i)->collector = collector;
 	if (job_table__init(jobs, job_context__new(config->uid, config->gid, config->cache_dir,
@@ -240,7 +240,7 @@ void binaries__tidy(struct binaries *binaries)
 
 void binaries__finish(struct binaries *binaries, uint64_t until, struct binaries_stats *stats)
 {
-	struct collector *collector = &binaries->collector;
+	struct collector_state *collector = &binaries->collector;
 
 	collector->ending = true;
 	if (collector->keeps_copies)

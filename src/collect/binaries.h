@@ -16,7 +16,7 @@
 struct binaries_config {
 	bool keep_copies;
 	bool follow_perf_maps; /* those in containers, even without ->keep_copies */
-	bool streamed; /* as in struct collector */
+	bool streamed; /* as in struct collector_state */
 	const char *cache_dir; /* NULL: the owner's buildid.dir, or else ~/.debug */
 	uint64_t cache_limit; /* bytes; 0 for the default */
 	const char *debug_dir; /* this and the next are as in struct lookup_config */
@@ -39,7 +39,7 @@ struct binaries_stats {
 };
 
 struct binaries {
-	struct collector collector;
+	struct collector_state collector;
 	struct image *anon;
 	const struct image *last_hit; /* needs nothing more, in ->last_pid */
 	uint32_t last_pid;

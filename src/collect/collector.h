@@ -5,7 +5,7 @@
 #include "binary/store.h"
 #include "collect/job_table.h"
 
-struct collector {
+struct collector_state {
 	struct job_table jobs;
 	struct binary_store *store;
 	struct image_set recorded;
@@ -26,5 +26,5 @@ struct collector_part_ops {
 
 /* The first member of each part. The rest of a part starts as zero. */
 struct collector_part {
-	struct collector *collector;
+	struct collector_state *collector;
 };

@@ -15,7 +15,7 @@ static void end_copy(void *context, void *job, bool done);
 
 static int start_copy(struct copies *copies, struct binary *binary, struct mapping_ref ref)
 {
-	struct collector *collector = copies->part.collector;
+	struct collector_state *collector = copies->part.collector;
 	struct copy *copy = copy__new(binary, ref, collector->keeps_copies);
 
 	if (!copy || job_table__start_background(&collector->jobs, &copy->file, end_copy, copies))
@@ -36,7 +36,7 @@ static bool is_worth_retrying(const struct binary *binary, const struct mapping_
 
 int copies__hit(struct copies *copies, struct binary *binary, struct mapping_ref ref)
 {
-	struct collector *collector = copies->part.collector;
+	struct collector_state *collector = copies->part.collector;
 	bool first = binary->copy_round != copies->files + 1;
 	bool wants_digest = binary->code.version && !binary->memory.size;
 

@@ -79,7 +79,7 @@ static uint64_t hash_inode(const struct image_info *info)
 static int inspect(struct identities *all, struct identity *identity, uint32_t pid,
 		   const struct mapping *mapping)
 {
-	struct collector *collector = all->part.collector;
+	struct collector_state *collector = all->part.collector;
 
 	if (!all->repeated.most)
 		all->repeated = REPEATED_BUDGET;

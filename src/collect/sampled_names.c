@@ -77,7 +77,7 @@ int sampled_names__hit(struct sampled_names *names, uint32_t pid, const struct m
 }
 
 /* Turns offsets into lines, but for those whose symbols are still being read. */
-static void name_in_file(struct collector *collector, struct name_hits *hits)
+static void name_in_file(struct collector_state *collector, struct name_hits *hits)
 {
 	const struct mapping *mapping = &hits->ref.mapping;
 	struct binary *binary = binary_store__get(collector->store, mapping->image);

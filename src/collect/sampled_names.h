@@ -31,7 +31,7 @@ extern const struct collector_part_ops sampled_names__ops;
 /* Whether this run keeps any. */
 static inline bool sampled_names__wanted(const struct sampled_names *names)
 {
-	const struct collector *collector = names->part.collector;
+	const struct collector_state *collector = names->part.collector;
 
 	return collector->keeps_copies && collector->jobs.context->owner.other;
 }
