@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/message.h"
 #include "cli/report_options.h"
+#include "profile/program_starts.h"
 
 static const struct report_format annotated_source = {
 	.name = "source", .detail = DETAIL_INLINED | DETAIL_LINES, .write = report__annotate};
@@ -14,8 +15,7 @@ static const struct option_spec annotate_specs[] = {
 	 OPTION_FIELD(struct report_options, output), .repeat = REPEAT_REFUSED},
 	{0, "source-dir", "DIR", "look here first for source files, by the ends of their paths",
 	 option__text, OPTION_FIELD(struct report_options, style.source_dir),
-	 .repeat = REPEAT_NOTED,
-	 .manual = "A file that is found there is used even if it is newer than the binary."},
+	 .repeat = REPEAT_NOTED, .manual = "A file that is found there is used whatever its age."},
 	{0, "no-inline", NULL, "count inlined code to the line that calls it", option__set,
 	 OPTION_FIELD(struct report_options, no_inline)},
 };
@@ -23,6 +23,7 @@ static const struct option_group annotate_options = OPTION_GROUP("Output", annot
 
 static int run(int argc, char **argv)
 {
+	struct program_starts starts = {0};
 	struct report_options options;
 	int status;
 
@@ -36,8 +37,11 @@ static int run(int argc, char **argv)
 	if (!status) {
 		options.style.view = (struct profile_view){
 			{KEY_FUNCTION, KEY_LINE}, .side = CALLS_WITHIN, .function = argv[argc - 1]};
+		options.request.roots = 1U << KEY_PROCESS;
+		options.style.program_starts = options.request.program_starts = &starts;
 		status = report_command__run(&options);
 	}
+	program_starts__release(&starts);
 	report_options__release(&options);
 	return status;
 }

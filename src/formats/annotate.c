@@ -9,6 +9,7 @@
 #include "elf/aliases.h"
 #include "formats/report.h"
 #include "formats/source_file.h"
+#include "profile/program_starts.h"
 
 #define FUNCTION_LINES_MAX 5000
 #define SHARE_WIDTH 18
@@ -178,12 +179,16 @@ static void print_heading(const struct listing *listing, const struct source_fil
 
 static int print_listing(const struct annotation *annotation, const struct listing *listing)
 {
-	const struct source_request request = {listing->rows[listing->count - 1].frame,
-					       annotation->style->source_dir,
-					       annotation->profile->date};
+	const struct frame *frame = listing->rows[listing->count - 1].frame;
+	const struct source_request request = {
+		frame, annotation->style->source_dir, annotation->profile->date,
+		frame->kind == FRAME_SCRIPT
+			? program_starts__earliest(annotation->style->program_starts,
+						   annotation->profile, frame->file)
+			: 0};
 	const char *unit = profile__unit(annotation->profile, SHOWN_EVENTS);
 	struct source_file source = {0};
-	int ret = request.frame->line ? source_file__read(&source, &request) : 0;
+	int ret = frame->line ? source_file__read(&source, &request) : 0;
 
 	if (!ret) {
 		print_heading(listing, &source, annotation->out);

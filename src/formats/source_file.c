@@ -6,7 +6,9 @@
 
 #include "base/clock.h"
 #include "base/io.h"
+#include "base/macros.h"
 #include "base/regular_file.h"
+#include "base/strings.h"
 #include "elf/elf_file.h"
 
 /* libiberty has it, but its packages leave the header out. Returns @digest. */
@@ -22,35 +24,62 @@ static int open_within(const char *directory, const char *path)
 	return fd;
 }
 
-/* The time by which the frame's binary had been built, or 0. */
-static int64_t built_by(const struct source_request *request)
+#define ACCEPTS " (--source-dir accepts it)"
+
+/* A package's sources are installed after its binaries, but keep their dates. */
+static bool is_newer(const char *path, const struct stat *source, const struct stat *binary)
 {
-	struct stat status;
-	int fd = regular_file__open(AT_FDCWD, request->frame->file, &status);
-	bool same = fd >= 0 && elf_file__is_build(fd, &request->frame->build_id);
+	return clock__stamp(source->st_mtim) > clock__stamp(binary->st_mtim) ||
+	       (clock__stamp(source->st_ctim) > clock__stamp(binary->st_ctim) &&
+		!starts_with(path, "/usr/src/"));
+}
+
+/* Only the binary itself tells when it was built. The recording's date is too late. */
+static const char *compare_with_binary(const struct source_request *request,
+				       const struct stat *source)
+{
+	const struct frame *frame = request->frame;
+	struct stat binary;
+	int fd = regular_file__open(AT_FDCWD, frame->file, &binary);
+	bool same = fd >= 0 && elf_file__is_build(fd, &frame->build_id) &&
+		    (frame->build_id.size || clock__stamp(binary.st_ctim) <= request->recorded_at);
 
 	io__close(&fd);
-	return same ? clock__stamp(status.st_mtim) : request->recorded_at;
+	if (!same)
+		return "cannot be checked: the binary has been rebuilt or removed" ACCEPTS;
+	return is_newer(frame->line_file, source, &binary)
+		       ? "may differ from what was built: it changed later" ACCEPTS
+		       : NULL;
+}
+
+/* The ctime, since a deployment often keeps the files' own dates. */
+static const char *compare_with_start(const struct source_request *request,
+				      const struct stat *source)
+{
+	if (!request->started_at)
+		return "cannot be checked: it is not known when this machine loaded it" ACCEPTS;
+	return clock__stamp(source->st_ctim) > request->started_at
+		       ? "may differ from what was loaded: the program may be older than its last change" ACCEPTS
+		       : NULL;
 }
 
 /* clang and rustc record a checksum in DWARF 5. Without one, only the times can tell. */
 static const char *find_difference(const struct source_file *file,
-				   const struct source_request *request, int64_t modified)
+				   const struct source_request *request, const struct stat *source)
 {
 	static const uint8_t none[SOURCE_MD5_SIZE];
 	const uint8_t *recorded = request->frame->line_file_md5;
 	uint32_t md5[SOURCE_MD5_SIZE / sizeof(uint32_t)];
-	int64_t built;
 
 	if (memcmp(recorded, none, sizeof(none)) != 0)
 		return memcmp(md5_buffer(file->text.data, file->text.size, md5), recorded,
 			      sizeof(md5))
 			       ? "differs from what was built: its checksum is another"
 			       : NULL;
-	built = request->directory ? 0 : built_by(request);
-	return built && modified > built
-		       ? "may differ from what was built: it changed later (--source-dir accepts it)"
-		       : NULL;
+	if (request->directory)
+		return NULL;
+	return request->frame->kind == FRAME_SCRIPT ? compare_with_start(request, source)
+						    : compare_with_binary(request, source);
 }
 
 static int split_lines(struct source_file *file)
@@ -64,6 +93,23 @@ static int split_lines(struct source_file *file)
 			return -ENOMEM;
 	}
 	return 0;
+}
+
+/* A Python function starts with its name or a decorator. A container's file may not be the host's.
+ */
+static const char *find_misfit(const struct source_file *file, const struct frame *frame)
+{
+	const char *dot = strrchr(frame->name, '.'), *name = dot ? dot + 1 : frame->name, *line;
+
+	if (file->lines.count < frame->line)
+		return "differs from what ran: it is too short";
+	if (frame->kind != FRAME_SCRIPT || frame->language != LANGUAGE_PYTHON ||
+	    !frame->first_line || frame->first_line > file->lines.count || *name == '<')
+		return NULL;
+	line = file->lines.items[frame->first_line - 1];
+	return strstr(line, name) || strchr(line, '@')
+		       ? NULL
+		       : "differs from what ran: the function is on another line";
 }
 
 int source_file__read(struct source_file *file, const struct source_request *request)
@@ -85,12 +131,10 @@ int source_file__read(struct source_file *file, const struct source_request *req
 	if (ret)
 		file->problem = ret == -ENOENT ? "is missing" : "cannot be read";
 	else
-		file->problem = find_difference(file, &found, clock__stamp(status.st_mtim));
+		file->problem = find_difference(file, &found, &status);
 	ret = file->problem ? 0 : split_lines(file);
-	if (!file->problem && file->lines.count < request->frame->line) {
-		file->problem = "differs from what was built: it is too short";
+	if (!ret && !file->problem && (file->problem = find_misfit(file, request->frame)))
 		file->lines.count = 0;
-	}
 	return ret;
 }
 

@@ -1,4 +1,4 @@
-/* A source file's lines, unless the file is not the one that a frame's code was compiled from. */
+/* A source file's lines, unless the file is not the one that a frame's code came from. */
 #pragma once
 
 #include "base/array.h"
@@ -8,6 +8,7 @@ struct source_request {
 	const struct frame *frame; /* with a line: the highest that is needed */
 	const char *directory; /* where the user says that the source is, or NULL */
 	int64_t recorded_at; /* in nanoseconds since 1970, or 0 */
+	int64_t started_at; /* likewise, for a script: see program_starts__earliest() */
 };
 
 struct source_file {

@@ -9,6 +9,7 @@ struct collect_request {
 	unsigned int detail; /* likewise */
 	struct profile_filter filter;
 	unsigned int threads; /* at least 1 */
+	struct program_starts *program_starts; /* the loader fills it; may be NULL */
 	struct timeline *timeline; /* also gets each sample, from one thread; may be NULL */
 };
 

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "event/generic.h"
+#include "profile/program_starts.h"
 #include "profile/timeline.h"
 
 #define PROGRESS_DELAY (500 * NS_PER_MS)
@@ -71,6 +72,8 @@ static int note_task(void *context, const struct event *event)
 	const struct collect_request *request = loader->request;
 
 	note_run(&loader->run, event);
+	if (request->program_starts && program_starts__observe(request->program_starts, event))
+		return -ENOMEM;
 	if (request->timeline && timeline__observe(request->timeline, event))
 		return -ENOMEM;
 	if (event->type != EVENT_FORK && event->type != EVENT_COMM && event->type != EVENT_MAP)
@@ -252,6 +255,8 @@ static int add_samples(struct set_load *load, struct listed_recording *recording
 	load->profile->sample_squares += (double)samples * (double)samples;
 	load->profile->runs += run->has_ended && !run->has_earlier_code;
 	set_times(recording, input->reader, times);
+	if (request->program_starts)
+		program_starts__add_clock(request->program_starts, recording->outline.wall_offset);
 	return ret;
 }
 

@@ -1,13 +1,15 @@
 """What each reader shows of Python frames, after the process has gone."""
 import json
 import gzip
+import os
 import re
+import time
 from pathlib import Path
 
 import pytest
 
 from support.harness import (SLOWDOWN, SYNTHTRACE, Recording, need_program, read_line, run, spawn,
-                             synthtrace, wait_until)
+                             synthtrace, tell, wait_until)
 from support.python_stacks import SHAPES, SYSTEM_PYTHON, samples_in
 from support.report import folded
 
@@ -128,6 +130,49 @@ class C:
     def x(self, v): spin(2000000)
 f(); g(); c = C(); c.x; c.x = 1
 """
+
+
+SERVICE = """import os, sys, time
+def serve():
+    while time.process_time() < 0.2:  # hot
+        pass
+if os.fork():
+    os.wait()
+else:
+    print(os.getpid(), flush=True)
+    input()
+    serve()
+    print(flush=True)
+    input()
+"""
+
+
+@pytest.mark.parametrize("edit, says", [
+    (None, "# hot"), ("before the recording", "may differ"), ("afterwards", "may differ"),
+    ("elsewhere", "on another line")])
+def test_annotate_shows_only_source_that_a_running_worker_can_have_loaded(edit, says):
+    app = Path("app.py").absolute()
+    app.write_text(SERVICE)
+    # /proc gives a process's start in ticks.
+    wait_until(lambda: time.time() > app.stat().st_ctime + 0.05)
+    service = spawn(SYSTEM_PYTHON, app)
+    pid = int(read_line(service))
+    edited = SERVICE.replace("    while", "    # new\n    while")
+    if edit == "before the recording":
+        app.write_text(edited)
+    with Recording("-p", pid):
+        tell(service)
+        read_line(service)
+    if edit == "afterwards":
+        app.write_text(edited)
+        os.utime(app, (0, 0))
+    os.mkdir("other")
+    Path("other/app.py").write_text("\n" + SERVICE)
+    options = ["--source-dir", "other"] * (edit == "elsewhere")
+    text = synthtrace("annotate", *options, "serve").stdout
+    tell(service)
+    assert says in text and ("while" in text) == (not edit)
+    assert re.search(r"%.* 3\b", text)
 
 
 def test_functions_with_one_name_in_one_file_have_a_row_each():

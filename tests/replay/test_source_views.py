@@ -198,6 +198,7 @@ def test_a_huge_debug_file_that_shrinks_during_a_report_loses_only_its_lines(pro
 
 @pytest.mark.parametrize("compiler, change, says", [
     ("gcc", "removed", "is missing"), ("gcc", "edited", "it changed later"),
+    ("gcc", "rebuilt", "has been rebuilt"), ("gcc", "backdated", "it changed later"),
     ("gcc", "cut", "too short"), ("clang", "backdated", "checksum")])
 def test_annotate_gives_only_numbers_for_source_that_is_not_what_was_built(compiler, change, says):
     program = Program(compiler)
@@ -206,6 +207,13 @@ def test_annotate_gives_only_numbers_for_source_that_is_not_what_was_built(compi
     if change != "removed":
         Path(program.source).write_text("MARK\n" if change == "cut" else "\n" + CODE)
         os.utime(program.source, (0, 4e9 if change == "edited" else 1))
-    text = annotate(program)
+    if change == "backdated":
+        wait_until(lambda: os.utime(program.source, (0, 1)) or
+                   os.stat(program.source).st_ctime_ns > os.stat("lib.so").st_ctime_ns)
+    if change == "rebuilt":
+        run(need_program("perf"), "buildid-cache", "--add", program.binary.path)
+        os.unlink("lib.so")
+        run(compiler, "-g", "-shared", "-nostdlib", "-Wl,--build-id", "-o", "lib.so", "code.c")
+    text = annotate(program, *["--source-dir", "."] * (change == "cut"))
     assert says in text and "MARK" not in text and own_samples(text) == {14: 1, 9: 2, 5: 8}
     assert "MARK(in_inner)" in annotate(program, "--source-dir", "kept")
