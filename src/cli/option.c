@@ -14,6 +14,7 @@
 #include "base/strings.h"
 #include "cli/help.h"
 #include "cli/message.h"
+#include "profile/frame_pattern.h"
 
 #define FIRST_LONG_KEY 256
 
@@ -103,6 +104,16 @@ int option__choice(void *field, const char *text, const struct option_spec *spec
 int option__ids(void *field, const char *text, const struct option_spec *spec)
 {
 	return ids__parse(field, text, (uint32_t)spec->min);
+}
+
+int option__pattern(void *field, const char *text, const struct option_spec *spec)
+{
+	struct error err = {0};
+	int ret = frame_patterns__add(field, text, &err);
+
+	return ret == -EINVAL ? message__usage("--%s '%s' is no regular expression: %s", spec->name,
+					       text, err.text)
+			      : ret;
 }
 
 static int reject(const struct option_spec *spec, const char *spelling, const char *text)

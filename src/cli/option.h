@@ -26,6 +26,7 @@ option_take_fn option__size; /* a uint64_t of bytes, from ->min to ->max */
 option_take_fn option__seconds; /* a uint64_t of nanoseconds, from ->min to any ->max */
 option_take_fn option__choice; /* an enum: the word's place in ->choices */
 option_take_fn option__ids; /* an id_list, which grows by ids from ->min up */
+option_take_fn option__pattern; /* a frame_patterns, which grows by one */
 
 /* What becomes of a second value that differs from the first. */
 enum option_repeat {

@@ -208,19 +208,32 @@ static const struct option_spec stack_specs[] = {
 };
 const struct option_group stack_options = OPTION_GROUP(NULL, stack_specs);
 
+static bool has_unit(const char *text)
+{
+	return text[strspn(text, "0123456789.")] != '\0';
+}
+
 /* As in perf, 10M is a size and 10m a time. A bare number could be either. */
 static int take_switch(void *field, const char *text, const struct option_spec *spec)
 {
-	bool has_unit = text[strspn(text, "0123456789.")] != '\0';
 	struct destination_config *destination = field;
 
 	destination->switches = true;
 	destination->switch_ns = destination->switch_bytes = 0;
 	if (!strcmp(text, "signal"))
 		return 0;
-	if (has_unit && !parse__seconds(text, &destination->switch_ns))
+	if (has_unit(text) && !parse__seconds(text, &destination->switch_ns))
 		parse__size(text, &destination->switch_bytes);
 	return destination->switch_ns || destination->switch_bytes ? 0 : -EINVAL;
+}
+
+static int take_wait(void *field, const char *text, const struct option_spec *spec)
+{
+	int ret = option__seconds(field, text, spec);
+
+	if (!ret && !has_unit(text))
+		*(uint64_t *)field = MAX(*(uint64_t *)field / (NS_PER_SEC / NS_PER_MS), 1);
+	return ret;
 }
 
 int record_options__take_ready_fd(void *field, const char *text, const struct option_spec *spec)
@@ -258,7 +271,7 @@ static const struct option_spec output_specs[] = {
 	 option__seconds, FIELD(config.destination.keep_ns), .min = KEEP_MIN_NS, .max = KEEP_MAX_NS,
 	 .expected = "seconds from 0.5 to 86400",
 	 .manual =
-		 "Nothing is written until SIGUSR2 comes or the run ends. Each file holds up to half as much again, and is named as with --switch-output."},
+		 "Nothing is written until SIGUSR2 comes, --dump-on-wait sees a wait, or the run ends. Each file holds up to half as much again, and is named as with --switch-output."},
 	{0, "keep-size", "SIZE", "the most memory that --keep-last takes (256M)", option__size,
 	 FIELD(config.destination.keep_bytes), .min = 1 << 20, .max = 1ULL << 40,
 	 .expected = "a size of 1M or more",
@@ -266,6 +279,13 @@ static const struct option_spec output_specs[] = {
 	{0, "switch-max-files", "N", "keep only the last N of those files", option__number,
 	 FIELD(config.destination.switch_keep), .min = 1, .max = INT32_MAX,
 	 .manual = "The files of earlier runs are not counted, and stay."},
+	{0, "dump-on-wait", "MS", "with --keep-last, a wait this long saves it too", take_wait,
+	 FIELD(config.trigger.least_ns), .min = 1,
+	 .expected = "milliseconds, such as 200, or a time such as 2s",
+	 .manual =
+		 "This implies --off-cpu. The file is written when the wait ends, and once before that if it lasts for half the time that is kept. Waits bring at most one file in that time; one that comes sooner is in the next."},
+	{0, "focus", "REGEX", "only if a frame of the wait's stack matches, as in report",
+	 option__pattern, FIELD(config.trigger.focus)},
 	{0, "stats", "FILE", "write the counts, losses, repairs and times as JSON", option__path,
 	 FIELD(stats_path)},
 	{0, "ready-fd", "FD", "write a byte to FD and close it once nothing can be missed",
@@ -454,6 +474,7 @@ int record_options__complete_without_output(struct record_options *options)
 static int complete_series(struct record_options *options)
 {
 	struct destination_config *destination = &options->config.destination;
+	const struct wait_trigger_config *trigger = &options->config.trigger;
 
 	if (destination->switch_keep && !destination_config__is_series(destination))
 		return message__usage("'--switch-max-files' needs --switch-output or --keep-last");
@@ -461,6 +482,13 @@ static int complete_series(struct record_options *options)
 		return message__usage("'--keep-last' cannot be combined with --switch-output");
 	if (destination->keep_bytes && !destination->keep_ns)
 		return message__usage("'--keep-size' needs --keep-last");
+	if (trigger->least_ns && !destination->keep_ns)
+		return message__usage("'--dump-on-wait' needs --keep-last");
+	if (trigger->focus.count && !trigger->least_ns)
+		return message__usage(
+			"'--focus' needs --dump-on-wait; to filter samples, give it to report");
+	options->off_cpu |= trigger->least_ns != 0;
+	options->config.binaries.follow_perf_maps |= trigger->focus.count != 0;
 	destination->keep_bytes = destination->keep_bytes ?: DEFAULT_KEEP_BYTES;
 	return EXIT_SUCCESS;
 }
@@ -522,6 +550,7 @@ int record_options__parse(struct record_options *options, int argc, char **argv)
 
 void record_options__release(struct record_options *options)
 {
+	frame_patterns__release(&options->config.trigger.focus);
 	free(options->config.capture.cpus.items);
 	free(options->config.targets.pids.items);
 	free(options->config.targets.tids.items);

@@ -188,25 +188,15 @@ static const struct option_spec filter_specs[] = {
 };
 const struct option_group filter_options = OPTION_GROUP("Filters", filter_specs);
 
-static int take_pattern(void *field, const char *text, const struct option_spec *spec)
-{
-	struct error err = {0};
-	int ret = frame_patterns__add(field, text, &err);
-
-	return ret == -EINVAL ? message__usage("--%s '%s' is no regular expression: %s", spec->name,
-					       text, err.text)
-			      : ret;
-}
-
 static const struct option_spec frame_specs[] = {
-	{0, "focus", "REGEX", "only samples whose stack has a frame that matches", take_pattern,
+	{0, "focus", "REGEX", "only samples whose stack has a frame that matches", option__pattern,
 	 FILTER(stack_filter.focus),
 	 .manual =
 		 "As in pprof, a frame matches by a part of its function's name, its source file or its binary. The thread's name counts as a frame."},
-	{0, "ignore", "REGEX", "leave those samples out", take_pattern,
+	{0, "ignore", "REGEX", "leave those samples out", option__pattern,
 	 FILTER(stack_filter.ignore)},
 	{0, "hide", "REGEX", "remove such frames, and give their time to their callers",
-	 take_pattern, FILTER(stack_filter.hide)},
+	 option__pattern, FILTER(stack_filter.hide)},
 	{0, "frames", "KIND", "keep only script, user or kernel frames, or all", option__choice,
 	 FIELD(stack_filter.frames), .choices = "all|script|user|kernel", .repeat = REPEAT_NOTED,
 	 .manual =

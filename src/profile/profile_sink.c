@@ -243,3 +243,12 @@ struct sink *profile_sink__new(const struct profile_feed *feed)
 	sink_free(&sink->sink);
 	return NULL;
 }
+
+int profile_sink__add_events(struct profile *profile, const struct recording_info *info)
+{
+	for (uint32_t i = 0; i < info->event_count; i++)
+		if (profile__event(profile, info->events[i].name,
+				   info->events[i].kind == KIND_CLOCK) < 0)
+			return -ENOMEM;
+	return 0;
+}

@@ -24,3 +24,6 @@ struct profile_feed {
 
 /* NULL without memory. */
 struct sink *profile_sink__new(const struct profile_feed *feed);
+
+/* Gives an empty profile the events of a live run, in the order of their ->attr. 0 or -ENOMEM. */
+int profile_sink__add_events(struct profile *profile, const struct recording_info *info);

@@ -33,13 +33,9 @@ struct intervals {
 
 static int start_profile(const struct intervals *intervals, struct profile *profile)
 {
-	const struct recording_info *info = intervals->config.info;
-
 	*profile = (struct profile){.numbering = profile->numbering + 1};
-	for (uint32_t i = 0; i < info->event_count; i++)
-		if (profile__event(profile, info->events[i].name,
-				   info->events[i].kind == KIND_CLOCK) < 0)
-			return -ENOMEM;
+	if (profile_sink__add_events(profile, intervals->config.info))
+		return -ENOMEM;
 	buffer__puts(&profile->hosts, intervals->host.nodename);
 	buffer__string(&profile->hosts);
 	return buffer__status(&profile->hosts);

@@ -41,6 +41,7 @@ struct recording {
 	struct cgroup_names cgroups;
 	struct pipeline stages;
 	struct destination destination;
+	struct wait_trigger trigger;
 
 	uint64_t phase_began, deadline, next_rescan, next_progress;
 	uint64_t cutoff; /* when the finish timeout ends; 0 until the duration is over or a signal
@@ -100,7 +101,8 @@ static int connect_stages(struct recording *r)
 		.command = r->command->argv,
 		.no_samples = !r->config->duration_ns,
 		.file = r->destination.file ? &r->destination.sink : NULL,
-		.sink = r->config->sink,
+		.sink = wait_trigger__init(&r->trigger, &r->config->trigger, &r->destination)
+				?: r->config->sink,
 		.intervals = r->config->intervals,
 		.notifier = r->config->notifier,
 		.chain_ends = r->stats->chains,
@@ -109,7 +111,8 @@ static int connect_stages(struct recording *r)
 	config.binaries.streamed = config.file && !output_file__can_seek(r->destination.file);
 	config.binaries.stop_waiting = cannot_wait;
 	config.binaries.stop_context = r;
-	return pipeline__connect(&r->stages, &config, r->err);
+	return pipeline__connect(&r->stages, &config, r->err)
+		       ?: wait_trigger__connect(&r->trigger, binaries__store(r->stages.binaries));
 }
 
 static int attach(struct recording *r)
@@ -574,6 +577,7 @@ int recording__run(const struct recording_config *config, struct command *comman
 	ret = run(&r);
 	gather_stats(&r);
 	pipeline__stop(&r.stages);
+	wait_trigger__release(&r.trigger);
 	destination__release(&r.destination);
 	capture__free(r.capture);
 	r.capture = NULL;

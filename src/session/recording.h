@@ -8,6 +8,7 @@
 #include "session/destination.h"
 #include "session/intervals.h"
 #include "session/targets.h"
+#include "session/wait_trigger.h"
 
 #define DURATION_UNLIMITED UINT64_MAX
 /* With the wait for copies and the command, and the detaching, a run ends within two seconds. */
@@ -58,6 +59,7 @@ struct recording_config {
 	struct targets_config targets;
 	struct capture_config capture;
 	struct destination_config destination;
+	struct wait_trigger_config trigger; /* needs the flight recorder, and no ->sink */
 	/*
 	 * Not owned; may be NULL unless the destination has no path. It gets every event, is
 	 * flushed at least four times a second, and is finished unless the run fails.

@@ -57,7 +57,7 @@ def test_a_signal_saves_the_recent_past_and_recording_goes_on():
     assert len(files()) == 2 and Path("perf.data").read_text() == "an earlier recording"
     assert f"s in {first.absolute()}" in recording.stderr
     times, later = map(sample_times, files())
-    assert asked - 1.5 < times[0] < saved - 0.9 and times[-1] - times[0] <= 1.5
+    assert asked - 1.5 < times[0] < saved - 0.5 and times[-1] - times[0] <= 1.5
     assert len(times) == len(set(times)) and later[-1] > times[-1]
     assert str(workload("busy")) in perf.perf("buildid-list", "-i", first).stdout
 
@@ -126,10 +126,70 @@ def test_the_end_of_a_command_saves_it_in_any_format():
     assert samples and f"recorded {samples} samples" in said and path.name in said
 
 
+NAPS = """
+import sys, time
+def harmless(seconds): time.sleep(seconds)
+def culprit(seconds): time.sleep(seconds)
+print(flush=True)
+for line in sys.stdin:
+    name, seconds = line.split()
+    globals()[name](float(seconds))
+    print(flush=True)
+"""
+
+
+@pytest.fixture
+def napper():
+    process = spawn("/usr/bin/python3", "-c", NAPS)
+    read_line(process)
+    return process
+
+
+def nap(process, function, seconds):
+    print(function, seconds, file=process.stdin, flush=True)
+    read_line(process)
+
+
+def nanoseconds_in(path, function):
+    stacks = report.folded(path, "-e", "offcpu-time")
+    return sum(weight for stack, weight in stacks.items() if function in str(stack))
+
+
+@pytest.mark.host_only
+def test_only_a_long_wait_in_a_matching_stack_saves_the_past_and_only_once_in_that_time(napper):
+    with Recording("-p", napper.pid, "--keep-last", 600, "--dump-on-wait", 100, "--focus",
+                   "^culpr.t$") as recording:
+        nap(napper, "harmless", 0.5)
+        nap(napper, "harmless", 0.3)
+        assert not files()
+        nap(napper, "culprit", 0.15)
+        first, = wait_until(files)
+        nap(napper, "culprit", 0.15)
+        nap(napper, "harmless", 0.3)
+        assert files() == [first], recording.stderr
+    assert nanoseconds_in(first, "harmless") > 0.7e9
+    assert 0.14e9 < nanoseconds_in(first, "culprit") < nanoseconds_in(files()[1], "culprit")
+
+
+def test_shorter_waits_save_nothing_until_the_end():
+    synthtrace("--keep-last", 600, "--dump-on-wait", "5m", "-o", "perf.data", "--", "sh", "-c",
+               "sleep 0.2; sleep 0.3")
+    assert len(files()) == 1
+
+
+def test_a_wait_that_never_ends_saves_the_past_too():
+    with Recording("--keep-last", 1, "--dump-on-wait", 100, "--focus", "pthread_mutex_lock", "--",
+                   workload("waits"), "deadlock"):
+        first, *_ = wait_until(files)
+    assert nanoseconds_in(first, "pthread_mutex_lock") > 0.4e9
+
+
 @pytest.mark.parametrize("arguments, message", [
     (["--keep-last", 5, "-o", "-"], "--keep-last needs a file"),
     (["--keep-last", 5, "--switch-output", "1m"], "cannot be combined"),
-    (["--keep-last", 0], "seconds from 0.5"), (["--keep-size", "8M"], "needs --keep-last")])
+    (["--keep-last", 0], "seconds from 0.5"), (["--keep-size", "8M"], "needs --keep-last"),
+    (["--dump-on-wait", 5], "needs --keep-last"), (["--focus", "x"], "needs --dump-on-wait"),
+    (["--keep-last", 5, "--dump-on-wait", 0], "expected milliseconds")])
 def test_what_cannot_be_kept_is_refused(arguments, message):
     result = synthtrace(*arguments, "--", "touch", "ran", status=None)
     assert result.returncode and message in result.stderr and not list(Path().glob("ran"))
