@@ -21,6 +21,7 @@ struct jit_poll {
 	struct jit_follower *self;
 	struct proc_dir process;
 	int64_t wall_offset;
+	int map_fd, dump_fd; /* under sudo, opened with the recorder's own access */
 };
 
 static uint32_t innermost_pid(const struct proc_dir *process, uint32_t pid)
@@ -130,12 +131,16 @@ static void find_files(struct jit_poll *poll)
 	io__close(&root);
 }
 
-static int open_as_owner(struct jit_poll *poll, int found_fd, const struct stat *status,
-			 const char *name)
+static int open_file(struct jit_poll *poll, int found_fd, int privileged_fd,
+		     const struct stat *status, const char *name)
 {
 	const struct candidate file = {found_fd, *status, ROUTE_PATH, true, &poll->process};
+	int fd = owner__open(&poll->self->jobs->owner, &file, name);
 
-	return owner__open(&poll->self->jobs->owner, &file, name);
+	if (fd != -EACCES || privileged_fd < 0)
+		return fd;
+	poll->self->private = true;
+	return fcntl(privileged_fd, F_DUPFD_CLOEXEC, 0);
 }
 
 /* A JVM writes its whole map anew each time that it is asked. */
@@ -169,7 +174,7 @@ static void add_lines(struct jit_follower *self, const char *text, size_t size, 
 		&self->log,
 		(struct jit_record){JIT_LINES, (uint32_t)whole, prompt ? self->polled : 0, by},
 		text);
-	if (!self->native && self->run_id)
+	if (!self->native && !self->private && self->run_id)
 		perf_map_copy__write(&self->copy, &self->map, self->map_read, text, whole);
 	self->map_read += (off_t)whole;
 	self->has_names = true;
@@ -226,7 +231,7 @@ static void read_map(struct jit_poll *poll)
 	    (uint64_t)(clock__stamp(now.st_mtim) - poll->wall_offset) > until)
 		return;
 	snprintf(path, sizeof(path), "/tmp/perf-%u.map", self->inner_pid);
-	fd = open_as_owner(poll, self->map_fd, &now, path);
+	fd = open_file(poll, self->map_fd, poll->map_fd, &now, path);
 	if (fd >= 0)
 		read_lines(poll, fd, &now);
 	io__close(&fd);
@@ -241,7 +246,7 @@ static void read_dump(struct jit_poll *poll)
 
 	if (self->dump_fd < 0 || fstat(self->dump_fd, &now) || (uint64_t)now.st_size <= before)
 		return;
-	fd = open_as_owner(poll, self->dump_fd, &now, self->request.dump->info.name);
+	fd = open_file(poll, self->dump_fd, poll->dump_fd, &now, self->request.dump->info.name);
 	if (fd >= 0 && !jitdump__read(&self->dump, fd, &self->log, self->request.log_limit) &&
 	    self->dump.at != before) {
 		note(self, JIT_DUMP_READ, 0, self->dump.cut ? self->dump.latest : STILL_RUNNING);
@@ -252,12 +257,25 @@ static void read_dump(struct jit_poll *poll)
 
 static int fill(int fd, void *context)
 {
-	const struct jit_follower *self = context;
+	struct jit_follower *self = context;
 	bool ended = self->request.until != STILL_RUNNING && !self->full;
 	const struct jit_record last = {JIT_MAP_READ, .to = ended ? STILL_RUNNING : self->polled};
+	struct buffer sampled = {0};
+	const struct buffer *log = self->private ? &sampled : &self->log;
+	int ret;
 
-	return io__write_all(fd, self->log.data, self->log.size, NULL)
+	if (self->private)
+		jit_filter__apply(&self->log, &self->request.sampled, &sampled);
+	ret = buffer__status(log) ?: io__write_all(fd, log->data, log->size, NULL)
 		       ?: io__write_all(fd, &last, sizeof(last), NULL);
+	buffer__release(&sampled);
+	return ret;
+}
+
+static bool has_news(const struct jit_follower *self)
+{
+	return self->log.size != self->stored_size ||
+	       (self->private && self->request.sampled.count != self->stored_addresses);
 }
 
 static void store(struct jit_follower *self)
@@ -276,6 +294,7 @@ static void store(struct jit_follower *self)
 	}
 	buffer__release(&dir);
 	self->stored_size = self->log.size;
+	self->stored_addresses = self->request.sampled.count;
 	self->store_due = clock__now() + STORE_PAUSE_NS(self->log.size);
 }
 
@@ -299,8 +318,7 @@ static int read_and_store(void *context)
 		perf_map_copy__trim(&self->copy);
 	if (self->run_id && !self->log.failed &&
 	    (self->has_names || self->stale || self->seed_parent) &&
-	    (self->request.stores_now ||
-	     (self->log.size != self->stored_size && began >= self->store_due)))
+	    (self->request.stores_now || (has_news(self) && began >= self->store_due)))
 		store(self);
 	return 0;
 }
@@ -315,12 +333,18 @@ static void close_files(struct jit_follower *self)
 static bool run(struct job *job)
 {
 	struct jit_follower *self = CONTAINER_OF(job, struct jit_follower, job);
-	struct jit_poll poll = {self, {.dir_fd = -1}, clock__wall_offset()};
+	struct jit_poll poll = {self, {.dir_fd = -1}, clock__wall_offset(), -1, -1};
 
 	open_process(&poll);
 	find_files(&poll);
+	if (self->jobs->owner.other && self->map_fd >= 0)
+		poll.map_fd = regular_file__reopen(self->map_fd);
+	if (self->jobs->owner.other && self->dump_fd >= 0)
+		poll.dump_fd = regular_file__reopen(self->dump_fd);
 	owner__look_up(&self->jobs->owner);
 	owner__call(&self->jobs->owner, read_and_store, &poll);
+	io__close(&poll.map_fd);
+	io__close(&poll.dump_fd);
 	self->complete = self->request.until != STILL_RUNNING;
 	if (self->complete || !self->request.may_hold)
 		close_files(self);
@@ -335,6 +359,9 @@ static void free_follower(struct job *job)
 	close_files(self);
 	image__put(self->request.dump);
 	buffer__release(&self->log);
+	table__release(&self->seen);
+	free(self->unsent.items);
+	free(self->request.sampled.items);
 	free(self);
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/trust.h"
 #include "binary/file_job.h"
+#include "binary/jit_filter.h"
 #include "binary/jit_programs.h"
 #include "binary/jitdump.h"
 #include "binary/perf_map_copy.h"
@@ -15,6 +16,7 @@ struct jit_request {
 	uint64_t until; /* as in struct jit_program */
 	struct image *dump; /* the job holds a reference */
 	size_t log_limit;
+	address_list sampled; /* under sudo; it only grows, and the job may reorder it */
 	bool may_hold; /* files can stay open until the next run */
 	bool stores_now;
 	bool seeded_too; /* a later file of the recording has the program in its seed */
@@ -28,6 +30,10 @@ struct jit_follower {
 	struct jit_program *program;
 	size_t counted; /* how much of the log is in the total of struct jit_maps */
 	uint64_t switched; /* as in struct jit_maps, when the job was last told of it */
+	struct table seen; /* under sudo, the sampled addresses, also those of its forks */
+	address_list unsent; /* those that the job has yet to be told of */
+	struct jit_program
+		*seeded_from; /* under sudo, that of ->seed_parent; it holds a reference */
 
 	/* The results of a run. */
 	struct buffer log;
@@ -36,6 +42,8 @@ struct jit_follower {
 	uint32_t seed_parent; /* the process that forked it before the recording, or 0 */
 	bool complete; /* the program has ended, and nothing more is to be done */
 	bool full; /* the log has reached its limit */
+	bool private; /* the owner may not read its files, and gets only the sampled names */
+	uint64_t store_due;
 
 	/* The rest is the job's own. */
 	struct job_context *jobs;
@@ -44,8 +52,7 @@ struct jit_follower {
 	uint64_t since, started, start_ticks;
 	struct process_users users;
 	bool begun, native, has_names, stale;
-	size_t stored_size;
-	uint64_t store_due;
+	size_t stored_size, stored_addresses;
 
 	/* O_PATH descriptors, by which the files outlast their container. */
 	int tmp_fd, map_fd, dump_fd;

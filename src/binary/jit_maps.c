@@ -8,6 +8,7 @@
 #define BUSY_POLL_NS (10 * NS_PER_MS)
 #define IDLE_POLL_NS (200 * NS_PER_MS)
 #define BUSY_FOR_NS NS_PER_SEC
+#define FORKS_MAX 64
 #define HOLDING_MAX 64
 #define LOG_MAX ((size_t)64 << 20)
 #define ALL_LOGS_MAX ((size_t)512 << 20)
@@ -29,6 +30,9 @@ static void submit(struct jit_maps *maps, struct jit_follower *follower, bool st
 	request->seeded_too = program->since < maps->switched;
 	if (!request->dump && program->dump)
 		request->dump = image__get(program->dump);
+	while (follower->unsent.count &&
+	       !array__push(&request->sampled, follower->unsent.items[follower->unsent.count - 1]))
+		follower->unsent.count--;
 	pool__submit(maps->pool, &follower->job);
 }
 
@@ -60,6 +64,44 @@ int jit_maps__hit(struct jit_maps *maps, uint32_t pid)
 	return program && program->has_jit_code ? follow(maps, program) : 0;
 }
 
+/* Also for its ancestors, whose maps may name the code. */
+static int note_address(struct jit_program *program, uint64_t address)
+{
+	for (int i = 0; program && program->data && i < FORKS_MAX; i++) {
+		struct jit_follower *follower = program->data;
+
+		if (table__get(&follower->seen, address))
+			return 0;
+		if (array__push(&follower->unsent, address) ||
+		    table__put(&follower->seen, address, follower))
+			return -ENOMEM;
+		program = program->parent ?: follower->seeded_from;
+	}
+	return 0;
+}
+
+int jit_maps__keep_name(struct jit_maps *maps, uint32_t pid, uint64_t address)
+{
+	return note_address(table__get(&maps->programs.by_pid, pid), address);
+}
+
+static void adopt_parent(struct jit_follower *follower, struct jit_program *parent)
+{
+	const address_list *lists[] = {&follower->request.sampled, &follower->unsent};
+
+	follower->seeded_from = parent;
+	parent->refs++;
+	for (size_t list = 0; list < ARRAY_SIZE(lists); list++)
+		for (size_t i = 0; i < lists[list]->count; i++)
+			note_address(parent, lists[list]->items[i]);
+}
+
+/* Whether the cache lacks names of code that was sampled after the program's files were read. */
+static bool owes_names(const struct jit_follower *follower)
+{
+	return follower->private && follower->unsent.count;
+}
+
 /* Takes in the results of a job that is done. Without memory, the parent is tried again later. */
 static void collect(struct jit_maps *maps, struct jit_follower *follower)
 {
@@ -70,8 +112,9 @@ static void collect(struct jit_maps *maps, struct jit_follower *follower)
 
 	maps->log_bytes += follower->log.size - follower->counted;
 	follower->counted = follower->log.size;
-	if (parent && parent->has_jit_code)
-		follow(maps, parent);
+	if (parent && parent->has_jit_code && !follow(maps, parent) && !follower->seeded_from &&
+	    maps->jobs->owner.other)
+		adopt_parent(follower, parent);
 }
 
 static struct jit_follower *find_follower(struct jit_maps *maps, const struct jit_program *wanted)
@@ -117,6 +160,7 @@ static void drop(struct jit_maps *maps, struct jit_follower *follower)
 {
 	maps->log_bytes -= follower->counted;
 	follower->program->data = NULL;
+	jit_programs__put(&maps->programs, follower->seeded_from);
 	jit_programs__put(&maps->programs, follower->program);
 	pool__drop(maps->pool, &follower->job);
 }
@@ -129,7 +173,10 @@ void jit_maps__tidy(struct jit_maps *maps)
 		if (!job__done(&follower->job))
 			continue;
 		collect(maps, follower);
-		if (follower->complete && follower->program->refs == 1) {
+		if (owes_names(follower) && clock__now() >= follower->store_due) {
+			submit(maps, follower, true);
+		} else if (follower->complete && follower->program->refs == 1 &&
+			   !owes_names(follower)) {
 			maps->followers.items[--i] = maps->followers.items[--maps->followers.count];
 			drop(maps, follower);
 		} else if (!follower->complete && follower->switched != maps->switched) {
@@ -161,7 +208,7 @@ void jit_maps__finish(struct jit_maps *maps, uint64_t until)
 		if (!pool__wait_within(maps->pool, &follower->job, &budget))
 			continue;
 		collect(maps, follower);
-		if (!follower->complete)
+		if (!follower->complete || owes_names(follower))
 			submit(maps, follower, true);
 	}
 	for (size_t i = 0; i < maps->followers.count; i++)

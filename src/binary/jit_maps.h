@@ -21,6 +21,8 @@ struct jit_maps {
 /* These two return 0 or -ENOMEM. A hit is a sample in what may be JIT code of that process. */
 int jit_maps__observe(struct jit_maps *maps, const struct event *event);
 int jit_maps__hit(struct jit_maps *maps, uint32_t pid);
+/* Under sudo, after such a hit: has the name at @address kept. 0 or -ENOMEM. */
+int jit_maps__keep_name(struct jit_maps *maps, uint32_t pid, uint64_t address);
 
 /*
  * The follower of @program, which is in the caller's own table, after a bounded wait for it to

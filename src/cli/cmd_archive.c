@@ -40,13 +40,8 @@ static int name_samples(void *context)
 static int name_samples_as_caller(struct archive_command *command)
 {
 	struct owner caller;
-	uid_t uid;
-	gid_t gid;
-	int ret;
+	int ret = owner__init_caller(&caller);
 
-	if (!sudo__caller(&uid, &gid))
-		return name_samples(command);
-	ret = owner__init(&caller, uid, gid);
 	if (!ret) {
 		owner__look_up(&caller);
 		ret = owner__call(&caller, name_samples, command);

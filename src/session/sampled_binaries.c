@@ -40,9 +40,13 @@ static bool note_frame(struct hits *hits, uint64_t address)
 	struct sampled_names *names = &hits->stage->binaries->names;
 	bool in_code = note_hit(hits, address);
 
-	if (in_code && !hits->ret && sampled_names__wanted(names))
-		hits->ret = sampled_names__hit(names, hits->pid, hits->last, address);
-	return in_code;
+	if (!in_code || hits->ret || !sampled_names__wanted(names))
+		return in_code;
+	hits->ret = sampled_names__hit(names, hits->pid, hits->last, address);
+	if (!hits->ret && mapping__may_hold_jit_code(hits->last))
+		hits->ret =
+			jit_maps__keep_name(&hits->stage->binaries->jit_maps, hits->pid, address);
+	return true;
 }
 
 static int note_kernel_hits(struct sampled_binaries *stage, const struct sample_event *sample)

@@ -11,7 +11,7 @@ import pytest
 
 from support import perf, report
 from support.harness import (SYNTHTRACE, Recording, need_program, need_root, read_line, run, spawn,
-                             synthtrace, tell)
+                             synthtrace, tell, wait_until)
 from support.profile import child_of, in_container
 
 pytestmark = [pytest.mark.pidns, pytest.mark.host_only]
@@ -104,6 +104,23 @@ def test_a_copy_that_patchelf_has_moved_spoils_no_older_recording(old, cached):
     os.remove("patched")
     assert hottest("first.data") == ("work" if old or cached == "first" else "missing")
     assert hottest("second.data") == "work"
+
+
+def test_an_overwrite_that_keeps_the_build_id_the_size_and_the_mtime_is_noticed(home):
+    program("app", "alpha", ONE_ID, words=20)
+    program("next", "omega", ONE_ID, words=24)
+    assert os.path.getsize("app") == os.path.getsize("next")
+    with Recording("-a", "--no-python"):
+        first = spawn("./app")
+        first.wait()
+        wait_until(lambda: list(home.glob(".debug/**/app/*/elf")), "the first build's copy")
+        run("sh", "-ec", "touch -r app next; cp -p next app")
+        second = spawn("./app")
+        second.wait()
+    samples = perf.samples("perf.data")
+    for process, function in (first, "alpha"), (second, "omega"):
+        assert hottest("perf.data", "--pid", process.pid) == function
+        assert perf.top_symbol([s for s in samples if s.pid == process.pid]) == function
 
 
 def test_recordings_that_are_added_up_have_the_names_that_each_has_alone():

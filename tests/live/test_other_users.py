@@ -85,6 +85,28 @@ def test_a_perf_map_counts_only_if_the_process_or_root_put_it_there(case, home):
     assert any(b"listed" in path.read_bytes() for path in home.glob(".debug/*/*/jit")) == counts
 
 
+@pytest.mark.parametrize("steps", [
+    "list 0 listed list 1 idle wait run 0 mine",
+    "load 2 listed load 1 idle move 2 0 wait run 0 mine",
+    "list 0 listed list 1 idle wait fork 0 run 0 mine"])
+def test_under_sudo_only_the_sampled_names_of_a_containers_jit_are_kept(steps):
+    private_tmp()
+    Path("/tmp/cache").mkdir()
+    os.chown("/tmp/cache", NOBODY, NOBODY)
+    script = 'exec 3< "$1"; shift; mount -t tmpfs none /tmp; cd /tmp; exec /proc/self/fd/3 "$@"'
+    process, pid = start("unshare", "-m", "sh", "-ec", script, "sh", workload("jit_steps"), "anon",
+                         *steps.split(), "wait")
+    read_line(process)
+    sudo = dict(os.environ, SUDO_UID=str(NOBODY), SUDO_GID=str(NOBODY))
+    with Recording("-p", pid, "--buildid-dir", "/tmp/cache", env=sudo):
+        tell(process)
+        read_line(process)
+    finish(process)
+    assert "listed" in leaves("perf.data", "--buildid-dir", "/tmp/cache")
+    assert not any(b"idle" in path.read_bytes() for path in Path("/tmp/cache").glob("*/*/jit"))
+    assert not list(Path("/tmp").glob("perf-*.map"))
+
+
 def test_holes_in_a_perf_map_cost_a_report_no_memory():
     def leave(path):
         with open(path, "w") as sparse:
