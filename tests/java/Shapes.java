@@ -12,17 +12,23 @@ public class Shapes {
     static volatile long sink;
     static long duration;
 
-    static void spin(long end) {
-        while (System.nanoTime() < end)
+    /* A long step is time in which another thread had the CPU. */
+    static void spin() {
+        for (long left = duration, last = System.nanoTime(); left > 0;) {
             for (int i = 0; i < 1000; i++)
                 sink += i;
+            long now = System.nanoTime();
+
+            left -= Math.min(now - last, 500000);
+            last = now;
+        }
     }
 
     static String quoted(String text) {
         StringBuilder out = new StringBuilder("\"");
 
         for (char c : (text == null ? "" : text).toCharArray())
-            out.append(String.format("\\u%04x", (int)c));
+            out.append(c < 128 ? "" + c : "\\u" + Integer.toHexString(0x10000 + c).substring(1));
         return out + "\"";
     }
 
@@ -40,9 +46,9 @@ public class Shapes {
     static void burn(boolean really) {
         if (!really)
             return;
-        long start = System.nanoTime(), end = start + duration;
+        long start = System.nanoTime();
 
-        spin(end); print(new Throwable().getStackTrace(), start, end);
+        spin(); print(new Throwable().getStackTrace(), start, System.nanoTime());
     }
 
     static void plain() {
@@ -217,6 +223,11 @@ public class Shapes {
     static void pause() throws Exception {
         System.out.println("{}");
         System.in.read();
+    }
+
+    static void linger() throws Exception {
+        while (System.in.available() == 0)
+            sink++;
     }
 
     public static void main(String[] arguments) throws Exception {

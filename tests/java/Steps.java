@@ -34,6 +34,7 @@ public class Steps {
         }
     }
 
+    static volatile long sink;
     static final Base[] bases = {new First(), new Second(), new Third()};
     static final Link[] links = bases.clone();
     static final RuntimeException failure = new RuntimeException();
@@ -56,8 +57,13 @@ public class Steps {
         return step8i(n) + a + i + (Thread.holdsLock(to) ? 1 : 0);
     }
 
+    /* Its return is at every distance from some instruction, also just past what the hook copies. */
     static long step4(int n) {
-        return bases[n % 3].step5(n) * 3;
+        long result = bases[n % 3].step5(n);
+
+        for (int i = 0; i < 12; i++)
+            sink += result;
+        return result;
     }
 
     static long step3inlined(int n) {

@@ -15,7 +15,7 @@ COMPILED = ["-Xmx32m", "-Xbatch", "-XX:ReservedCodeCacheSize=2500k", "-XX:Tiered
 
 
 def heavy(*options):
-    return pytest.param(2, ["-XX:+UnlockExperimentalVMOptions", *COMPILED, *options],
+    return pytest.param(2, [*COMPILED, *options],
                         marks=pytest.mark.heavy, id=options[0])
 
 

@@ -1,12 +1,14 @@
 """Java frames, held against the JVM's own stack traces."""
 import os
+import re
 from pathlib import Path
 
 import pytest
 
 from support.harness import Recording, read_line, run, tell, workload
-from support.java_stacks import assert_true_stacks, every_jdk, frames_of, java, start
-from support.python_stacks import record, samples_in
+from support.java_stacks import (assert_true_stacks, every_jdk, frames_of, java, record_shapes,
+                                 start)
+from support.python_stacks import samples_in
 
 pytestmark = [pytest.mark.privileged, pytest.mark.host_only]
 SHAPES = ["plain", "compiled", "deoptimized", "deep", "library", "jni", "overloads", "names",
@@ -15,7 +17,7 @@ SHAPES = ["plain", "compiled", "deoptimized", "deep", "library", "jni", "overloa
 
 @every_jdk
 def test_every_shape_has_its_true_stack(jdk):
-    assert_true_stacks(*record(*java(jdk), "-Xbatch", "Shapes", 80, *SHAPES), SHAPES)
+    assert_true_stacks(*record_shapes(java(jdk, "-Xbatch"), SHAPES), SHAPES)
 
 
 @pytest.mark.heavy
@@ -25,16 +27,14 @@ def test_every_shape_has_its_true_stack(jdk):
     "-XX:-UsePerfData", "-XX:+DebugNonSafepoints", "-XX:+UseParallelGC", "-XX:+UseG1GC",
     "-XX:+UseZGC", "-XX:+UseShenandoahGC"])
 def test_the_stacks_are_true_with_any_compiler_and_collector(jdk, option):
-    command = java(jdk, "-XX:+UnlockDiagnosticVMOptions", "-XX:+UnlockExperimentalVMOptions",
-                   option, "-Xbatch")
-    assert_true_stacks(*record(*command, "Shapes", 80, *SHAPES), SHAPES)
+    assert_true_stacks(*record_shapes(java(jdk, option, "-Xbatch"), SHAPES), SHAPES)
 
 
 @pytest.mark.heavy
 @pytest.mark.parametrize("jdk", ["21", "25"])
 def test_a_virtual_thread_shows_its_own_frames(jdk):
-    assert_true_stacks(*record(*java(jdk), "-Xbatch", "Shapes", 200, "virtual"), ["virtual"])
-    samples, _ = record(*java(jdk), "Shapes", 200, "resumed")
+    assert_true_stacks(*record_shapes(java(jdk, "-Xbatch"), ["virtual"]), ["virtual"])
+    samples, _ = record_shapes(java(jdk), ["resumed"])
     spinning = [sample for sample in samples
                 if "Shapes.spin" in (frame[0] for frame in frames_of(sample))]
     assert spinning
@@ -45,17 +45,17 @@ def test_a_virtual_thread_shows_its_own_frames(jdk):
 
 
 def test_a_deeper_stack_is_marked_unless_max_stack_allows_it():
-    command = [*java(), "-XX:MaxJavaStackTraceDepth=0", "Shapes", 80, "deeper"]
-    samples, _ = record(*command)
+    command = java("system", "-XX:MaxJavaStackTraceDepth=0")
+    samples, _ = record_shapes(command, ["deeper"])
     deep = [sample for sample in samples if len(frames_of(sample)) > 1000]
     assert deep and max(len(frames_of(sample)) for sample in deep) <= 1024
     assert any(sample.get("truncated") == "depth_limit" for sample in deep)
-    assert_true_stacks(*record(*command, options=["--max-stack", 2000]), ["deeper"])
+    assert_true_stacks(*record_shapes(command, ["deeper"], "--max-stack", 2000), ["deeper"])
 
 
 @pytest.mark.pidns
 def test_a_jvm_that_runs_already_in_a_container_is_read():
-    process, _ = start("unshare", "-pfm", "--mount-proc", *java(), "Shapes", 150, "pause", "plain",
+    process, _ = start("unshare", "-pfm", "--mount-proc", *java(), "Shapes", 50, "pause", "plain",
                        "pause")
     with Recording("-a", "--format", "json"):
         tell(process)
@@ -76,3 +76,4 @@ def test_the_walk_is_true_at_every_instruction(jdk, compiler):
     result = run(workload("java_stepper"), process.pid, main, 15000, "stored").stdout
     whole, cut, wrong = map(int, result.splitlines()[-1].split()[::2])
     assert whole > 2000 and cut < 0.1 * whole and not wrong, result
+    assert not re.search(r"^cut at \w+: Steps", result, re.M), result

@@ -5,12 +5,14 @@ import re
 
 import pytest
 
-from support.harness import need_program, read_line, run, spawn, workload
+from support.harness import Recording, need_program, read_line, run, spawn, wait_until, workload
+from support.python_stacks import samples_in
 from tools import jdks
 
 # Each test runs on the system's JDK, and with --heavy on the others too.
 every_jdk = pytest.mark.parametrize("jdk", [
     "system", *(pytest.param(version, marks=pytest.mark.heavy) for version in jdks.FETCHED)])
+UNLOCK = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+UnlockExperimentalVMOptions"]
 # The JVM's stack traces leave these out.
 HIDDEN = re.compile(r"\$\$Lambda\.|^java\.lang\.invoke\.|^jdk\.internal\.vm\.Continuation\.enter"
                     r"|\.runWith$|DirectMethodHandleAccessor\.invokeImpl|VThreadContinuation\$")
@@ -23,17 +25,26 @@ def java(jdk="system", *options):
     else:
         program = jdks.java(jdk) or pytest.skip(f"JDK {jdk} is not there: run make jdks")
     need_program("javac")
-    if jdk != "system" or any(option.startswith("-XX:+Use") for option in options):
-        if run(program, *options, "-version", status=None).returncode:
-            pytest.skip(f"this JDK does not take {options}")
+    for collector in (option for option in options if re.fullmatch(r"-XX:\+Use\w+GC", option)):
+        if run(program, *UNLOCK, collector, "-version", status=None).returncode:
+            pytest.skip(f"this JDK does not take {collector}")
     classes = workload("java")
-    return [program, *options, "-cp", classes, f"-Dlibrary={classes}/libthrough.so"]
+    return [program, *UNLOCK, *options, "-cp", classes, f"-Dlibrary={classes}/libthrough.so"]
 
 
 def start(*command, **options):
     """Returns the JVM once it has printed a line, and that line."""
     process = spawn(*command, **options)
     return process, read_line(process)
+
+
+def record_shapes(command, shapes, *options):
+    """Returns the samples and what was printed. The JVM lives until all of them are written."""
+    with Recording("--format", "json", *options, "--", *command, "Shapes", 30, *shapes,
+                   "linger") as recording:
+        wait_until(lambda: b"Shapes.linger" in recording.path.read_bytes(), "the last shape")
+        printed, _ = recording.process.communicate(b"\n")
+    return samples_in(recording.path), printed.decode()
 
 
 def frames_of(sample):
@@ -60,7 +71,7 @@ def assert_true_stacks(samples, printed, shapes):
             found = shown(frames_of(sample))
             names = [frame[0] for frame in found]
             if "[unknown]" in names or (found and "truncated" in sample):
-                others += 1
+                others += sample.get("truncated") != "recorder_behind"
             if "Shapes.spin" not in names:
                 continue
             callers = found[names.index("Shapes.spin") + 1:]

@@ -11,10 +11,11 @@
 #define INLINE_DEPTH_MAX 512
 #define STUBS_MAX 2048
 #define NO_BYTECODE UINT16_MAX
+#define RUNS_AGAIN 1 /* a flag of a point at any bytecode but a call or an allocation */
 
 struct code_point {
 	uint32_t offset; /* from the start of the code */
-	uint32_t scope;
+	uint32_t scope : 31, is_call : 1;
 };
 
 /* The first scope is the blob as a whole. */
@@ -81,21 +82,28 @@ static uint32_t decode_scope(struct scope_builder *builder, uint32_t offset, uns
 		       : 0;
 }
 
+static uint32_t int_field(const uint8_t *record, uint64_t size, uint64_t offset)
+{
+	struct byte_reader in = byte_reader__at(record, size, offset);
+
+	return (uint32_t)byte_reader__unsigned(&in, 4);
+}
+
 static bool decode_points(struct scope_builder *builder, const uint8_t *table, uint64_t size)
 {
 	const struct vm_structs *s = &builder->jvm->structs;
 	uint64_t step = MAX(s->pc_desc.size, 8);
 
 	for (uint64_t at = 0; step <= size - at; at += step) {
-		struct byte_reader pc = byte_reader__at(table + at, step, s->pc_desc.pc);
-		struct byte_reader scope = byte_reader__at(table + at, step, s->pc_desc.scope);
-		struct code_point point = {(uint32_t)byte_reader__unsigned(&pc, 4),
-					   (uint32_t)byte_reader__unsigned(&scope, 4)};
+		uint32_t scope = int_field(table + at, step, s->pc_desc.scope);
+		struct code_point point = {
+			.offset = int_field(table + at, step, s->pc_desc.pc),
+			.is_call = !(int_field(table + at, step, s->pc_desc.flags) & RUNS_AGAIN)};
 
 		/* The first and the last only mark the ends. */
-		if (!point.scope)
+		if (!scope)
 			continue;
-		point.scope = decode_scope(builder, point.scope, 0);
+		point.scope = decode_scope(builder, scope, 0);
 		if (!point.scope || !succeeds(builder, array__push(&builder->points, point)))
 			return false;
 	}
@@ -165,9 +173,9 @@ static bool read_stubs(struct scope_builder *builder, const struct blob_header *
 	     i < STUBS_MAX && jvm_struct__read(&entry, &jvm->memory, next, range_at + 16); i++) {
 		uint64_t start = jvm_struct__field(&entry, range_at, 8);
 		uint64_t end = jvm_struct__field(&entry, range_at + 8, 8);
-		struct code_point before = {(uint32_t)(start - header->code), 0};
-		struct code_point after = {(uint32_t)(end - header->code),
-					   (uint32_t)builder->scopes.count};
+		struct code_point before = {.offset = (uint32_t)(start - header->code)};
+		struct code_point after = {.offset = (uint32_t)(end - header->code),
+					   .scope = (uint32_t)builder->scopes.count};
 
 		next = jvm_struct__field(&entry, 0, 8);
 		if (start >= header->code && start < end && end <= header->end &&
@@ -222,22 +230,52 @@ static const struct code_point *point_from(const struct blob_scopes *all, uint64
 	return low < all->point_count ? &all->points[low] : NULL;
 }
 
+static struct inline_scope *outermost(struct blob_scopes *all, const struct code_point *point)
+{
+	struct inline_scope *scope = &all->scopes[point->scope];
+
+	while (scope->outer)
+		scope = inline_scope__outer(scope);
+	return scope;
+}
+
+/*
+ * Code before a loop's safepoint counts for the loop's line. Code before a call may be a whole loop
+ * that has none, so it gets the call's line only if the point before is on that line too.
+ */
+static struct inline_scope *between_points(struct jvm *jvm, struct blob_scopes *all,
+					   const struct code_point *next, uint64_t time)
+{
+	struct inline_scope *after = outermost(all, next), *before;
+
+	if (!next->is_call)
+		return after;
+	if (next == all->points)
+		return all->scopes;
+	before = outermost(all, next - 1);
+	return inline_scope__name(before, jvm, time) && inline_scope__name(after, jvm, time) &&
+			       before->index_or_line == after->index_or_line
+		       ? after
+		       : all->scopes;
+}
+
 struct inline_scope *blob_scopes__find(struct jvm *jvm, struct code_blob *blob, uint64_t address,
-				       bool interrupted, bool *described)
+				       uint64_t time, bool interrupted, bool *described)
 {
 	uint64_t offset = address - blob->header.code;
 	const struct code_point *point;
 
-	*described = false;
 	blob->scopes = blob->scopes ?: read_scopes(jvm, blob);
 	if (!blob->scopes)
 		return NULL;
 	/* Where every instruction is described, that is by the next point after it. */
 	point = point_from(blob->scopes, offset + interrupted);
 	*described = point && !interrupted && point->offset == offset;
-	if (point && (*described || jvm->scopes_everywhere || !blob->header.compile_id))
+	if (!point)
+		return blob->scopes->scopes;
+	if (*described || jvm->scopes_everywhere || !blob->header.compile_id)
 		return &blob->scopes->scopes[point->scope];
-	return blob->scopes->scopes;
+	return between_points(jvm, blob->scopes, point, time);
 }
 
 bool inline_scope__name(struct inline_scope *scope, struct jvm *jvm, uint64_t time)

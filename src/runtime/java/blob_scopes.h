@@ -16,10 +16,10 @@ struct inline_scope {
 /*
  * The innermost scope at @address in a proven blob, or NULL if it cannot be read. The compilers
  * describe only some addresses, mostly those to which a call returns. Anywhere else, all that is
- * known is the outermost method, and *@described is false.
+ * known is the outermost method, whose line is then approximate, and *@described is false.
  */
 struct inline_scope *blob_scopes__find(struct jvm *jvm, struct code_blob *blob, uint64_t address,
-				       bool interrupted, bool *described);
+				       uint64_t time, bool interrupted, bool *described);
 
 /* Gives the scope its function and line, if its method can be shown to be the sample's. */
 bool inline_scope__name(struct inline_scope *scope, struct jvm *jvm, uint64_t time);

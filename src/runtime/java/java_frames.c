@@ -90,7 +90,7 @@ bool java_frames__add_blob(struct java_walk *walk, struct code_blob *blob, bool 
 
 	*described = true;
 	if (proven)
-		scope = blob_scopes__find(walk->jvm, blob, pc, interrupted, described);
+		scope = blob_scopes__find(walk->jvm, blob, pc, walk->time, interrupted, described);
 	if (!scope)
 		return java_frames__add(walk, NULL, 0);
 	for (; scope; scope = inline_scope__outer(scope))

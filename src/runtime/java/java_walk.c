@@ -227,17 +227,22 @@ static bool leave_compiled(struct first_frame *first, const struct blob_header *
 		return true;
 	/* A few instructions, such as a collector's barriers, push registers for a moment. */
 	moves = stack_moves__find(&first->code, first->walk->jvm->is_arm64, false);
-	return try_frame_end(first, first->at.sp + (uint64_t)moves.highest + header->frame_size);
+	return try_frame_end(first, first->at.sp + (uint64_t)moves.pushed + header->frame_size);
 }
 
-/* Code without a frame leaves the frame pointer to that of an interpreted frame further out. */
+/*
+ * Code without a frame leaves the frame pointer to that of an interpreted frame further out. The
+ * barrier at a method's entry pushes one word before it makes its frame.
+ */
 static bool try_frame_pointer(struct first_frame *first)
 {
 	uint64_t fp = first->at.fp;
 
 	return fp - first->at.sp < STUB_FRAME_MAX &&
 	       !java_frames__is_interpreted(first->walk, first->at.sp, fp) &&
-	       try_frame_end(first, fp + 2 * WORD);
+	       (try_frame_end(first, fp + 2 * WORD) ||
+		try_caller(first, (struct frame_position){word_at(first, fp, 2), fp + 3 * WORD,
+							  word_at(first, fp, 0)}));
 }
 
 static bool leave_stub(struct first_frame *first, const struct blob_header *header)

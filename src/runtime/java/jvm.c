@@ -11,6 +11,7 @@
 #define FLAGS_MAX 4096
 #define PERF_COUNTERS_MAX 4096
 #define FIRST_GC_EPOCH 2
+#define FIRST_WITHOUT_SWEEPER 20
 
 static uint64_t pointer_at(const struct jvm *jvm, uint64_t address)
 {
@@ -97,31 +98,39 @@ static uint64_t find_perf_counter(const struct jvm *jvm, const char *wanted)
 	return 0;
 }
 
-/*
- * A method is freed when its class is unloaded. Code is freed by the sweeper up to JDK 19, and by a
- * collection that marks the whole heap after that. Where those have no counter in reach, the count
- * of all collections stands in. It moves more often, which leaves more frames unknown.
- */
-static void watch_counters(struct jvm *jvm, const struct libjvm *libjvm, uint64_t bias)
+/* One that moves when a collection begins that can unload classes, or has the address 0. */
+static struct free_counter find_collections(const struct jvm *jvm, const struct libjvm *libjvm,
+					    uint64_t bias)
 {
 	const struct vm_structs *s = &jvm->structs;
-	uint64_t sweeps = libjvm->symbols[LIBJVM_SWEEPS], marks = libjvm->symbols[LIBJVM_GC_EPOCH];
-	uint64_t unloads = find_perf_counter(jvm, "java.cls.unloadedClasses");
-	uint64_t heap = pointer_at(jvm, s->statics.java_heap), collections = 0;
+	uint64_t heap = pointer_at(jvm, s->statics.java_heap);
 
+	if (libjvm->symbols[LIBJVM_GC_EPOCH] && jvm->version >= FIRST_WITHOUT_SWEEPER)
+		return (struct free_counter){libjvm->symbols[LIBJVM_GC_EPOCH] + bias,
+					     FIRST_GC_EPOCH};
+	/* This one counts young collections too, and so leaves more frames unknown. */
+	if (!heap || s->java_heap.collections == VM_ABSENT || flag_is_set(jvm, "UseShenandoahGC"))
+		return (struct free_counter){0};
 	/* The next 4 bytes count full collections, and only those move for CMS. */
-	if (heap && s->java_heap.collections != VM_ABSENT)
-		collections = heap + s->java_heap.collections;
+	return (struct free_counter){heap + s->java_heap.collections, 0};
+}
+
+/* A method is freed with its class. Code is freed by the sweeper, or else by a collection. */
+static void watch_counters(struct jvm *jvm, const struct libjvm *libjvm, uint64_t bias)
+{
+	struct free_counter collections = find_collections(jvm, libjvm, bias);
+	struct free_counter unloads = {find_perf_counter(jvm, "java.cls.unloadedClasses"), 0};
+	uint64_t sweeps = libjvm->symbols[LIBJVM_SWEEPS];
+
 	jvm->safepoints = find_perf_counter(jvm, "sun.rt.safepoints");
-	if (unloads || collections)
-		free_watch__add(&jvm->method_watch, unloads ?: collections, 0);
-	if (sweeps && (unloads || collections)) {
-		free_watch__add(&jvm->code_watch, sweeps + bias, 1);
-		free_watch__add(&jvm->code_watch, unloads ?: collections, 0);
-	} else if (marks && jvm->version >= 20) {
-		free_watch__add(&jvm->code_watch, marks + bias, FIRST_GC_EPOCH);
-	} else if (collections && jvm->version >= 20) {
-		free_watch__add(&jvm->code_watch, collections, 0);
+	if (!unloads.address)
+		unloads = collections;
+	free_watch__add(&jvm->method_watch, unloads);
+	if (jvm->version >= FIRST_WITHOUT_SWEEPER) {
+		free_watch__add(&jvm->code_watch, collections);
+	} else if (sweeps && unloads.address) {
+		free_watch__add(&jvm->code_watch, (struct free_counter){sweeps + bias, 1});
+		free_watch__add(&jvm->code_watch, unloads);
 	}
 }
 
@@ -136,7 +145,7 @@ static void watch_redefinition(struct jvm *jvm, uint64_t time, const struct java
 	if (!jvm->can_redefine)
 		return;
 	if (jvm->safepoints && jvm->method_watch.count)
-		free_watch__add(&jvm->method_watch, jvm->safepoints, 0);
+		free_watch__add(&jvm->method_watch, (struct free_counter){jvm->safepoints, 0});
 	else
 		jvm->method_watch.count = 0;
 	free_watch__poll(&jvm->method_watch, &jvm->memory);

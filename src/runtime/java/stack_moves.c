@@ -4,33 +4,41 @@
 #include "unwind/rules.h"
 #include "unwind/x86_decode.h"
 
-/* These take one instruction, and return whether to go on. */
+enum next_action {
+	NEXT_GOES_ON,
+	NEXT_CALLS,
+	NEXT_JUMPS,
+	NEXT_ENDS_FRAME, /* or is not understood */
+};
 
-static bool follow_x86_64(struct byte_reader *in, struct stack_moves *moves, bool prologue)
+/* These take one instruction. */
+
+static enum next_action follow_x86_64(struct byte_reader *in, struct stack_moves *moves)
 {
 	struct x86_instruction next = x86__decode(in);
 
 	switch (next.action) {
 	case X86_PUSH:
 		moves->last -= 8;
-		return true;
+		return NEXT_GOES_ON;
 	case X86_POP:
 		moves->last += 8;
-		return true;
+		return next.reg == X86_64_FP ? NEXT_ENDS_FRAME : NEXT_GOES_ON;
 	case X86_MOVE:
 		if (next.reg == X86_64_SP && next.base == X86_64_SP)
 			moves->last += next.value;
-		return true;
+		return NEXT_GOES_ON;
 	case X86_JUMP:
 	case X86_JUMP_INDIRECT:
 	case X86_RETURN:
-		return prologue;
+		return NEXT_JUMPS;
 	case X86_CALL:
+		return NEXT_CALLS;
 	case X86_LEAVE:
 	case X86_STOP:
-		return false;
+		return NEXT_ENDS_FRAME;
 	default:
-		return true;
+		return NEXT_GOES_ON;
 	}
 }
 
@@ -39,7 +47,7 @@ static int64_t signed_bits(uint32_t instruction, int from, int count)
 	return (int32_t)(instruction << (32 - from - count)) >> (32 - count);
 }
 
-static bool follow_arm64(struct byte_reader *in, struct stack_moves *moves, bool prologue)
+static enum next_action follow_arm64(struct byte_reader *in, struct stack_moves *moves)
 {
 	uint32_t next = (uint32_t)byte_reader__unsigned(in, 4);
 	unsigned int size = next >> 30;
@@ -53,17 +61,28 @@ static bool follow_arm64(struct byte_reader *in, struct stack_moves *moves, bool
 	else if ((next & 0x3b2007e0) == 0x380007e0) /* ldr or str that does */
 		moves->last += signed_bits(next, 12, 9);
 	moves->saves_frame_pointer |= (next & 0xfe407c1f) == 0xa800781d; /* stp x29, x30 */
+	if ((next & 0xfe407c1f) == 0xa840781d) /* ldp x29, x30 */
+		return NEXT_ENDS_FRAME;
 	if ((next & 0xfc000000) == 0x94000000 || (next & 0xfffffc1f) == 0xd63f0000) /* bl, blr */
-		return false;
-	return prologue || ((next & 0xfc000000) != 0x14000000 && (next & 0xfe000000) != 0xd6000000);
+		return NEXT_CALLS;
+	return (next & 0xfc000000) == 0x14000000 || (next & 0xfe000000) == 0xd6000000
+		       ? NEXT_JUMPS
+		       : NEXT_GOES_ON;
 }
 
 struct stack_moves stack_moves__find(const struct stack_region *code, bool is_arm64, bool prologue)
 {
 	struct byte_reader in = byte_reader__at(code->bytes, code->size, 0);
+	enum next_action action = NEXT_GOES_ON;
 	struct stack_moves moves = {0};
+	int64_t highest = 0;
 
-	while (in.at != in.end && (is_arm64 ? follow_arm64 : follow_x86_64)(&in, &moves, prologue))
-		moves.highest = MAX(moves.highest, moves.last);
+	while (in.at != in.end && (action == NEXT_GOES_ON || (prologue && action == NEXT_JUMPS))) {
+		action = (is_arm64 ? follow_arm64 : follow_x86_64)(&in, &moves);
+		highest = MAX(highest, moves.last);
+	}
+	/* Any other rise may be the start of an epilogue. */
+	if (action == NEXT_CALLS || action == NEXT_JUMPS)
+		moves.pushed = highest;
 	return moves;
 }

@@ -4,9 +4,9 @@
 
 #include "event/chain.h"
 
-/* Both distances are from the stack pointer as it is now. */
 struct stack_moves {
-	int64_t last, highest;
+	int64_t last; /* how far they move it */
+	int64_t pushed; /* the bytes below the frame that they take off again */
 	bool saves_frame_pointer;
 };
 

@@ -8,13 +8,13 @@ static struct epoch *current(struct free_watch *watch)
 }
 
 /* No earlier epoch has the values of one with more counters. */
-void free_watch__add(struct free_watch *watch, uint64_t address, uint64_t untouched)
+void free_watch__add(struct free_watch *watch, struct free_counter counter)
 {
-	if (watch->count == FREE_COUNTERS_MAX)
+	if (!counter.address || watch->count == FREE_COUNTERS_MAX)
 		return;
 	for (size_t i = 0; i < EPOCHS_KEPT; i++)
 		watch->epochs[i].values[watch->count] = UINT64_MAX;
-	watch->counters[watch->count++] = (struct free_counter){address, untouched};
+	watch->counters[watch->count++] = counter;
 }
 
 static bool has_values(const struct free_watch *watch, const struct epoch *epoch,

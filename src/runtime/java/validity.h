@@ -41,7 +41,8 @@ struct validity {
 	uint64_t epoch; /* if it is not 0, then also until the end of this epoch */
 };
 
-void free_watch__add(struct free_watch *watch, uint64_t address, uint64_t untouched);
+/* Passes over a counter at address 0. */
+void free_watch__add(struct free_watch *watch, struct free_counter counter);
 void free_watch__poll(struct free_watch *watch, const struct jvm_memory *memory);
 
 /*

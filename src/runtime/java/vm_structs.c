@@ -84,6 +84,7 @@ static const struct wanted_entry wanted[] = {
 	NEED("PcDesc", pc_desc.size),
 	NEED("PcDesc::_pc_offset", pc_desc.pc),
 	NEED("PcDesc::_scope_decode_offset", pc_desc.scope),
+	NEED("PcDesc::_flags", pc_desc.flags),
 	NEED("StubQueue::_stub_buffer", stub_queue.buffer),
 	NEED("StubQueue::_buffer_limit", stub_queue.limit),
 

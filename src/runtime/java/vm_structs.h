@@ -41,7 +41,7 @@ struct vm_structs {
 		uint64_t immutable_data, immutable_size;
 	} nmethod;
 	struct {
-		uint64_t size, pc, scope;
+		uint64_t size, pc, scope, flags;
 	} pc_desc;
 	struct {
 		uint64_t buffer, limit;
