@@ -28,7 +28,7 @@ static inline void frame_ranges__apply(const struct frame_ranges *ranges, uint64
 	for (size_t i = 0; i < ranges->list.count; i++) {
 		const struct frame_range *range = &ranges->list.items[i];
 
-		if (address >= range->start && address < range->end &&
+		if (address >= range->start && address < range->end && rules->layout &&
 		    (interrupted || !range->only_interrupted))
 			rules->layout = range->layout;
 	}

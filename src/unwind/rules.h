@@ -42,6 +42,7 @@ enum frame_layout {
 	LAYOUT_RULES, /* the rules below hold */
 	LAYOUT_FRAME_POINTER, /* on x86-64, the rules below are for ->may_lack_frame */
 	LAYOUT_ROOT, /* nothing called it */
+	LAYOUT_THROW, /* the rules give the CFA, but the saved registers have been written over */
 	LAYOUT_GO_SWITCH, /* the rules hold once the stack pointer is the goroutine's again */
 };
 

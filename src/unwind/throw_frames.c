@@ -14,6 +14,8 @@
 #define FUNCTION_SIZE_MAX 2048
 #define PROLOGUE_SIZE_MAX 96
 #define RECORD_HEAD 16 /* its length, its CIE and its range of code */
+#define FRAME_SIZE_MAX 8192
+#define STACK_SIZE_USUAL (8U << 20)
 #define EMPTY_FUNCTION_MAX 16
 
 static bool saves_result_register(const struct cfi *cfi, const struct cfi_entry *entry)
@@ -89,10 +91,13 @@ static int add_function(const struct elf_file *file, const struct cfi *cfi,
 		const struct cfi_entry *callee = callee_before(cfi, machine, code, start, end);
 
 		if (callee && rewritten && is_empty(file, cfi, callee)) {
-			struct frame_range calls = {rewritten - 1, start + end, LAYOUT_UNKNOWN,
+			struct frame_range calls = {rewritten - 1, start + end, LAYOUT_THROW,
 						    false};
-			/* On arm64 it goes back to an epilogue that it shares with a return. */
-			struct frame_range rest = {machine == EM_AARCH64 ? start : rewritten,
+			/*
+			 * Its last instructions write into the catching function's callee too. On
+			 * arm64 it shares them with a return, so they may lie anywhere.
+			 */
+			struct frame_range rest = {machine == EM_AARCH64 ? start : start + end,
 						   start + entry->size, LAYOUT_UNKNOWN, true};
 
 			return frame_ranges__add(ranges, calls) ?: frame_ranges__add(ranges, rest);
@@ -116,4 +121,24 @@ int throw_frames__find(const struct elf_file *file, const struct cfi *cfi,
 			ret = add_function(file, cfi, entry, ranges);
 	}
 	return ret;
+}
+
+/* The frame holds the context from which unwinding began: its CFA, and then its return address. */
+bool throw_frames__mend(const struct machine *machine, const struct unwind_rules *rules,
+			uint64_t sp, struct thread_state *caller, uint64_t *ip)
+{
+	uint64_t cfa = caller->registers[machine->stack_pointer], word, below = 0;
+
+	for (size_t i = 0; i < rules->count; i++)
+		caller->known &= ~(1ULL << rules->registers[i].target);
+	for (uint64_t at = sp;
+	     at < cfa && cfa - sp <= FRAME_SIZE_MAX && thread_state__load(caller, at, &word);
+	     at += machine->word_size, below = word) {
+		/* The context's pointers to saved registers can equal the CFA as well. */
+		if (below == cfa && word && word - sp > STACK_SIZE_USUAL) {
+			*ip = word;
+			return true;
+		}
+	}
+	return false;
 }

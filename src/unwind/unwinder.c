@@ -9,6 +9,7 @@
 #include "unwind/frame_pointer.h"
 #include "unwind/infer.h"
 #include "unwind/step.h"
+#include "unwind/throw_frames.h"
 
 #define CACHE_SLOTS (1U << 15)
 #define CACHE_BYTES (2U << 20)
@@ -222,6 +223,9 @@ static bool step(struct stack_walk *walk, const struct unwind_rules *rules)
 							      walk->interrupted, state, &walk->ip)
 					: step__by_rules(machine, walk->mapped.table, rules,
 							 walk->interrupted, state, &walk->ip)))
+		return false;
+	if (rules->layout == LAYOUT_THROW &&
+	    !throw_frames__mend(machine, rules, below, state, &walk->ip))
 		return false;
 	state->missed = CHAIN_NO_UNWIND_INFO;
 	/* A stack only grows downwards, though code that has made no call may have no frame. */

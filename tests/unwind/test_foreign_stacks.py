@@ -160,7 +160,7 @@ def test_a_throw_gives_no_wrong_caller(flags):
         sampled(";_Unwind_(RaiseException|Resume)", build(THROW, *flags)),
         "app;_start;.*;main;attempt;row(;field(;__cxa_throw;_Unwind_RaiseException)?)?"
         f"(?!.*;{ours})",
-        least=0.75)
+        least=0.95)
 
 
 def test_a_go_function_that_c_calls_back_reaches_main():
