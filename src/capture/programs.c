@@ -159,7 +159,8 @@ static int load(struct programs *p, const struct capture_config *config, struct 
 {
 	int ret;
 
-	p->timer_link = p->entries_fd = -1;
+	p->timer_link = -1;
+	p->entries_fd = -1;
 	/* The helper came with the release that moved the tracepoint to before the unlock. */
 	if (variant.hooks == HOOKS_EXACT &&
 	    libbpf_probe_bpf_helper(BPF_PROG_TYPE_RAW_TRACEPOINT, BPF_FUNC_task_pt_regs, NULL) == 0)
