@@ -65,7 +65,7 @@ static int choose_events(struct profile *profile, const struct report_options *o
 		event_choice__timeline(profile, &message__notifier);
 		return 0;
 	}
-	event_choice__hide_waits(profile, &message__notifier);
+	event_choice__usual(profile, &message__notifier);
 	if (!(traits & FORMAT_SEPARATES_EVENTS))
 		event_choice__first(profile, &message__notifier);
 	return 0;

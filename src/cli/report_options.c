@@ -300,7 +300,7 @@ int report_options__take_inputs(struct report_options *options, char *const *wor
 int report_options__prepare(struct report_options *options, struct profile *profile,
 			    enum profile_weight weight)
 {
-	if (options->stack_filter.drops_idle && profile__off_cpu_event(profile) < 0) {
+	if (options->stack_filter.drops_idle && profile__find_event(profile, KIND_WAIT) < 0) {
 		message__print("%s has no time off the CPU for --no-idle; record with --off-cpu",
 			       profile->names.data);
 		return EXIT_FAILURE;

@@ -11,9 +11,6 @@
 				.type = PERF_TYPE_SOFTWARE, \
 				.config = PERF_COUNT_SW_CPU_CLOCK})
 
-#define OFF_CPU_EVENT_NAME "offcpu-time"
-#define OFF_CPU_UNTIMED MADE_UP_TIME
-
 /* Takes a name with optional modifiers, as in "cycles:u". False if it is none of them. */
 bool generic_event__parse(const char *text, size_t length, struct sampled_event *event);
 

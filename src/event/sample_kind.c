@@ -7,7 +7,9 @@
 
 const struct sample_kind sample_kinds[SAMPLE_KINDS] = {
 	[KIND_COUNTER] = {.unit = UNIT_COUNT, .weighing = WEIGH_PERIODS_THAT_VARY},
-	[KIND_CLOCK] = {.unit = UNIT_NANOSECONDS, .weighing = WEIGH_SAMPLES},
+	[KIND_CLOCK] = {.unit = UNIT_NANOSECONDS,
+			.weighing = WEIGH_SAMPLES,
+			.total = "of CPU time"},
 	/* As in perf's own recordings. Its newer readers would take RAW data for their layout. */
 	[KIND_WAIT] = {.name = "offcpu-time",
 		       .unit = UNIT_NANOSECONDS,
@@ -16,6 +18,8 @@ const struct sample_kind sample_kinds[SAMPLE_KINDS] = {
 		       .fields = PERF_SAMPLE_ADDR | PERF_SAMPLE_WEIGHT,
 		       .lasts = true,
 		       .on_request = true,
+		       .hint = {"threads also spent",
+				"; -e offcpu-time shows where, and --wall shows both"},
 		       .total = "off the CPU",
 		       .state_flag = WAIT_RUNNABLE,
 		       .state = "runnable",

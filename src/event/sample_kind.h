@@ -36,7 +36,9 @@ struct sample_kind {
 	uint64_t fields;
 	bool lasts; /* a sample covers a stretch of time: see sample__stretch() */
 	bool on_request; /* a report shows it only if it is asked to */
-	const char *total; /* what the sum of its periods is, as in "2 s off the CPU"; or NULL */
+	const char
+		*hint[2]; /* what a report then says of it, before and after its total; or NULL */
+	const char *total; /* follows the sum of its periods, as in "2 s off the CPU"; or NULL */
 	/* The stack of a sample that has ->state_flag ends in ->state_frame. JSON says ->state. */
 	uint16_t state_flag;
 	const char *state, *state_frame;

@@ -79,9 +79,8 @@ static int drain_data(struct picture *picture)
 static void put_class(struct buffer *out, const struct frame *frame, bool waiting)
 {
 	static const char *const kinds[] = {
-		[FRAME_ROOT] = "root",	    [FRAME_USER] = "user",
-		[FRAME_JIT] = "jit",	    [FRAME_KERNEL] = "kernel",
-		[FRAME_TRUNCATED] = "root", [FRAME_RUNNABLE] = "runnable",
+		[FRAME_ROOT] = "root",	   [FRAME_USER] = "user",      [FRAME_JIT] = "jit",
+		[FRAME_KERNEL] = "kernel", [FRAME_TRUNCATED] = "root", [FRAME_STATE] = "runnable",
 	};
 
 	buffer__printf(out, "\"%s s%u%s\"",
@@ -94,7 +93,7 @@ static void put_class(struct buffer *out, const struct frame *frame, bool waitin
 
 static bool is_mostly_waiting(const struct call *call)
 {
-	return call->off_cpu > call->weight / 2;
+	return call->lasting > call->weight / 2;
 }
 
 /* The class of a box in a comparison. Its shade is by how much the time changed for its size. */

@@ -150,6 +150,8 @@ static void put_value_type(struct encoder *encoder, unsigned int field, uint64_t
 /* Each event has two values: its samples, and the sum of their periods. */
 static void put_sample_types(struct encoder *encoder)
 {
+	static const char *const units[] = {
+		[UNIT_COUNT] = "count", [UNIT_NANOSECONDS] = "nanoseconds", [UNIT_BYTES] = "bytes"};
 	const struct profile *profile = encoder->profile;
 	bool first = true;
 
@@ -160,7 +162,7 @@ static void put_sample_types(struct encoder *encoder)
 			       "count");
 	for (size_t i = 0; i < profile->events.count; i++) {
 		const struct profile_event *event = &profile->events.items[i];
-		const char *unit = event->is_clock || event->is_off_cpu ? "nanoseconds" : "count";
+		const char *unit = units[profile_event__kind(event)->unit];
 		uint64_t samples, period;
 
 		if (!has_values(event))

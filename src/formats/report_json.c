@@ -196,7 +196,7 @@ static int print_event(struct json *json, const struct profile *profile, uint32_
 static void print_frame(struct json *json, const struct frame *frame)
 {
 	static const char *const kinds[] = {[FRAME_USER] = "user",
-					    [FRAME_RUNNABLE] = "runnable",
+					    [FRAME_STATE] = "runnable",
 					    [FRAME_JIT] = "jit",
 					    [FRAME_KERNEL] = "kernel",
 					    [FRAME_TRUNCATED] = "truncated"};

@@ -113,21 +113,28 @@ void report__origin_line(const struct profile *profile, struct buffer *out)
 	buffer__puts(out, "\n");
 }
 
-static void print_time_off_cpu(const struct profile *profile, uint32_t index, struct buffer *out)
+static void print_total(const struct profile *profile, uint32_t index, struct buffer *out)
 {
-	struct counts runnable = {0};
+	const struct profile_event *event = &profile->events.items[index];
+	const struct sample_kind *kind = profile_event__kind(event);
+	struct counts in_state = {0};
 
-	for (size_t i = 0; i < profile->stacks.count; i++) {
+	for (size_t i = 0; kind->state && i < profile->stacks.count; i++) {
 		const struct stack *stack = profile->stacks.items[i];
 
 		if (stack->event == index &&
-		    profile__frame_at(profile, stack, stack->depth - 1)->kind == FRAME_RUNNABLE)
-			counts__add(&runnable, stack->counts);
+		    profile__frame_at(profile, stack, stack->depth - 1)->kind == FRAME_STATE)
+			counts__add(&in_state, stack->counts);
 	}
-	buffer__printf(out, ", %.3f s off the CPU",
-		       (double)profile->events.items[index].counts.period / 1e9);
-	if (runnable.samples)
-		buffer__printf(out, ", %.3f s of it runnable", (double)runnable.period / 1e9);
+	buffer__puts(out, ", ");
+	profile_event__put_amount(event, event->counts.period, out);
+	if (kind->total)
+		buffer__printf(out, " %s", kind->total);
+	if (!in_state.samples)
+		return;
+	buffer__puts(out, ", ");
+	profile_event__put_amount(event, in_state.period, out);
+	buffer__printf(out, " of it %s", kind->state);
 }
 
 void report__event_line(const struct profile *profile, uint32_t index, struct buffer *out)
@@ -137,12 +144,8 @@ void report__event_line(const struct profile *profile, uint32_t index, struct bu
 	buffer__printf(out, "%" PRIu64 " sample%s of ", event->counts.samples,
 		       event->counts.samples == 1 ? "" : "s");
 	escape__text(out, event->name);
-	if (event->is_clock)
-		buffer__printf(out, ", %.3f s of CPU time", (double)event->counts.period / 1e9);
-	else if (event->is_off_cpu)
-		print_time_off_cpu(profile, index, out);
-	else if (event->by_period)
-		buffer__printf(out, ", %" PRIu64 " events", event->counts.period);
+	if (profile_event__kind(event)->total || event->by_period)
+		print_total(profile, index, out);
 	buffer__puts(out, "\n");
 }
 

@@ -299,7 +299,8 @@ static int add_stack(struct aligner *aligner, const struct profile *profile, enu
 static int add_side(struct aligner *aligner, const struct profile *profile, enum side side)
 {
 	uint32_t *numbers = calloc(profile->frames.count + 1, sizeof(*numbers));
-	int ret = numbers && profile__event(aligner->both, side ? "after" : "before", false) >= 0
+	int ret = numbers && profile__event(aligner->both, side ? "after" : "before",
+					    KIND_COUNTER) >= 0
 			  ? 0
 			  : -ENOMEM;
 

@@ -43,8 +43,8 @@ static int add_stack(struct call_tree *tree, struct path *path, const struct ran
 		if (array__push(&path->calls, tree->calls.count) || array__push(&tree->calls, call))
 			return -ENOMEM;
 	}
-	for (size_t i = 0; ranked->off_cpu && i < path->calls.count; i++)
-		tree->calls.items[path->calls.items[i]].off_cpu += ranked->off_cpu;
+	for (size_t i = 0; ranked->lasting && i < path->calls.count; i++)
+		tree->calls.items[path->calls.items[i]].lasting += ranked->lasting;
 	tree->weight += MIN(ranked->counts.weight, UINT64_MAX - tree->weight);
 	return 0;
 }

@@ -6,7 +6,7 @@
 struct call {
 	uint64_t start; /* the weight of all that lies to its left */
 	uint64_t weight;
-	uint64_t off_cpu; /* the part of that which is offcpu-time */
+	uint64_t lasting; /* the part of that whose kind lasts, as waits do */
 	uint32_t function; /* a rank of ->functions */
 	uint32_t depth; /* 0 for the roots */
 };

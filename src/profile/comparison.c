@@ -246,8 +246,8 @@ bool comparison__is_of_time(const struct comparison *comparison)
 		const struct profile *profile = comparison->profiles[side];
 
 		for (size_t i = 0; i < profile->events.count; i++)
-			if (profile->events.items[i].shown && !profile->events.items[i].is_clock &&
-			    !profile->events.items[i].is_off_cpu)
+			if (profile->events.items[i].shown &&
+			    !profile_event__is_time(&profile->events.items[i]))
 				return false;
 	}
 	return comparison->basis.by_period;

@@ -9,7 +9,6 @@
 
 #define FRAME_NAME_UNKNOWN "[unknown]"
 #define FRAME_NAME_NO_CALLER "[no caller]"
-#define FRAME_NAME_RUNNABLE "[runnable]"
 #define FRAME_NAME_TRUNCATED "[truncated]"
 
 /*
@@ -43,7 +42,7 @@ enum frame_kind {
 	FRAME_SCRIPT, /* of a language's runtime; its ->file is its source */
 	FRAME_KERNEL,
 	FRAME_TRUNCATED, /* stands for the callers that a chain lacks */
-	FRAME_RUNNABLE, /* ends the stack of a thread that was waiting for a CPU */
+	FRAME_STATE, /* ends a stack to show its sample's state: see struct sample_kind */
 };
 
 /* Its strings are any bytes. A profile's frames own them, and so outlive binaries and processes. */

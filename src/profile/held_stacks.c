@@ -8,7 +8,7 @@
 
 struct held_sample {
 	uint64_t time, period;
-	uint32_t pid, tid;
+	uint32_t pid, tid, facts;
 };
 
 /* The first sample with a key stands for all, and keeps its maps. */
@@ -70,7 +70,8 @@ int held_stacks__add(struct held_stacks *held, const struct raw_stack *stack)
 	if (same && (has_jit || stack->timeline))
 		return array__push(&same->later,
 				   ((struct held_sample){stack->sample->time, stack->counts.period,
-							 stack->sample->pid, stack->sample->tid}));
+							 stack->sample->pid, stack->sample->tid,
+							 stack->facts}));
 	if (same) {
 		counts__add(&same->raw.counts, stack->counts);
 		return 0;
@@ -103,6 +104,7 @@ int held_stacks__resolve(const struct held_stacks *held, struct stack_resolver *
 			sample.time = stack->later.items[i].time;
 			sample.pid = stack->later.items[i].pid;
 			sample.tid = stack->later.items[i].tid;
+			later.facts = stack->later.items[i].facts;
 			later.counts.period = stack->later.items[i].period;
 			if (stack_resolver__add(resolver, &later))
 				return -ENOMEM;

@@ -33,7 +33,7 @@ static bool is_held_up(const struct profile *profile, const struct stack *stack,
 {
 	for (size_t level = 0; level < stack->depth; level++)
 		if (blocks[stack->frames[level]] ||
-		    profile__frame_at(profile, stack, level)->kind == FRAME_RUNNABLE)
+		    profile__frame_at(profile, stack, level)->kind == FRAME_STATE)
 			return true;
 	return false;
 }
@@ -52,14 +52,16 @@ static int add_stack(struct idle_threads *threads, const struct profile *profile
 		}
 	}
 	times->all += (double)stack->counts.period;
-	if (profile->events.items[stack->event].is_clock || is_held_up(profile, stack, blocks))
+	if (profile->events.items[stack->event].kind == KIND_CLOCK ||
+	    is_held_up(profile, stack, blocks))
 		times->busy += (double)stack->counts.period;
 	return 0;
 }
 
 int idle_threads__find(struct idle_threads *threads, const struct profile *profile)
 {
-	const int clock = profile__clock_event(profile), waits = profile__off_cpu_event(profile);
+	const int clock = profile__find_event(profile, KIND_CLOCK),
+		  waits = profile__find_event(profile, KIND_WAIT);
 	uint8_t *blocks = calloc(profile->frames.count + 1, 1);
 	const struct thread_times *times;
 	frame_patterns blocking = {0};

@@ -218,11 +218,12 @@ static int sort_frames(struct profile *profile)
 /* Within one recording, a clock's periods differ only by jitter. */
 static bool has_uneven_periods(const struct profile *profile, const struct profile_event *event)
 {
+	const enum weighing weighing = profile_event__kind(event)->weighing;
 	const uint64_t spread = event->periods.most - event->periods.least;
 
-	if (event->is_clock)
+	if (weighing == WEIGH_SAMPLES)
 		return profile->recordings > 1 && spread > event->periods.least / 100;
-	return event->is_off_cpu || spread;
+	return weighing == WEIGH_PERIODS || spread;
 }
 
 int profile__prepare(struct profile *profile, enum profile_weight weight)

@@ -1,11 +1,11 @@
 #include "profile/profile.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "event/generic.h"
 
 struct event_name {
 	int index;
@@ -22,7 +22,7 @@ static bool is_event(const void *name, const void *text)
 	return !strcmp(((const struct event_name *)name)->text, text);
 }
 
-int profile__event(struct profile *profile, const char *name, bool is_clock)
+int profile__event(struct profile *profile, const char *name, enum sample_kind_id kind)
 {
 	size_t size = strlen(name) + 1;
 	uint64_t hash = hash__bytes(0, name, size);
@@ -37,11 +37,8 @@ int profile__event(struct profile *profile, const char *name, bool is_clock)
 		return -ENOMEM;
 	}
 	entry->index = (int)profile->events.count++;
-	profile->events.items[entry->index] =
-		(struct profile_event){.name = memcpy(entry->text, name, size),
-				       .is_clock = is_clock,
-				       .is_off_cpu = !strcmp(name, OFF_CPU_EVENT_NAME),
-				       .shown = true};
+	profile->events.items[entry->index] = (struct profile_event){
+		.name = memcpy(entry->text, name, size), .kind = kind, .shown = true};
 	return entry->index;
 }
 
@@ -143,7 +140,8 @@ static void merge_bounds(struct bounds *into, struct bounds from)
 }
 
 /* @events and @frames have room for what the numbers in @from become. */
-static int merge(struct profile *profile, const struct profile *from, int *events, int *frames)
+static int merge(struct profile *profile, const struct profile *from, int *events, int *frames,
+		 struct table *moved)
 {
 	ARRAY(uint32_t) renumbered = {0};
 	int ret = 0;
@@ -151,7 +149,7 @@ static int merge(struct profile *profile, const struct profile *from, int *event
 	for (size_t i = 0; i < from->events.count; i++) {
 		const struct profile_event *event = &from->events.items[i];
 
-		events[i] = profile__event(profile, event->name, event->is_clock);
+		events[i] = profile__event(profile, event->name, event->kind);
 		if (events[i] < 0)
 			return events[i];
 		merge_bounds(&profile->events.items[events[i]].periods, event->periods);
@@ -165,22 +163,27 @@ static int merge(struct profile *profile, const struct profile *from, int *event
 	}
 	for (size_t i = 0; !ret && i < from->stacks.count; i++) {
 		const struct stack *stack = from->stacks.items[i];
+		struct stack *copy;
 
 		ret = array__reserve(&renumbered, stack->depth + 1UL);
 		for (size_t level = 0; !ret && level < stack->depth; level++)
 			renumbered.items[level] = (uint32_t)frames[stack->frames[level]];
-		ret = ret
-			      ?: profile__add(profile, (uint32_t)events[stack->event],
-					      renumbered.items, stack->depth, stack->counts);
+		copy = ret ? NULL
+			   : profile__stack(profile, (uint32_t)events[stack->event],
+					    renumbered.items, stack->depth);
+		if (copy)
+			counts__add(&copy->counts, stack->counts);
+		ret = !copy ? -ENOMEM : moved ? table__put(moved, (uintptr_t)stack, copy) : 0;
 	}
 	free(renumbered.items);
 	return ret;
 }
 
-int profile__merge(struct profile *profile, const struct profile *from)
+int profile__merge(struct profile *profile, const struct profile *from, struct table *moved)
 {
 	int *numbers = calloc(from->events.count + from->frames.count + 1, sizeof(*numbers));
-	int ret = numbers ? merge(profile, from, numbers, numbers + from->events.count) : -ENOMEM;
+	int ret = numbers ? merge(profile, from, numbers, numbers + from->events.count, moved)
+			  : -ENOMEM;
 
 	profile->samples += from->samples;
 	profile->lost_records += from->lost_records;
@@ -228,20 +231,26 @@ void profile__release(struct profile *profile)
 	*profile = (struct profile){0};
 }
 
-int profile__off_cpu_event(const struct profile *profile)
+int profile__find_event(const struct profile *profile, enum sample_kind_id kind)
 {
 	for (size_t i = 0; i < profile->events.count; i++)
-		if (profile->events.items[i].is_off_cpu)
+		if (profile->events.items[i].kind == kind)
 			return (int)i;
 	return -1;
 }
 
-int profile__clock_event(const struct profile *profile)
+static const char *unit_of_periods(const struct profile_event *event)
 {
-	for (size_t i = 0; i < profile->events.count; i++)
-		if (profile->events.items[i].is_clock)
-			return (int)i;
-	return -1;
+	return profile_event__kind(event)->unit == UNIT_BYTES ? "bytes" : "events";
+}
+
+void profile_event__put_amount(const struct profile_event *event, uint64_t amount,
+			       struct buffer *out)
+{
+	if (profile_event__is_time(event))
+		buffer__printf(out, "%.3f s", (double)amount / 1e9);
+	else
+		buffer__printf(out, "%" PRIu64 " %s", amount, unit_of_periods(event));
 }
 
 uint64_t profile__unit_ns(const struct profile *profile, uint32_t event)
@@ -251,7 +260,7 @@ uint64_t profile__unit_ns(const struct profile *profile, uint32_t event)
 	for (size_t i = 0; i < profile->events.count; i++) {
 		const struct profile_event *one = &profile->events.items[i];
 
-		if ((one->is_clock || one->is_off_cpu) && one->by_period && one->counts.samples &&
+		if (profile_event__is_time(one) && one->by_period && one->counts.samples &&
 		    profile__selects(profile, event, i))
 			return 1;
 	}
@@ -263,8 +272,9 @@ const char *profile__unit(const struct profile *profile, uint32_t event)
 	if (profile__unit_ns(profile, event))
 		return profile->in_microseconds ? "µs" : "ns";
 	for (size_t i = 0; i < profile->events.count; i++)
-		if (profile->events.items[i].by_period && !profile->events.items[i].is_off_cpu &&
+		if (profile->events.items[i].by_period &&
+		    !profile_event__kind(&profile->events.items[i])->lasts &&
 		    profile__selects(profile, event, i))
-			return "events";
+			return unit_of_periods(&profile->events.items[i]);
 	return "samples";
 }

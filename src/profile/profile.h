@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "event/chain.h"
+#include "event/sample_kind.h"
 #include "profile/frame.h"
 
 /* The numbers of frames are below this, which leaves a caller two bits. */
@@ -35,8 +36,7 @@ struct stack {
 
 struct profile_event {
 	const char *name;
-	bool is_clock; /* its periods are nanoseconds */
-	bool is_off_cpu; /* so are these, but they differ from sample to sample */
+	enum sample_kind_id kind;
 	bool by_period; /* weigh by the events that samples stand for, not by their number */
 	bool shown;
 	struct bounds periods; /* before any filter */
@@ -45,7 +45,7 @@ struct profile_event {
 };
 
 enum profile_weight {
-	WEIGHT_AUTO, /* by period where that varies; for a clock, between recordings */
+	WEIGHT_AUTO, /* as each event's kind says */
 	WEIGHT_SAMPLES,
 	WEIGHT_PERIOD,
 	WEIGHT_WALL, /* by microseconds, so that time on and off the CPU can be added */
@@ -75,7 +75,7 @@ struct profile {
 };
 
 /* Each adds what the profile does not have yet, and returns its number or -ENOMEM. */
-int profile__event(struct profile *profile, const char *name, bool is_clock);
+int profile__event(struct profile *profile, const char *name, enum sample_kind_id kind);
 int profile__frame(struct profile *profile, const struct frame *wanted);
 
 /* Finds the stack, or adds it without samples. NULL without memory. */
@@ -88,8 +88,11 @@ struct stack *profile__stack(struct profile *profile, uint32_t event, const uint
 int profile__add(struct profile *profile, uint32_t event, const uint32_t *frames, uint32_t depth,
 		 struct counts counts);
 
-/* Adds all of @from but where it comes from. Events of one name are one. */
-int profile__merge(struct profile *profile, const struct profile *from);
+/*
+ * Adds all of @from but where it comes from. Events of one name are one. @moved, unless it is NULL,
+ * gets each new stack by the address of the old one.
+ */
+int profile__merge(struct profile *profile, const struct profile *from, struct table *moved);
 
 /*
  * Call it before reading. It sets the weights, the events' counts and the labels, and numbers the
@@ -109,9 +112,22 @@ const char *profile__unit(const struct profile *profile, uint32_t event);
 /* The nanoseconds in that unit, or 0 if it is no time. */
 uint64_t profile__unit_ns(const struct profile *profile, uint32_t event);
 
-/* The index of offcpu-time, or of the first clock; or -1. */
-int profile__off_cpu_event(const struct profile *profile);
-int profile__clock_event(const struct profile *profile);
+/* The index of the first event of @kind, or -1. */
+int profile__find_event(const struct profile *profile, enum sample_kind_id kind);
+
+static inline const struct sample_kind *profile_event__kind(const struct profile_event *event)
+{
+	return &sample_kinds[event->kind];
+}
+
+static inline bool profile_event__is_time(const struct profile_event *event)
+{
+	return sample_kinds[event->kind].unit == UNIT_NANOSECONDS;
+}
+
+/* Appends a sum of the event's periods with its unit, such as "1.500 s". */
+void profile_event__put_amount(const struct profile_event *event, uint64_t amount,
+			       struct buffer *out);
 
 /* Whether the event at @index is among those that @event, which may be SHOWN_EVENTS, stands for. */
 static inline bool profile__selects(const struct profile *profile, uint32_t event, size_t index)

@@ -6,6 +6,7 @@
 
 #include "base/macros.h"
 #include "profile/held_stacks.h"
+#include "profile/timeline.h"
 #include "unwind/table_lookup.h"
 
 #define RECENT_THREADS 256
@@ -133,6 +134,8 @@ static int add_stack(struct profile_sink *sink, const struct event *event, uint3
 			return ret;
 		stack.roots[stack.root_count++] = (uint32_t)ret;
 	}
+	if (feed->timeline && timeline__add_facts(feed->timeline, sample, &stack.facts))
+		return -ENOMEM;
 	if (feed->names_last && sink->held.stacks.count < HELD_FREELY)
 		return held_stacks__add(&sink->held, &stack);
 	ret = stack_resolver__add(sink->resolver, &stack);
@@ -247,8 +250,7 @@ struct sink *profile_sink__new(const struct profile_feed *feed)
 int profile_sink__add_events(struct profile *profile, const struct recording_info *info)
 {
 	for (uint32_t i = 0; i < info->event_count; i++)
-		if (profile__event(profile, info->events[i].name,
-				   info->events[i].kind == KIND_CLOCK) < 0)
+		if (profile__event(profile, info->events[i].name, info->events[i].kind) < 0)
 			return -ENOMEM;
 	return 0;
 }

@@ -96,18 +96,18 @@ int ranked_stacks__make(struct ranked_stacks *stacks, const struct profile *prof
 		const struct stack *stack = profile->stacks.items[i];
 
 		if (profile__selects(profile, event, stack->event))
-			items[count++] =
-				(struct ranked_stack){stack, stack->counts,
-						      profile->events.items[stack->event].is_off_cpu
-							      ? stack->counts.weight
-							      : 0,
-						      prefix_of(stack, ranks, bits)};
+			items[count++] = (struct ranked_stack){
+				stack, stack->counts,
+				profile_event__kind(&profile->events.items[stack->event])->lasts
+					? stack->counts.weight
+					: 0,
+				prefix_of(stack, ranks, bits)};
 	}
 	qsort_r(items, count, sizeof(*items), compare_stacks, ranks);
 	for (size_t i = 0; i < count; i++) {
 		if (i && !compare_stacks(&items[stacks->count - 1], &items[i], ranks)) {
 			counts__add(&items[stacks->count - 1].counts, items[i].counts);
-			items[stacks->count - 1].off_cpu += items[i].off_cpu;
+			items[stacks->count - 1].lasting += items[i].lasting;
 		} else {
 			items[stacks->count++] = items[i];
 		}

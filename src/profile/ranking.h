@@ -19,7 +19,7 @@ void ranking__release(struct ranking *ranking);
 struct ranked_stack {
 	const struct stack *stack; /* one of those that it stands for */
 	struct counts counts;
-	uint64_t off_cpu; /* the part of the weight that is offcpu-time */
+	uint64_t lasting; /* the part of the weight whose kind lasts, as waits do */
 	uint64_t prefix; /* orders most stacks without a look at their frames */
 };
 

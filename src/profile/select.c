@@ -45,7 +45,7 @@ int profile__add_selected(struct profile *profile, const struct profile *from,
 	int ret;
 
 	totals.frames.count = totals.stacks.count = 0;
-	ret = copier.numbers ? profile__merge(profile, &totals) : -ENOMEM;
+	ret = copier.numbers ? profile__merge(profile, &totals, NULL) : -ENOMEM;
 	for (size_t i = 0; !ret && i < from->stacks.count; i++)
 		if (selection->keeps(from, from->stacks.items[i], selection->context))
 			ret = copy_stack(&copier, from->stacks.items[i]);

@@ -59,7 +59,7 @@ bool frame__is_script(const struct frame *frame)
 
 static bool is_chosen(enum frame_choice choice, const struct frame *frame)
 {
-	const bool in_kernel = frame->kind == FRAME_KERNEL || frame->kind == FRAME_RUNNABLE;
+	const bool in_kernel = frame->kind == FRAME_KERNEL || frame->kind == FRAME_STATE;
 
 	if (choice == FRAMES_SCRIPT)
 		return frame__is_script(frame) || frame->kind == FRAME_TRUNCATED;
@@ -142,6 +142,8 @@ static bool passes(const struct stack_sifter *sifter, const struct stack *stack)
 {
 	unsigned int marks = sifter->filter->focus.count ? 0 : MARK_FOCUS;
 
+	if (sifter->filter->spared >> sifter->from->events.items[stack->event].kind & 1)
+		return true;
 	for (size_t level = 0; level < stack->depth; level++)
 		if (!(sifter->filter->own_roots &
 		      1U << profile__frame_at(sifter->from, stack, level)->key))

@@ -18,6 +18,7 @@ struct stack_filter {
 	frame_patterns focus, ignore, hide;
 	enum frame_choice frames;
 	bool drops_idle; /* as in profile/idle_threads.h */
+	unsigned int spared; /* a bit for each kind of sample whose stacks all stay */
 
 	/* Set by stack_filter__request(): what only the filter needs, and takes out again. */
 	unsigned int own_roots, own_detail;

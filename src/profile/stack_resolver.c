@@ -489,7 +489,8 @@ static int add_to_timeline(const struct stack_resolver *resolver, const struct r
 					    .period = stack->counts.period,
 					    .pid = stack->sample->pid,
 					    .tid = stack->sample->tid,
-					    .event = stack->event};
+					    .event = stack->event,
+					    .facts = stack->facts};
 
 	return timeline__add_sample(stack->timeline, sample, resolver->profile, resolver->outermost,
 				    depth);
@@ -518,9 +519,8 @@ int stack_resolver__add(struct stack_resolver *resolver, const struct raw_stack 
 	resolver->error = 0;
 	resolver->outermost = resolver->room.items + resolver->room.room;
 	if (state)
-		*--resolver->outermost =
-			number(resolver,
-			       &(struct frame){.name = state, .file = "", .kind = FRAME_RUNNABLE});
+		*--resolver->outermost = number(
+			resolver, &(struct frame){.name = state, .file = "", .kind = FRAME_STATE});
 	add_chain(resolver, &kernel);
 	add_chain(resolver, &user);
 	if (chain_end__is_truncated(stack->sample->sample.chain_end))

@@ -11,6 +11,7 @@ struct raw_stack {
 	uint32_t event; /* the profile's */
 	uint32_t root_count, roots[PROFILE_KEYS]; /* innermost first */
 	struct timeline *timeline; /* gets the sample too; may be NULL */
+	uint32_t facts; /* as in its struct timed_sample */
 };
 
 struct stack_resolver;

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "event/generic.h"
+#include "base/macros.h"
 
 int timeline__init(struct timeline *timeline, const struct profile_filter *filter)
 {
@@ -61,7 +61,7 @@ static bool passes(const struct timeline *timeline, const struct marker *marker)
 
 static void note_time(struct timeline *timeline, uint64_t time)
 {
-	if (time != SEED_TIME && time < OFF_CPU_UNTIMED)
+	if (time != SEED_TIME && time < MADE_UP_TIME)
 		bounds__add(&timeline->times, time);
 }
 
@@ -70,6 +70,10 @@ int timeline__observe(struct timeline *timeline, const struct event *event)
 	const char *text = NULL;
 	struct marker marker;
 
+	/* Each file of a series opens with the tasks that the last one ended with. */
+	if (event->time == SEED_TIME && timeline->times.any &&
+	    model__thread(timeline->tasks, event->tid, timeline->times.most))
+		return 0;
 	if (event->type != EVENT_MAP && model__apply(timeline->tasks, event))
 		return -ENOMEM;
 	if (!describe(event, &marker, &text))
@@ -81,6 +85,52 @@ int timeline__observe(struct timeline *timeline, const struct event *event)
 		return -ENOMEM;
 	timeline->markers.items[timeline->markers.count++] = marker;
 	return 0;
+}
+
+static int push_facts(struct timeline *timeline, struct sample_facts facts, const void *detail,
+		      uint32_t *number)
+{
+	if (timeline->facts.count >= UINT32_MAX || timeline->details.size > UINT32_MAX)
+		return -ENOMEM;
+	facts.detail_at = (uint32_t)timeline->details.size;
+	if (facts.detail_size)
+		buffer__append(&timeline->details, detail, facts.detail_size);
+	*number = (uint32_t)timeline->facts.count + 1;
+	return buffer__status(&timeline->details) ?: array__push(&timeline->facts, facts);
+}
+
+int timeline__add_facts(struct timeline *timeline, const struct sample_event *sample,
+			uint32_t *facts)
+{
+	if (!sample_kinds[sample->kind].fields)
+		return 0;
+	if (sample_kinds[sample->kind].lasts && sample->size)
+		note_time(timeline,
+			  sample->peer + sample->size - MIN(sample->period, sample->size));
+	return push_facts(timeline,
+			  (struct sample_facts){sample->peer, sample->size, .flags = sample->flags,
+						.detail_size = sample->detail_size},
+			  sample->detail, facts);
+}
+
+int timeline__merge(struct timeline *timeline, const struct timeline *from)
+{
+	int ret = array__reserve(&timeline->samples, from->samples.count);
+
+	for (size_t i = 0; !ret && i < from->samples.count; i++) {
+		struct timed_sample sample = from->samples.items[i];
+		const struct sample_facts *facts = timeline__facts(from, &sample);
+
+		if (sample.facts)
+			ret = push_facts(timeline, *facts,
+					 facts->detail_size ? from->details.data + facts->detail_at
+							    : NULL,
+					 &sample.facts);
+		timeline->samples.items[timeline->samples.count++] = sample;
+	}
+	note_time(timeline, from->times.least);
+	note_time(timeline, from->times.most);
+	return ret;
 }
 
 int timeline__add_sample(struct timeline *timeline, struct timed_sample sample,
@@ -99,7 +149,10 @@ void timeline__move_stacks(struct timeline *timeline, const struct table *moved)
 	for (size_t i = 0; i < timeline->samples.count; i++) {
 		samples[kept] = samples[i];
 		samples[kept].stack = table__get(moved, (uintptr_t)samples[i].stack);
-		kept += samples[kept].stack != NULL;
+		if (samples[kept].stack) {
+			samples[kept].event = samples[kept].stack->event;
+			kept++;
+		}
 	}
 	timeline->samples.count = kept;
 }
@@ -110,5 +163,7 @@ void timeline__release(struct timeline *timeline)
 		free(timeline->markers.items[i].text);
 	free(timeline->markers.items);
 	free(timeline->samples.items);
+	free(timeline->facts.items);
+	buffer__release(&timeline->details);
 	model__free(timeline->tasks);
 }

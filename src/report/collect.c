@@ -6,12 +6,14 @@
 
 #include "base/macros.h"
 #include "base/pool.h"
+#include "profile/timeline.h"
 
 /* Collectors write to their own structure all the time, so no two share a cache line. */
 #define CACHE_LINE 128
 
 struct collector {
 	_Alignas(CACHE_LINE) struct profile own; /* the first feeds the result instead */
+	struct timeline own_timeline; /* likewise */
 	struct profile_feed feed;
 	uint32_t *event_of_attr;
 	struct sink *sink;
@@ -36,9 +38,7 @@ static int start_collector(struct collector *collector)
 		return -ENOMEM;
 	for (size_t i = 0; i < recording->attr_count; i++) {
 		const struct reader_attr *attr = recording->attrs[i];
-		int event = profile__event(collector->feed.profile, attr->name,
-					   attr->attr.type == PERF_TYPE_SOFTWARE &&
-						   attr->attr.config <= PERF_COUNT_SW_TASK_CLOCK);
+		int event = profile__event(collector->feed.profile, attr->name, attr->kind);
 
 		if (event < 0)
 			return event;
@@ -82,8 +82,22 @@ static int run_job(void *context, size_t job, unsigned int worker)
 			       feed, collector, &collector->err);
 }
 
+static int merge(struct collector *collector, const struct profile_feed *result)
+{
+	struct table moved = {0};
+	int ret =
+		profile__merge(result->profile, &collector->own, result->timeline ? &moved : NULL);
+
+	if (!ret && result->timeline) {
+		timeline__move_stacks(&collector->own_timeline, &moved);
+		ret = timeline__merge(result->timeline, &collector->own_timeline);
+	}
+	table__release(&moved);
+	return ret;
+}
+
 /* Frees the collector whatever @ret is, and returns the first error. */
-static int finish_collector(struct collector *collector, struct profile *profile, int ret,
+static int finish_collector(struct collector *collector, const struct profile_feed *result, int ret,
 			    struct error *err)
 {
 	if (collector->err.code)
@@ -91,7 +105,8 @@ static int finish_collector(struct collector *collector, struct profile *profile
 	if (!ret && collector->sink)
 		ret = sink__finish(collector->sink, err);
 	sink__free(collector->sink);
-	ret = ret ?: profile__merge(profile, &collector->own);
+	ret = ret ?: merge(collector, result);
+	timeline__release(&collector->own_timeline);
 	profile__release(&collector->own);
 	buffer__release(&collector->scratch);
 	free(collector->event_of_attr);
@@ -113,6 +128,8 @@ static int run(struct collection *collection, const struct profile_feed *feed, s
 		collectors[i] = (struct collector){
 			.feed = *feed, .recording = reader__summary(collection->reader)};
 		collectors[i].feed.profile = i ? &collectors[i].own : feed->profile;
+		if (i && feed->timeline)
+			collectors[i].feed.timeline = &collectors[i].own_timeline;
 	}
 	collection->collectors = collectors;
 	ret = start_collector(collectors)
@@ -120,7 +137,7 @@ static int run(struct collection *collection, const struct profile_feed *feed, s
 	pool__free(pool);
 	update_origin(collectors);
 	for (size_t i = 0; i < count; i++)
-		ret = finish_collector(&collectors[i], feed->profile, ret, err);
+		ret = finish_collector(&collectors[i], feed, ret, err);
 	free(collectors);
 	return ret;
 }
@@ -176,16 +193,18 @@ int collect__recording(struct profile *profile, struct reader *reader,
 	const struct profile_filter *filter = &request->filter;
 	bool narrow = filter->pids.count || filter->tids.count || filter->names.count;
 	bool timed = filter->from || filter->to != UINT64_MAX || filter->gap_count;
-	const struct profile_feed feed = {.profile = profile,
-					  .symbolizer = symbolizer,
-					  .arch = recording->arch,
-					  .filter = narrow || timed ? filter : NULL,
-					  .roots = request->roots,
-					  .detail = request->detail,
-					  .timeline = request->timeline,
-					  .names_last = recording->streamed};
-	struct collection collection = {.reader = reader,
-					.threads = request->timeline ? 1 : request->threads};
+	const struct profile_feed feed = {
+		.profile = profile,
+		.symbolizer = symbolizer,
+		.arch = recording->arch,
+		.filter = (narrow || timed) && !request->unfiltered ? filter : NULL,
+		.roots = request->roots,
+		.detail = request->detail,
+		.timeline = request->timeline,
+		.names_last = recording->streamed};
+	struct collection collection = {
+		.reader = reader,
+		.threads = request->timeline && !request->in_any_order ? 1 : request->threads};
 	int ret;
 
 	/* A file may list binaries that no sample hit, and those must not be downloaded. */

@@ -3,8 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "event/sample_kind.h"
-
 /* "cycles" stands for "cycles:ppp" too, unless an event has just that name. */
 static bool show_event(struct profile *profile, const char *name)
 {
@@ -54,7 +52,8 @@ int event_choice__named(struct profile *profile, const name_list *names, struct 
 
 int event_choice__wall_time(struct profile *profile, struct error *err)
 {
-	int clock = profile__clock_event(profile), waits = profile__off_cpu_event(profile);
+	int clock = profile__find_event(profile, KIND_CLOCK),
+	    waits = profile__find_event(profile, KIND_WAIT);
 
 	if (clock < 0 || waits < 0) {
 		error__set(err, -ENOENT, "%s has no %s for --wall; record with %s",
@@ -70,23 +69,27 @@ int event_choice__wall_time(struct profile *profile, struct error *err)
 static void hide_those_on_request(struct profile *profile)
 {
 	for (size_t i = 0; i < profile->events.count; i++)
-		if (sample_kinds[sample_kind__of(profile->events.items[i].name, 0, 0)].on_request)
+		if (profile_event__kind(&profile->events.items[i])->on_request)
 			profile->events.items[i].shown = false;
 }
 
-void event_choice__hide_waits(struct profile *profile, const struct notifier *notifier)
+void event_choice__usual(struct profile *profile, const struct notifier *notifier)
 {
-	int index = profile__off_cpu_event(profile);
-	struct profile_event *waits = index < 0 ? NULL : &profile->events.items[index];
+	struct buffer total = {0};
 
 	hide_those_on_request(profile);
-	if (!waits)
-		return;
-	if (waits->counts.samples)
-		notifier__warn(
-			notifier,
-			"threads also spent %.3f s off the CPU; -e %s shows where, and --wall shows both",
-			(double)waits->counts.period / 1e9, waits->name);
+	for (size_t i = 0; i < profile->events.count; i++) {
+		const struct profile_event *event = &profile->events.items[i];
+		const struct sample_kind *kind = profile_event__kind(event);
+
+		if (!kind->hint[0] || !event->counts.samples)
+			continue;
+		total.size = 0;
+		profile_event__put_amount(event, event->counts.period, &total);
+		notifier__warn(notifier, "%s %s %s%s", kind->hint[0], buffer__string(&total),
+			       kind->total, kind->hint[1]);
+	}
+	buffer__release(&total);
 }
 
 void event_choice__first(struct profile *profile, const struct notifier *notifier)
@@ -111,13 +114,14 @@ void event_choice__first(struct profile *profile, const struct notifier *notifie
 
 void event_choice__timeline(struct profile *profile, const struct notifier *notifier)
 {
-	int waits = profile__off_cpu_event(profile);
+	int waits = profile__find_event(profile, KIND_WAIT);
 	bool only_clocks = true;
 
 	hide_those_on_request(profile);
 	event_choice__first(profile, notifier);
 	for (size_t i = 0; i < profile->events.count; i++)
-		only_clocks &= !profile->events.items[i].shown || profile->events.items[i].is_clock;
+		only_clocks &= !profile->events.items[i].shown ||
+			       profile->events.items[i].kind == KIND_CLOCK;
 	if (waits >= 0)
 		profile->events.items[waits].shown = only_clocks;
 }
@@ -136,7 +140,7 @@ static bool are_alike(const struct profile_event *a, const struct profile_event 
 {
 	const size_t length = (size_t)(modifiers_of(a->name) - a->name);
 
-	return (a->is_clock && b->is_clock) ||
+	return (a->kind == KIND_CLOCK && b->kind == KIND_CLOCK) ||
 	       (length == (size_t)(modifiers_of(b->name) - b->name) &&
 		!strncmp(a->name, b->name, length));
 }

@@ -9,7 +9,8 @@
 int event_choice__named(struct profile *profile, const name_list *names, struct error *err);
 int event_choice__wall_time(struct profile *profile, struct error *err);
 
-void event_choice__hide_waits(struct profile *profile, const struct notifier *notifier);
+/* Hides the kinds that are shown on request, and says what they hold. */
+void event_choice__usual(struct profile *profile, const struct notifier *notifier);
 /* Of those that are shown and have samples. Cycles and page faults in one graph mean nothing. */
 void event_choice__first(struct profile *profile, const struct notifier *notifier);
 /* The first event, and if that is a clock, the waits between its samples. */

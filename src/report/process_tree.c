@@ -9,7 +9,6 @@
 #include "base/escape.h"
 #include "base/json.h"
 #include "base/macros.h"
-#include "event/generic.h"
 #include "model/family.h"
 #include "report/timestamp.h"
 
@@ -53,7 +52,7 @@ static struct tree_row *row_at(const struct tree *tree, const struct process *pr
 
 static void note_time(struct tree *tree, uint64_t time)
 {
-	if (time != SEED_TIME && time < OFF_CPU_UNTIMED)
+	if (time != SEED_TIME && time < MADE_UP_TIME)
 		bounds__add(&tree->times, time);
 }
 

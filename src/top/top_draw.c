@@ -161,9 +161,9 @@ static void draw_totals(const struct top_view *view)
 		   : lost ? COLOR_PAIR(PAIR_HOT)
 			  : 0,
 		   (double)lost, 0, "");
-	if (shown_event(view)->is_clock)
+	if (shown_event(view)->kind == KIND_CLOCK)
 		put_figure("", 0, cpus_of(view, view->sum), 2, " CPUs busy");
-	if (shown_event(view)->is_off_cpu)
+	if (profile_event__kind(shown_event(view))->lasts)
 		put_figure("", 0, cpus_of(view, view->sum), 1, " threads waiting");
 	put_figure("kernel ", COLOR_PAIR(PAIR_KERNEL),
 		   report__percent(view->kernel_weight, view->sum.weight), 0, "%");
@@ -239,7 +239,7 @@ static void draw_row(struct top_view *view, const struct row *row, uint64_t long
 	put(plain ?: heat_of(self), "%6.2f%% ", self);
 	if (key < KEY_THREAD)
 		put(mark, "%6.2f%%", total);
-	else if (shown_event(view)->is_clock || shown_event(view)->is_off_cpu)
+	else if (profile_event__is_time(shown_event(view)))
 		put(mark, "%7.2f", cpus_of(view, row->self));
 	if (COLS >= WIDTH_FOR_BARS && go_to_column(SHARES_WIDTH)) {
 		mvhline(getcury(stdscr), SHARES_WIDTH, ' ', BAR_WIDTH);
@@ -274,10 +274,10 @@ static void draw_heading(struct top_view *view, const struct top_pane *pane)
 	start_line(pane->y, style);
 	put(style | (by_total ? 0 : A_BOLD), "%7s ", key < KEY_THREAD ? "self" : "share");
 	put(style | (by_total ? A_BOLD : 0), "%7s",
-	    key < KEY_THREAD		    ? "total"
-	    : shown_event(view)->is_clock   ? "CPUs"
-	    : shown_event(view)->is_off_cpu ? "waiting"
-					    : "");
+	    key < KEY_THREAD				    ? "total"
+	    : shown_event(view)->kind == KIND_CLOCK	    ? "CPUs"
+	    : profile_event__kind(shown_event(view))->lasts ? "waiting"
+							    : "");
 	if (go_to_column(name_column()))
 		put(style, "%s", pane->title);
 	if (details[key] && go_to_column(detail_column(key)))

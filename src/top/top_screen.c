@@ -131,7 +131,7 @@ static long rows_moved_by(int key, bool typing)
 
 static void switch_waits(struct top_screen *screen)
 {
-	int waits = profile__off_cpu_event(&screen->view.profile);
+	int waits = profile__find_event(&screen->view.profile, KIND_WAIT);
 
 	if (waits < 0)
 		buffer__puts(&screen->notice,

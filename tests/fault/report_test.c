@@ -49,7 +49,7 @@ static int filtered_table(const struct profile *profile, const struct report_sty
 	struct stack_filter filter = {.frames = FRAMES_USER};
 	struct profile copy = {0};
 	int ret = frame_patterns__add(&filter.hide, "[unknown]", NULL)
-			  ?: profile__merge(&copy, profile);
+			  ?: profile__merge(&copy, profile, NULL);
 
 	ret = ret ?: stack_filter__apply(&filter, &copy, NULL) ?: profile__prepare(&copy, WEIGHT_AUTO);
 	ret = ret ?: report__table(&copy, style, printer);

@@ -25,7 +25,7 @@ static int start(void **state)
 	assert_non_null(run);
 	run->model = model__new(MODEL_PRESENT);
 	run->symbolizer = symbolizer__new(&(struct lookup_config){.cache_dir = "/dev/null"});
-	assert_int_equal(profile__event(&run->profile, "cpu-clock", true), 0);
+	assert_int_equal(profile__event(&run->profile, "cpu-clock", KIND_CLOCK), 0);
 	run->sink = profile_sink__new(
 		&(struct profile_feed){.profile = &run->profile, .symbolizer = run->symbolizer});
 	return !run->model || !run->symbolizer || !run->sink;
@@ -111,7 +111,7 @@ static void a_reset_leaves_nothing_and_a_merge_keeps_all(void **state)
 		if (i % 3 == 0)
 			load(run, path);
 		sample(run, "t");
-		assert_int_equal(profile__merge(&sum, &run->profile), 0);
+		assert_int_equal(profile__merge(&sum, &run->profile, NULL), 0);
 		assert_rows(&run->profile, KEY_BINARY, expected);
 		assert_int_equal(run->profile.frames.count, 2);
 		profile__reset(&run->profile);

@@ -108,7 +108,7 @@ static struct profile interval_of(uint32_t stacks, uint32_t depth, int width)
 				 frame(&profile, "program", KEY_THREAD)};
 	char name[4096];
 
-	profile__event(&profile, "cpu-clock", true);
+	profile__event(&profile, "cpu-clock", KIND_CLOCK);
 	for (uint32_t i = 0; i < stacks; i++) {
 		for (uint32_t level = 0; level < depth; level++) {
 			snprintf(name, sizeof(name), "%0*u", width, i * depth + level);

@@ -22,7 +22,7 @@ static struct profile *interval_of(uint32_t depth)
 
 	assert_non_null(profile);
 	profile->duration = NS_PER_SEC;
-	profile__event(profile, "cpu-clock", true);
+	profile__event(profile, "cpu-clock", KIND_CLOCK);
 	frames[0] = frame(profile, KEY_THREAD, 0);
 	functions[0] = frame(profile, KEY_NONE, 0);
 	functions[1] = frame(profile, KEY_NONE, 1);

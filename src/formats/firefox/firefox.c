@@ -56,7 +56,7 @@ static uint64_t clamp(const struct firefox_writer *writer, uint64_t time)
 
 static bool is_wait(const struct firefox_writer *writer, const struct timed_sample *sample)
 {
-	return writer->profile->events.items[sample->event].is_off_cpu;
+	return profile_event__kind(&writer->profile->events.items[sample->event])->lasts;
 }
 
 /* A wait's sample stands for the time before it. */
@@ -80,9 +80,9 @@ static void measure(struct firefox_writer *writer)
 
 		if (!event->shown || !event->counts.samples)
 			continue;
-		waits |= event->is_off_cpu;
-		only_times &= event->is_off_cpu || event->is_clock;
-		if (event->is_clock)
+		waits |= profile_event__kind(event)->lasts;
+		only_times &= profile_event__is_time(event);
+		if (event->kind == KIND_CLOCK)
 			writer->interval =
 				MAX(event->counts.period / event->counts.samples, NS_PER_US);
 	}

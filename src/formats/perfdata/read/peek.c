@@ -7,7 +7,7 @@
 #include "base/io.h"
 #include "base/macros.h"
 #include "base/trust.h"
-#include "event/generic.h"
+#include "event/event.h"
 #include "formats/perfdata/format.h"
 
 /* All the features that are needed here are among the first 64. */
@@ -65,7 +65,7 @@ static bool read_times(struct peeked_file *file, struct perfdata_outline *outlin
 	outline->has_samples = has_feature(file, PERFDATA_FEATURE_SAMPLE_TIME) || !is_ours(file);
 	if (outline->has_samples &&
 	    (!read_feature(file, PERFDATA_FEATURE_SAMPLE_TIME, times, sizeof(times)) || !times[0] ||
-	     times[0] > times[1] || times[1] >= OFF_CPU_UNTIMED))
+	     times[0] > times[1] || times[1] >= MADE_UP_TIME))
 		return false;
 	outline->first = times[0];
 	outline->last = times[1];
