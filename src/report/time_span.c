@@ -200,15 +200,14 @@ static int resolve_offsets(const struct time_span *span, const struct input_set 
 				  : clamp((__int128)extent.least + span->offsets[i].ns);
 	if (span->offsets[1].from_end && !span->offsets[1].ns)
 		ends[1] = UINT64_MAX;
-	else if (ends[1] > ends[0])
-		ends[1]--;
-	else if (extent.any)
+	if (extent.any && (ends[0] >= ends[1] || ends[0] > extent.most))
 		return error__set(err, -ERANGE, "--%s '%s' leaves nothing of the %.3f s of %s",
 				  span->option, span->text,
 				  (double)(extent.most - extent.least) / NS_PER_SEC,
 				  set->name.data);
 	return array__push(&resolved->ranges,
-			   ((struct time_range){ends[0], MAX(ends[0], ends[1])}));
+			   ((struct time_range){ends[0], ends[1] - (ends[1] != UINT64_MAX &&
+								    ends[1] > ends[0])}));
 }
 
 static int compare_ranges(const void *a, const void *b)

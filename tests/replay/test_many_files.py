@@ -192,9 +192,10 @@ def test_a_span_takes_its_samples_from_a_folder(span, wanted):
     assert counts("day", "--time", span)[0] == wanted
 
 
-def test_offsets_that_overlap_leave_nothing():
+@pytest.mark.parametrize("span", ["40s,-40s", "1m,", ",-1h"])
+def test_offsets_that_leave_nothing_are_told_the_length(span):
     assert "leaves nothing of the 59.000 s" in \
-        report(minutes(58)[0], "--time", "40s,-40s", status=1).stderr
+        report(minutes(58)[0], "--time", span, status=1).stderr
 
 
 def test_the_span_and_its_zone_are_said():

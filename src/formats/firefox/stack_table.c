@@ -51,7 +51,7 @@ int stack_table__number(struct stack_table *table)
 {
 	struct sampled_stack **stacks = table->stacks.items;
 
-	if (stacks)
+	if (table->stacks.count)
 		qsort(stacks, table->stacks.count, sizeof(struct sampled_stack *), compare_stacks);
 	for (size_t i = 0; i < table->stacks.count; i++) {
 		struct sampled_stack *stack = stacks[i];
