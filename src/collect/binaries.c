@@ -10,17 +10,15 @@
 #include "base/strings.h"
 #include "binary/file_version.h"
 
-#define PART(member, name)                                           \
-	{                                                            \
-		offsetof(struct binaries, member.part), &name##__ops \
-	}
-
 static const struct {
 	size_t offset;
 	const struct collector_part_ops *ops;
 } parts[] = {
-	PART(identities, identities), PART(moved_text, moved_text), PART(vdsos, vdsos),
-	PART(copies, copies),	      PART(names, sampled_names),
+	{offsetof(struct binaries, identities), &identities__ops},
+	{offsetof(struct binaries, moved_text), &moved_text__ops},
+	{offsetof(struct binaries, vdsos), &vdsos__ops},
+	{offsetof(struct binaries, copies), &copies__ops},
+	{offsetof(struct binaries, names), &sampled_names__ops},
 };
 
 static struct collector_part *part_at(struct binaries *binaries, size_t i)
