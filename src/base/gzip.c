@@ -51,3 +51,16 @@ void gzip__compress(struct gzip *gzip, struct buffer *plain, struct buffer *pack
 			break;
 	}
 }
+
+/* The change ends a block, and does nothing until there has been room for all of that. */
+void gzip__expect_noise(struct gzip *gzip, struct buffer *packed)
+{
+	z_stream *stream = &gzip->stream;
+	int ret = Z_BUF_ERROR;
+
+	while (ret == Z_BUF_ERROR && (stream->next_out = buffer__reserve(packed, PIECE_SIZE))) {
+		stream->avail_out = PIECE_SIZE;
+		ret = deflateParams(stream, Z_BEST_SPEED, Z_RLE);
+		packed->size += PIECE_SIZE - stream->avail_out;
+	}
+}

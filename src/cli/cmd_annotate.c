@@ -5,7 +5,6 @@
 #include "cli/commands.h"
 #include "cli/message.h"
 #include "cli/report_options.h"
-#include "profile/program_starts.h"
 
 static const struct report_format annotated_source = {
 	.name = "source", .detail = DETAIL_INLINED | DETAIL_LINES, .write = report__annotate};
@@ -23,7 +22,6 @@ static const struct option_group annotate_options = OPTION_GROUP("Output", annot
 
 static int run(int argc, char **argv)
 {
-	struct program_starts starts = {0};
 	struct report_options options;
 	int status;
 
@@ -38,10 +36,9 @@ static int run(int argc, char **argv)
 		options.style.view = (struct profile_view){
 			{KEY_FUNCTION, KEY_LINE}, .side = CALLS_WITHIN, .function = argv[argc - 1]};
 		options.request.roots = 1U << KEY_PROCESS;
-		options.style.program_starts = options.request.program_starts = &starts;
+		options.style.with_source = true;
 		status = report_command__run(&options);
 	}
-	program_starts__release(&starts);
 	report_options__release(&options);
 	return status;
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/browser.h"
 #include "cli/commands.h"
 #include "cli/message.h"
 #include "cli/report_options.h"
@@ -55,10 +56,10 @@ static const struct option_spec span_specs[] = {
 static const struct option_group span_options = OPTION_GROUP("Input", span_specs);
 
 static const struct option_spec output_specs[] = {
-	{'o', "output", "FILE", "write here; .svg or .json sets the format", option__text,
+	{'o', "output", "FILE", "write here; .html, .svg or .json sets the format", option__text,
 	 FIELD(options.output), .repeat = REPEAT_REFUSED},
-	{0, "format", "FORMAT", "what to write: table (default), json or svg", option__format,
-	 FIELD(options.format), .choices = "table|json|svg", .repeat = REPEAT_NOTED,
+	{0, "format", "FORMAT", "what to write: table (default), json, svg or html", option__format,
+	 FIELD(options.format), .choices = "table|json|svg|html", .repeat = REPEAT_NOTED,
 	 .manual = "svg is a flame graph whose colours show what grew, shrank and vanished."},
 	{0, "fail-above", "PERCENT", "exit with 3 if a row's own time grew by more, beyond noise",
 	 take_limit, FIELD(limit), OPTION_GIVEN(struct diff_command, has_limit),
@@ -76,9 +77,9 @@ static int check_format(const struct diff_command *command)
 {
 	const struct report_format *format = command->options.format;
 
-	return format->write_diff
-		       ? EXIT_SUCCESS
-		       : message__usage("diff writes table, json or svg, not '%s'", format->name);
+	return format->write_diff ? EXIT_SUCCESS
+				  : message__usage("diff writes table, json, svg or html, not '%s'",
+						   format->name);
 }
 
 static int check_operands(const struct diff_command *command, char *const *words, int count)
@@ -118,7 +119,7 @@ static void adapt_request(struct report_options *options)
 	}
 	view->keys[count] = KEY_NONE;
 	view->without_ids = true;
-	report_options__set_request(options, 0);
+	report_options__set_request(options, options->format->detail & DETAIL_LINES);
 }
 
 static int list_inputs(struct diff_command *command, char *const *words, int count)
@@ -203,7 +204,7 @@ static int print_cautions(const struct diff_command *command, const struct compa
 	report_options__print_filtered(&command->options);
 	if (command->options.unknown_suffix)
 		message__print(
-			"wrote the table, since the ending of %s picks no format; use --format, or .svg or .json",
+			"wrote the table, since the ending of %s picks no format; use --format, or .html, .svg or .json",
 			command->options.output);
 	for (enum side side = BEFORE; side < SIDES; side++) {
 		const struct profile *profile = &command->profiles[side];
@@ -308,6 +309,8 @@ static int compare(struct diff_command *command)
 		profile__invert(&comparison.both);
 	if (!ret && !status)
 		ret = write_comparison(command, &comparison, &err);
+	if (!ret && !status && command->options.opens)
+		status = browser__open(command->options.output);
 	if (!ret && !status && command->has_limit)
 		ret = check_limit(command, &comparison);
 	comparison__release(&comparison);
@@ -373,6 +376,7 @@ const struct subcommand diff_subcommand = {
 	.operands = OPERANDS_WORDS,
 	.run = parse_and_run,
 	.uses = {{&output_options, 0},
+		 {&open_options, 0},
 		 {&weight_options, 0},
 		 {&row_options, 0},
 		 {&filter_options, 0},

@@ -3,10 +3,12 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "cli/browser.h"
 #include "cli/commands.h"
 #include "cli/message.h"
 #include "cli/report_options.h"
 #include "cli/sudo.h"
+#include "profile/program_starts.h"
 #include "profile/timeline.h"
 #include "report/event_choice.h"
 #include "session/output_file.h"
@@ -15,7 +17,7 @@ static int print_cautions(const struct profile *profile, const struct report_opt
 {
 	if (options->unknown_suffix)
 		message__print(
-			"wrote the table, since the ending of %s picks no format; use --format, or .svg (for a browser), .pb.gz, .json or .folded",
+			"wrote the table, since the ending of %s picks no format; use --format, or .html (for a browser), .svg, .pb.gz, .json or .folded",
 			options->output);
 	if (!profile->samples)
 		message__print("%s has no samples", profile->names.data);
@@ -61,6 +63,8 @@ static int choose_events(struct profile *profile, const struct report_options *o
 		return event_choice__named(profile, &options->events, err);
 	if (options->wall)
 		return event_choice__wall_time(profile, err);
+	if (traits & FORMAT_INTERACTIVE)
+		return 0;
 	if (traits & FORMAT_NEEDS_TIMELINE) {
 		event_choice__timeline(profile, &message__notifier);
 		return 0;
@@ -86,7 +90,9 @@ static int report(struct profile *profile, struct report_options *options,
 		profile__invert(profile);
 	ret = choose_events(profile, options, &err)
 		      ?: write_profile(profile, options, output, &err);
-	return ret ? message__failure(&err, ret) : EXIT_SUCCESS;
+	if (ret)
+		return message__failure(&err, ret);
+	return options->opens ? browser__open(options->output) : EXIT_SUCCESS;
 }
 
 int report_command__load_status(int ret, const struct error *err)
@@ -101,10 +107,16 @@ static int read_and_report(struct report_options *options, struct input_set *inp
 {
 	struct profile_loader loader = {&options->input, .request = &options->request};
 	struct profile profile = {0};
+	struct program_starts starts = {0};
 	struct error err = {0};
-	int ret = profile_loader__load(&loader, inputs, &options->span, &profile, &err);
-	int status = report_command__load_status(ret, &err) ?: report(&profile, options, output);
+	int ret, status;
 
+	if (options->style.with_source)
+		options->style.program_starts = options->request.program_starts = &starts;
+	ret = profile_loader__load(&loader, inputs, &options->span, &profile, &err);
+	status = report_command__load_status(ret, &err) ?: report(&profile, options, output);
+	options->style.program_starts = options->request.program_starts = NULL;
+	program_starts__release(&starts);
 	profile__release(&profile);
 	return profile_loader__finish(&loader, !status) && !status ? EXIT_FAILURE : status;
 }
@@ -137,6 +149,9 @@ static int check_output(struct report_options *options, const struct input_set *
 				      inputs->name.data, inputs->recordings.count);
 	if (!output_file__is_terminal(output))
 		return EXIT_SUCCESS;
+	if (traits & FORMAT_INTERACTIVE)
+		return message__usage(
+			"a page is not for a terminal; try --open, or -o profile.html");
 	if (traits & FORMAT_BINARY)
 		return message__usage("%s is binary, and not for a terminal; try -o cpu%s",
 				      options->format->name, options->format->endings[0]);
@@ -185,6 +200,7 @@ const struct subcommand report_subcommand = {
 	.usage = "[-o FILE] [OPTIONS] [FILE]...",
 	.examples =
 		"  synthtrace report                        the hottest functions\n"
+		"  synthtrace report --open                 explore it in your browser\n"
 		"  synthtrace report -o flame.svg           a flame graph, for any browser\n"
 		"  synthtrace report -s process --top 10    the ten busiest processes\n"
 		"  synthtrace report --callers malloc       who calls a function\n"
@@ -193,6 +209,8 @@ const struct subcommand report_subcommand = {
 	.operands = OPERANDS_WORDS,
 	.run = parse_and_run,
 	.uses = {{&report_output_options, 0},
+		 {&open_options, 0},
+		 {&source_options, 0},
 		 {&weight_options, 0},
 		 {&row_options, 0},
 		 {&filter_options, 0},

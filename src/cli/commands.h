@@ -26,7 +26,8 @@ extern const struct option_group target_options, sampling_options, stack_options
 extern const struct option_group kernel_options;
 /* For a struct report_options. */
 extern const struct option_group report_input_options, job_options, report_output_options,
-	weight_options, row_options, filter_options, frame_options, invert_options;
+	open_options, source_options, weight_options, row_options, filter_options, frame_options,
+	invert_options;
 /* For a struct input. */
 extern const struct option_group input_options, symbol_options;
 /* For a struct process_query. */

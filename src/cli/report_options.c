@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/browser.h"
 #include "cli/commands.h"
 #include "cli/message.h"
 #include "cli/reading.h"
@@ -95,20 +96,38 @@ static int take_stdio(void *field, const char *text, const struct option_spec *s
 }
 
 static const struct option_spec output_specs[] = {
-	{'o', "output", "FILE",
-	 "write here; .svg, .pb.gz, .pprof, .json or .folded sets the format", option__text,
-	 FIELD(output), .repeat = REPEAT_REFUSED,
-	 .manual = "So do .firefox.json and .firefox.json.gz."},
+	{'o', "output", "FILE", "write here; .html, .svg, .pb.gz, .json or .folded sets the format",
+	 option__text, FIELD(output), .repeat = REPEAT_REFUSED,
+	 .manual = "So do .pprof, .firefox.json and .firefox.json.gz."},
 	{0, "format", "FORMAT",
-	 "what to write: table (default), folded, json, pprof, svg or firefox", option__format,
-	 FIELD(format), .choices = "table|folded|json|pprof|svg|firefox", .repeat = REPEAT_NOTED,
+	 "what to write: table (default), html, svg, folded, json, pprof, firefox", option__format,
+	 FIELD(format), .choices = "table|folded|json|pprof|svg|html|firefox",
+	 .repeat = REPEAT_NOTED,
 	 .manual =
-		 "svg is a flame graph with zoom and search. firefox is a timeline for the Firefox Profiler, which is compressed if the output's name ends with .gz."},
+		 "html is one page for exploring the profile, which works offline. svg is a flame graph with zoom and search. firefox is a timeline for the Firefox Profiler, which is compressed if the output's name ends with .gz."},
 	{'v', "verbose", NULL, "say in full why samples are unknown, and what would help",
 	 option__set, FIELD(style.verbose)},
 	{0, "stdio", NULL, "change nothing; it is accepted as in perf", .take = take_stdio},
 };
 const struct option_group report_output_options = OPTION_GROUP("Output", output_specs);
+
+static const struct option_spec open_specs[] = {
+	{0, "open", NULL,
+	 "write the page, by default to " BROWSER_DEFAULT_PAGE ", and open it in a browser",
+	 option__set, FIELD(opens),
+	 .manual =
+		 "It runs the program that BROWSER names, or else xdg-open. Under sudo, that runs as you."},
+};
+const struct option_group open_options = OPTION_GROUP(NULL, open_specs);
+
+static const struct option_spec source_specs[] = {
+	{0, "source", NULL, "put the source around each sampled line into the page", option__set,
+	 FIELD(style.with_source)},
+	{0, "source-dir", "DIR", "the same, and look here first for source files", option__text,
+	 FIELD(style.source_dir), OPTION_GIVEN(struct report_options, style.with_source),
+	 .repeat = REPEAT_NOTED},
+};
+const struct option_group source_options = OPTION_GROUP(NULL, source_specs);
 
 static const struct option_spec weight_specs[] = {
 	{0, "weight", "WHAT", "count samples, or period: the events that they stand for",
@@ -245,9 +264,23 @@ void report_options__set_request(struct report_options *options, unsigned int de
 	const unsigned int unwanted = options->no_inline ? DETAIL_INLINED : 0;
 	struct collect_request *request = &options->request;
 
-	request->roots = profile_view__keys(&options->style.view);
+	request->logs = options->format->traits & FORMAT_INTERACTIVE;
+	request->roots = options->format->roots | profile_view__keys(&options->style.view);
 	request->detail = (detail | profile_view__detail(&options->style.view)) & ~unwanted;
 	stack_filter__request(&options->stack_filter, &request->roots, &request->detail, unwanted);
+}
+
+static int check_page_options(const struct report_options *options)
+{
+	const bool is_page = options->format->traits & FORMAT_INTERACTIVE;
+
+	if (options->opens && (!is_page || !strcmp(options->output, "-")))
+		return message__usage(
+			"--open shows a page in a file; leave out --format, and give -o NAME.html or no -o");
+	if (options->style.with_source && !is_page)
+		return message__usage(
+			"only a page holds source, as with -o profile.html; annotate prints it");
+	return EXIT_SUCCESS;
 }
 
 int report_options__parse(struct report_options *options, const struct subcommand *subcommand,
@@ -257,19 +290,24 @@ int report_options__parse(struct report_options *options, const struct subcomman
 
 	ids__sort(&options->request.filter.pids);
 	ids__sort(&options->request.filter.tids);
-	options->output = options->output ?: "-";
+	options->output = options->output ?: options->opens ? BROWSER_DEFAULT_PAGE : "-";
 	options->format = options->format ?: report_format__of_path(options->output);
 	if (!options->format) {
 		options->format = report_format__named("table");
 		options->unknown_suffix = strchr(basename(options->output), '.');
 	}
 	report_options__set_request(options, options->format->detail);
+	if (options->format->traits & FORMAT_INTERACTIVE) {
+		options->style.opens_inverted = options->invert;
+		options->invert = false;
+	}
 	if (!status && options->invert && !(options->format->traits & FORMAT_INVERTS))
 		status = message__usage(
 			"--invert is for flame graphs and folded stacks; try -o flame.svg, or --callers");
 	if (!status && options->style.view.side && !(options->format->traits & FORMAT_HAS_ROWS))
 		status = message__usage(
 			"--callers and --callees make rows, which only table and json have");
+	status = status ?: check_page_options(options);
 	if (!status && options->wall && (options->events.count || options->weight))
 		status = message__usage(
 			"--wall picks the events and their weight, so it cannot be combined with -e or --weight");

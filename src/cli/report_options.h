@@ -24,6 +24,7 @@ struct report_options {
 	struct time_span span;
 	bool unknown_suffix; /* the output's name has an ending, but not one that picks a format */
 	bool wall;
+	bool opens;
 	bool invert;
 	bool has_top;
 	bool no_inline;

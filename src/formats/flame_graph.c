@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/embed.h"
 #include "base/escape.h"
 #include "base/hash.h"
 #include "base/json.h"
@@ -25,13 +26,8 @@
 /* Keeps the file to a few megabytes, and the browser quick. */
 #define CALLS_MAX 400000
 
-#define EMBED(name, path)                                                          \
-	__asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n" \
-		".popsection");                                                    \
-	extern const char(name)[] __attribute__((visibility("hidden")))
-
-EMBED(flame_graph_style, "src/formats/flame_graph.css");
-EMBED(flame_graph_script, "src/formats/flame_graph.js");
+EMBED(flame_graph_style, EMBED_FILE("src/formats/flame_graph.css"));
+EMBED(flame_graph_script, EMBED_FILE("src/formats/flame_graph.js"));
 
 struct picture {
 	const struct flame_graph *graph;

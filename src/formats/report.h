@@ -12,8 +12,10 @@ struct report_style {
 	struct profile_view view;
 	const char *title; /* of a flame graph; NULL for the recording's name */
 	const char *source_dir; /* where to look first for source files, or NULL */
+	bool with_source; /* the output holds source text */
+	bool opens_inverted; /* of a page */
 	const struct timeline *timeline; /* for a format that needs it */
-	const struct program_starts *program_starts; /* for report__annotate() */
+	const struct program_starts *program_starts; /* with ->with_source */
 	bool verbose; /* as in report__explain_unknown() */
 	bool no_labels; /* in report__pprof(), roots are only frames */
 };

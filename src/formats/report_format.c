@@ -4,6 +4,7 @@
 
 #include "base/macros.h"
 #include "formats/firefox/firefox.h"
+#include "formats/html/html.h"
 
 /* An ending that ends with another comes before it. */
 static const struct report_format formats[] = {
@@ -50,6 +51,15 @@ static const struct report_format formats[] = {
 		.detail = DETAIL_INLINED,
 		.write = report__flame_graph,
 		.write_diff = diff__flame_graph,
+	},
+	{
+		.name = "html",
+		.endings = {".html", ".htm"},
+		.traits = FORMAT_INTERACTIVE | FORMAT_SEPARATES_EVENTS,
+		.detail = DETAIL_INLINED | DETAIL_LINES,
+		.roots = HTML_ROOTS,
+		.write = report__html,
+		.write_diff = diff__html,
 	},
 };
 

@@ -12,6 +12,8 @@ enum format_trait {
 	FORMAT_BINARY = 1 << 4,
 	FORMAT_MAY_GZIP = 1 << 5, /* if the output's name ends with .gz */
 	FORMAT_INVERTS = 1 << 6, /* it takes a profile after profile__invert() */
+	/* Its reader picks among the events and the times, so the profile needs its log. */
+	FORMAT_INTERACTIVE = 1 << 7,
 };
 
 struct report_format {
@@ -19,6 +21,7 @@ struct report_format {
 	const char *endings[3]; /* of an output that chooses it; the last is NULL */
 	unsigned int traits; /* a set of enum format_trait */
 	unsigned int detail; /* what its stacks show, as a set of enum frame_detail */
+	unsigned int roots; /* which its stacks need, as 1 << key for each */
 	report_format_fn *write;
 	diff_format_fn *write_diff; /* NULL if it cannot show a comparison */
 };

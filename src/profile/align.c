@@ -268,7 +268,8 @@ static bool continues_caller(const struct frame *caller, const struct frame *fra
 	return aligned->unknown ? !aligned->start : strcmp(caller->name, frame->name) != 0;
 }
 
-/* @numbers has, by frame of @profile, its number in ->both plus 1, or 0. */
+/* @numbers has, by frame of @profile, its number in ->both plus 1, or 0. Returns the index of the
+ * stack there, or -ENOMEM. */
 static int add_stack(struct aligner *aligner, const struct profile *profile, enum side side,
 		     const struct stack *stack, uint32_t *numbers)
 {
@@ -293,20 +294,28 @@ static int add_stack(struct aligner *aligner, const struct profile *profile, enu
 				      aligner->both->frames.items[number]))
 			aligner->stack.items[depth++] = (uint32_t)number;
 	}
-	return profile__add(aligner->both, side, aligner->stack.items, depth, stack->counts);
+	return profile__count(aligner->both, side, aligner->stack.items, depth, stack->counts);
 }
 
 static int add_side(struct aligner *aligner, const struct profile *profile, enum side side)
 {
 	uint32_t *numbers = calloc(profile->frames.count + 1, sizeof(*numbers));
-	int ret = numbers && profile__event(aligner->both, side ? "after" : "before",
-					    KIND_COUNTER) >= 0
+	int *stacks = calloc(profile->stacks.count + 1, sizeof(*stacks));
+	int ret = numbers && stacks &&
+				  profile__event(aligner->both, side ? "after" : "before",
+						 KIND_COUNTER) >= 0
 			  ? 0
 			  : -ENOMEM;
 
-	for (size_t i = 0; !ret && i < profile->stacks.count; i++)
-		if (profile__selects(profile, SHOWN_EVENTS, profile->stacks.items[i]->event))
-			ret = add_stack(aligner, profile, side, profile->stacks.items[i], numbers);
+	for (size_t i = 0; !ret && i < profile->stacks.count; i++) {
+		stacks[i] = SAMPLE_LOG_DROPPED;
+		if (!profile__selects(profile, SHOWN_EVENTS, profile->stacks.items[i]->event))
+			continue;
+		stacks[i] = add_stack(aligner, profile, side, profile->stacks.items[i], numbers);
+		ret = MIN(stacks[i], 0);
+	}
+	ret = ret ?: sample_log__merge(&aligner->both->log, &profile->log, stacks);
+	free(stacks);
 	free(numbers);
 	return ret;
 }

@@ -7,7 +7,7 @@
 #include "model/event_copy.h"
 
 struct held_sample {
-	uint64_t time, period;
+	uint64_t time, period, log_time;
 	uint32_t pid, tid, facts;
 };
 
@@ -16,7 +16,7 @@ struct held_stack {
 	struct raw_stack raw;
 	size_t key_size;
 	ARRAY(struct held_sample)
-	later; /* the others, for a timeline or for a JIT, whose names depend on the time */
+	later; /* the others, for a timeline, a log, or for a JIT, whose names depend on the time */
 	char key[];
 };
 
@@ -67,11 +67,11 @@ int held_stacks__add(struct held_stacks *held, const struct raw_stack *stack)
 		return -ENOMEM;
 	hash = hash__bytes(0, key->data, key->size);
 	same = table__match(&held->stacks, hash, has_key, key);
-	if (same && (has_jit || stack->timeline))
+	if (same && (has_jit || stack->timeline || stack->logs))
 		return array__push(&same->later,
 				   ((struct held_sample){stack->sample->time, stack->counts.period,
-							 stack->sample->pid, stack->sample->tid,
-							 stack->facts}));
+							 stack->log_time, stack->sample->pid,
+							 stack->sample->tid, stack->facts}));
 	if (same) {
 		counts__add(&same->raw.counts, stack->counts);
 		return 0;
@@ -105,6 +105,7 @@ int held_stacks__resolve(const struct held_stacks *held, struct stack_resolver *
 			sample.pid = stack->later.items[i].pid;
 			sample.tid = stack->later.items[i].tid;
 			later.facts = stack->later.items[i].facts;
+			later.log_time = stack->later.items[i].log_time;
 			later.counts.period = stack->later.items[i].period;
 			if (stack_resolver__add(resolver, &later))
 				return -ENOMEM;

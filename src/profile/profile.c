@@ -1,11 +1,13 @@
 #include "profile/profile.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "base/macros.h"
 
 struct event_name {
 	int index;
@@ -93,25 +95,35 @@ struct stack *profile__stack(struct profile *profile, uint32_t event, const uint
 	stack = table__match(index, hash, is_stack, &(struct stack_key){event, depth, frames});
 	if (stack)
 		return stack;
-	stack = malloc(sizeof(*stack) + depth * sizeof(*frames));
+	stack = profile->stacks.count < INT_MAX ? malloc(sizeof(*stack) + depth * sizeof(*frames))
+						: NULL;
 	if (!stack || array__push(&profile->stacks, stack)) {
 		free(stack);
 		return NULL;
 	}
-	*stack = (struct stack){.event = event, .depth = depth};
+	*stack = (struct stack){
+		.event = event, .depth = depth, .index = (uint32_t)profile->stacks.count - 1};
 	memcpy(stack->frames, frames, depth * sizeof(*frames));
 	return table__add(index, hash, stack) ? NULL : stack;
 }
 
-int profile__add(struct profile *profile, uint32_t event, const uint32_t *frames, uint32_t depth,
-		 struct counts counts)
+int profile__count(struct profile *profile, uint32_t event, const uint32_t *frames, uint32_t depth,
+		   struct counts counts)
 {
 	struct stack *stack = profile__stack(profile, event, frames, depth);
 
 	if (!stack)
 		return -ENOMEM;
 	counts__add(&stack->counts, counts);
-	return 0;
+	return (int)stack->index;
+}
+
+int profile__add(struct profile *profile, uint32_t event, const uint32_t *frames, uint32_t depth,
+		 struct counts counts)
+{
+	const int index = profile__count(profile, event, frames, depth, counts);
+
+	return MIN(index, 0);
 }
 
 void profile__invert(struct profile *profile)
@@ -139,9 +151,9 @@ static void merge_bounds(struct bounds *into, struct bounds from)
 	bounds__add(into, from.most);
 }
 
-/* @events and @frames have room for what the numbers in @from become. */
+/* @events, @frames and @stacks have room for what the numbers in @from become. */
 static int merge(struct profile *profile, const struct profile *from, int *events, int *frames,
-		 struct table *moved)
+		 int *stacks, struct table *moved)
 {
 	ARRAY(uint32_t) renumbered = {0};
 	int ret = 0;
@@ -171,18 +183,21 @@ static int merge(struct profile *profile, const struct profile *from, int *event
 		copy = ret ? NULL
 			   : profile__stack(profile, (uint32_t)events[stack->event],
 					    renumbered.items, stack->depth);
-		if (copy)
+		if (copy) {
 			counts__add(&copy->counts, stack->counts);
+			stacks[i] = (int)copy->index;
+		}
 		ret = !copy ? -ENOMEM : moved ? table__put(moved, (uintptr_t)stack, copy) : 0;
 	}
 	free(renumbered.items);
-	return ret;
+	return ret ?: sample_log__merge(&profile->log, &from->log, stacks);
 }
 
 int profile__merge(struct profile *profile, const struct profile *from, struct table *moved)
 {
-	int *numbers = calloc(from->events.count + from->frames.count + 1, sizeof(*numbers));
-	int ret = numbers ? merge(profile, from, numbers, numbers + from->events.count, moved)
+	const size_t frames = from->events.count, stacks = frames + from->frames.count;
+	int *numbers = calloc(stacks + from->stacks.count + 1, sizeof(*numbers));
+	int ret = numbers ? merge(profile, from, numbers, numbers + frames, numbers + stacks, moved)
 			  : -ENOMEM;
 
 	profile->samples += from->samples;
@@ -206,6 +221,7 @@ void profile__reset(struct profile *profile)
 		profile->events.items[i].counts = (struct counts){0};
 		memset(profile->events.items[i].chains, 0, sizeof(profile->events.items[i].chains));
 	}
+	free(profile->log.entries.items);
 	free(profile->stacks.items);
 	free(profile->frames.items);
 	table__release(&profile->frame_index);

@@ -8,6 +8,7 @@
 #include "event/chain.h"
 #include "event/sample_kind.h"
 #include "profile/frame.h"
+#include "profile/sample_log.h"
 
 /* The numbers of frames are below this, which leaves a caller two bits. */
 #define FRAMES_MAX (1U << 30)
@@ -31,6 +32,7 @@ struct stack {
 	struct counts counts;
 	uint32_t event;
 	uint32_t depth; /* the thread and the sampled function at least */
+	uint32_t index; /* in the profile's ->stacks */
 	uint32_t frames[]; /* the roots, ending with the thread, then the code, outermost first */
 };
 
@@ -58,6 +60,7 @@ struct profile {
 	ARRAY(struct frame *) frames;
 	ARRAY(struct stack *) stacks; /* in no order */
 	bool inverted; /* by profile__invert() */
+	struct sample_log log; /* empty unless its feed asks for one */
 	bool in_microseconds; /* prepared with WEIGHT_WALL */
 	uint64_t numbering; /* changes when the numbers of frames do */
 	struct table event_index, frame_index, stack_index;
@@ -81,6 +84,10 @@ int profile__frame(struct profile *profile, const struct frame *wanted);
 /* Finds the stack, or adds it without samples. NULL without memory. */
 struct stack *profile__stack(struct profile *profile, uint32_t event, const uint32_t *frames,
 			     uint32_t depth);
+
+/* Like profile__add(), but returns the stack's index in place of 0. */
+int profile__count(struct profile *profile, uint32_t event, const uint32_t *frames, uint32_t depth,
+		   struct counts counts);
 
 /*
  * The next three return 0 or -ENOMEM. After a failure, the profile can only be reset or released.

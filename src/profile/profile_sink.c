@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/macros.h"
 #include "profile/held_stacks.h"
 #include "profile/timeline.h"
@@ -105,6 +106,14 @@ static int root_of(struct profile_sink *sink, enum profile_key key, const struct
 	}
 }
 
+/* A wait is logged at its end. */
+static uint64_t log_time_of(const struct event *event, int64_t offset)
+{
+	const uint64_t end = sample__stretch(event).to, time = MIN(end, event->time);
+
+	return time < MADE_UP_TIME ? (time + (uint64_t)offset) / NS_PER_MS : SAMPLE_LOG_UNTIMED;
+}
+
 static int add_stack(struct profile_sink *sink, const struct event *event, uint32_t index)
 {
 	const struct profile_feed *feed = &sink->feed;
@@ -114,6 +123,8 @@ static int add_stack(struct profile_sink *sink, const struct event *event, uint3
 		.counts = {.samples = 1,
 			   .period = sample->period,
 			   .squares = (double)sample->period * (double)sample->period},
+		.logs = feed->log_offset,
+		.log_time = feed->log_offset ? log_time_of(event, *feed->log_offset) : 0,
 		.timeline = feed->timeline,
 		.event = index,
 	};

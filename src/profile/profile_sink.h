@@ -18,6 +18,8 @@ struct profile_feed {
 	unsigned int roots; /* 1 << key for each root that stacks get besides their thread */
 	unsigned int detail; /* a set of enum frame_detail */
 	struct timeline *timeline; /* also gets each sample; may be NULL */
+	/* Unless NULL, the profile's log gets each sample, with this added to its time. */
+	const int64_t *log_offset;
 	/* Some code is named only when the sink finishes. Until then, leave the profile alone. */
 	bool names_last;
 };

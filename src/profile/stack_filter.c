@@ -29,6 +29,7 @@ struct stack_sifter {
 	uint32_t (*numbers)[FRAME_COPIES]; /* likewise: the numbers in ->into plus 1, or 0 */
 	ARRAY(uint32_t) frames;
 	struct buffer name;
+	int *indexes; /* by stack of ->from, for its log: that in ->into */
 	struct table moved; /* for the timeline */
 };
 
@@ -57,10 +58,12 @@ bool frame__is_script(const struct frame *frame)
 	return frame->kind == FRAME_SCRIPT || (frame->kind == FRAME_JIT && !frame->unknown);
 }
 
-static bool is_chosen(enum frame_choice choice, const struct frame *frame)
+bool frame_choice__keeps(enum frame_choice choice, const struct frame *frame)
 {
 	const bool in_kernel = frame->kind == FRAME_KERNEL || frame->kind == FRAME_STATE;
 
+	if (frame->kind == FRAME_ROOT)
+		return true;
 	if (choice == FRAMES_SCRIPT)
 		return frame__is_script(frame) || frame->kind == FRAME_TRUNCATED;
 	return choice == FRAMES_ALL || in_kernel == (choice == FRAMES_KERNEL);
@@ -125,7 +128,7 @@ static int sift_frames(struct stack_sifter *sifter, const struct stack *stack)
 		const struct frame *frame = profile__frame_at(sifter->from, stack, level);
 
 		if ((sifter->marks[frame->index] & MARK_HIDE) ||
-		    !is_chosen(filter->frames, frame) ||
+		    !frame_choice__keeps(filter->frames, frame) ||
 		    (has_code && frame->inlined && (filter->own_detail & DETAIL_INLINED)))
 			continue;
 		ret = push_frame(sifter, frame,
@@ -156,6 +159,7 @@ static int sift_stack(struct stack_sifter *sifter, const struct stack *stack, bo
 {
 	struct stack *copy;
 
+	sifter->indexes[stack->index] = SAMPLE_LOG_DROPPED;
 	if (!passes(sifter, stack))
 		return 0;
 	copy = sift_frames(sifter, stack)
@@ -165,6 +169,7 @@ static int sift_stack(struct stack_sifter *sifter, const struct stack *stack, bo
 	if (!copy)
 		return -ENOMEM;
 	counts__add(&copy->counts, stack->counts);
+	sifter->indexes[stack->index] = (int)copy->index;
 	return notes_moves ? table__put(&sifter->moved, (uintptr_t)stack, copy) : 0;
 }
 
@@ -176,9 +181,11 @@ static void swap_contents(struct profile *profile, struct profile *other)
 	profile->stacks = other->stacks;
 	profile->frame_index = other->frame_index;
 	profile->stack_index = other->stack_index;
+	profile->log = other->log;
 	profile->numbering++;
 	*other = (struct profile){.frames = old.frames,
 				  .stacks = old.stacks,
+				  .log = old.log,
 				  .frame_index = old.frame_index,
 				  .stack_index = old.stack_index};
 }
@@ -190,7 +197,8 @@ static int sift(struct stack_sifter *sifter, struct stack_filter *filter, bool n
 
 	sifter->marks = calloc(profile->frames.count + 1, sizeof(*sifter->marks));
 	sifter->numbers = calloc(profile->frames.count + 1, sizeof(*sifter->numbers));
-	if (ret || !sifter->marks || !sifter->numbers)
+	sifter->indexes = calloc(profile->stacks.count + 1, sizeof(*sifter->indexes));
+	if (ret || !sifter->marks || !sifter->numbers || !sifter->indexes)
 		return -ENOMEM;
 	filter->idle_threads += sifter->idle.count;
 	frame_patterns__mark(&filter->focus, profile, sifter->marks, MARK_FOCUS);
@@ -198,7 +206,7 @@ static int sift(struct stack_sifter *sifter, struct stack_filter *filter, bool n
 	frame_patterns__mark(&filter->hide, profile, sifter->marks, MARK_HIDE);
 	for (size_t i = 0; !ret && i < profile->stacks.count; i++)
 		ret = sift_stack(sifter, profile->stacks.items[i], notes_moves);
-	return ret;
+	return ret ?: sample_log__merge(&sifter->into.log, &profile->log, sifter->indexes);
 }
 
 int stack_filter__apply(struct stack_filter *filter, struct profile *profile,
@@ -221,6 +229,7 @@ int stack_filter__apply(struct stack_filter *filter, struct profile *profile,
 	free(sifter.frames.items);
 	free(sifter.marks);
 	free(sifter.numbers);
+	free(sifter.indexes);
 	return ret;
 }
 

@@ -44,3 +44,4 @@ void stack_filter__release(struct stack_filter *filter);
 
 /* Whether FRAMES_SCRIPT keeps it. */
 bool frame__is_script(const struct frame *frame);
+bool frame_choice__keeps(enum frame_choice choice, const struct frame *frame);

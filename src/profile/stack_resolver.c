@@ -496,6 +496,19 @@ static int add_to_timeline(const struct stack_resolver *resolver, const struct r
 				    depth);
 }
 
+static int add_to_profile(const struct stack_resolver *resolver, const struct raw_stack *stack,
+			  uint32_t depth)
+{
+	const int index = profile__count(resolver->profile, stack->event, resolver->outermost,
+					 depth, stack->counts);
+
+	if (index < 0 || !stack->logs)
+		return MIN(index, 0);
+	return sample_log__add(&resolver->profile->log,
+			       (struct log_entry){stack->log_time, stack->counts.period,
+						  (uint32_t)index, .samples = 1});
+}
+
 int stack_resolver__add(struct stack_resolver *resolver, const struct raw_stack *stack)
 {
 	static const struct frame truncated = {
@@ -532,8 +545,7 @@ int stack_resolver__add(struct stack_resolver *resolver, const struct raw_stack 
 		resolver->error =
 			add_to_timeline(resolver, stack, (size_t)(end - resolver->outermost));
 	return resolver->error
-		       ?: profile__add(resolver->profile, stack->event, resolver->outermost,
-				       (uint32_t)(end - resolver->outermost), stack->counts);
+		       ?: add_to_profile(resolver, stack, (uint32_t)(end - resolver->outermost));
 }
 
 /* A JIT can rewrite the code in such a file. */

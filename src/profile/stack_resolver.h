@@ -10,6 +10,8 @@ struct raw_stack {
 	struct counts counts;
 	uint32_t event; /* the profile's */
 	uint32_t root_count, roots[PROFILE_KEYS]; /* innermost first */
+	bool logs; /* the profile's log gets the sample too, at this time */
+	uint64_t log_time;
 	struct timeline *timeline; /* gets the sample too; may be NULL */
 	uint32_t facts; /* as in its struct timed_sample */
 };

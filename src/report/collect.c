@@ -201,6 +201,7 @@ int collect__recording(struct profile *profile, struct reader *reader,
 		.roots = request->roots,
 		.detail = request->detail,
 		.timeline = request->timeline,
+		.log_offset = request->logs ? &recording->wall_offset : NULL,
 		.names_last = recording->streamed};
 	struct collection collection = {
 		.reader = reader,
@@ -212,7 +213,7 @@ int collect__recording(struct profile *profile, struct reader *reader,
 		collection.preloads = symbolizer__sampled_count(symbolizer);
 	collection.jobs = collection.preloads + reader__chunk_count(reader);
 	profile->times = (struct bounds){0};
-	ret = run(&collection, &feed, err) ?: add_origin(profile, recording, filter);
+	ret = run(&collection, &feed, err) ?: sample_log__limit(&profile->log) ?: add_origin(profile, recording, filter);
 	*times = profile->times;
 	return ret ? error__system(err, ret, "cannot report on %s", recording->name) : 0;
 }

@@ -10,6 +10,7 @@ struct collect_request {
 	struct profile_filter filter;
 	unsigned int threads; /* at least 1 */
 	struct program_starts *program_starts; /* the loader fills it; may be NULL */
+	bool logs; /* fills the profile's log */
 	struct timeline *timeline; /* also gets each sample; may be NULL */
 	bool in_any_order; /* the timeline's samples need not be in that of the file */
 	bool unfiltered; /* the caller applies the filter itself, to what it finds in all samples */

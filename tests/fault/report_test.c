@@ -6,6 +6,7 @@
 #include "base/io.h"
 #include "formats/diff.h"
 #include "profile/stack_filter.h"
+#include "formats/html/html.h"
 #include "support/failing.h"
 #include "support/own_recording.h"
 #include "support/unit.h"
@@ -62,8 +63,8 @@ static int filtered_table(const struct profile *profile, const struct report_sty
 static void no_format_leaves_something_out_silently(void **state)
 {
 	static report_format_fn *const formats[] = {
-		report__table,	     report__folded,   report__json,   report__pprof,
-		report__flame_graph, diff_with_itself, filtered_table, NULL};
+		report__table, report__folded,	 report__json,	 report__pprof, report__flame_graph,
+		report__html,  diff_with_itself, filtered_table, NULL};
 	const long writing_at_most = 60;
 	int recording = own_recording__make(PERFDATA_FILE, 6), ret;
 	struct buffer whole = {0}, text = {0};

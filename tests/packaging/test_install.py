@@ -67,7 +67,7 @@ def test_without_apt_the_set_up_lists_the_packages(tmp_path):
 def test_the_demo_shows_whole_stacks_of_a_stock_program():
     shown = make("demo").stdout
     assert float(re.search(r"% +\d+ +([\d.]+)% +\d+ +sqlite3VdbeExec", shown)[1]) > 90
-    assert "flame.svg in a browser" in shown
+    assert "profile.html in a browser" in shown
 
 
 @pytest.fixture(scope="module")

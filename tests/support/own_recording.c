@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/macros.h"
+#include "formats/html/html.h"
 #include "report/collect.h"
 #include "elf/build_id.h"
 
@@ -105,7 +106,10 @@ static int observe(void *symbolizer, const struct event *event)
 
 int own_recording__report(int recording, report_format_fn *format, unsigned int threads, int out)
 {
-	const struct collect_request request = {.threads = threads, .filter.to = UINT64_MAX};
+	const struct collect_request request = {.roots = format == report__html ? HTML_ROOTS : 0,
+						.logs = format == report__html,
+						.threads = threads,
+						.filter.to = UINT64_MAX};
 	struct symbolizer *symbolizer =
 		symbolizer__new(&(struct lookup_config){.cache_dir = "/dev/null"});
 	struct reader_options options = {threads, observe, .context = symbolizer, .streams = true};

@@ -45,25 +45,36 @@ def record_jvm(path: Path) -> None:
                     "-XX:-UsePerfData", "-Xcomp", "-XX:-TieredCompilation", "Empty.java"])
 
 
-def repeat_samples(source: Path, path: Path, wanted: int) -> int:
-    """The same history and the same stacks, with at least so many samples. Returns how many."""
+def records_of(source: Path, wanted_type: int) -> List[bytes]:
     data = source.read_bytes()
     at, size = struct.unpack_from("QQ", data, DATA_SECTION)
     end, found = at + size, []
     while at < end:
         kind, _, length = struct.unpack_from("IHH", data, at)
-        found += [data[at:at + length]] * (kind == tally.SAMPLE)
+        found += [data[at:at + length]] * (kind == wanted_type)
         at += length
-    samples, copies = b"".join(found), max((wanted - 1) // len(found), 0)
-    head, tail = bytearray(data[:end]), bytearray(data[end:])
-    struct.pack_into("Q", head, DATA_SECTION + 8, size + copies * len(samples))
+    return found
+
+
+def append_records(source: Path, path: Path, records: List[bytes]) -> None:
+    data, added = source.read_bytes(), sum(map(len, records))
+    at, size = struct.unpack_from("QQ", data, DATA_SECTION)
+    head, tail = bytearray(data[:at + size]), bytearray(data[at + size:])
+    struct.pack_into("Q", head, DATA_SECTION + 8, size + added)
     for entry in range(bin(int.from_bytes(data[FEATURE_BITS], "little")).count("1")):
         (offset,) = struct.unpack_from("Q", tail, 16 * entry)
-        struct.pack_into("Q", tail, 16 * entry, offset + copies * len(samples))
+        struct.pack_into("Q", tail, 16 * entry, offset + added)
     with open(path, "wb") as file:
-        file.writelines([head, *[samples] * copies, tail])
+        file.writelines([head, *records, tail])
         file.flush()
         os.fsync(file.fileno())
+
+
+def repeat_samples(source: Path, path: Path, wanted: int) -> int:
+    """The same history and the same stacks, with at least so many samples. Returns how many."""
+    found = records_of(source, tally.SAMPLE)
+    copies = max((wanted - 1) // len(found), 0)
+    append_records(source, path, [b"".join(found)] * copies)
     return (copies + 1) * len(found)
 
 

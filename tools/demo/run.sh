@@ -32,5 +32,5 @@ show $sudo "$synthtrace" --buildid-dir "$out/binaries" -o "$out/perf.data" \
 	exit 1
 }
 show "$synthtrace" report -i "$out/perf.data" --buildid-dir "$out/binaries" --top 10
-show "$synthtrace" report -i "$out/perf.data" --buildid-dir "$out/binaries" -o "$out/flame.svg"
-printf '\nOpen %s in a browser for the flame graph.\n' "$out/flame.svg"
+show "$synthtrace" report -i "$out/perf.data" --buildid-dir "$out/binaries" -o "$out/profile.html"
+printf '\nOpen %s in a browser to explore the profile.\n' "$out/profile.html"

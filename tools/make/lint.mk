@@ -3,7 +3,7 @@
 FIND = $(sort $(shell find $(wildcard src bpf vmlinux tests tools packaging) -type f \( $1 \)))
 C_FILES = $(call FIND,-name '*.[ch]' -o -path 'src/*.cc')
 SHELL_FILES = .ci/run $(call FIND,-name '*.sh' -o -name '*.bash')
-LINTS := lint-layout lint-format lint-tidy lint-shell lint-python
+LINTS := lint-layout lint-format lint-tidy lint-shell lint-python lint-page
 
 # CI builds everything with WERROR=1.
 WARNINGS += $(if $(WERROR),-Werror)
