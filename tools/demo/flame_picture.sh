@@ -1,8 +1,8 @@
 #!/bin/sh
-# Saves the README's flame graph: the distribution's redis-server under redis-benchmark.
+# Saves pictures of the page and the flame graph: the distribution's redis-server under redis-benchmark.
 # It needs root, and traces only the server that it starts.
 #
-# usage: tools/demo/flame_picture.sh PROGRAM OUTPUT
+# usage: tools/demo/flame_picture.sh PROGRAM FOLDER
 set -eu
 
 synthtrace=$(realpath "$1")
@@ -19,6 +19,10 @@ until redis-cli -s socket ping >/dev/null 2>&1; do
 done
 
 "$synthtrace" -p $server --buildid-dir binaries -o perf.data -- \
-	redis-benchmark -s socket -t set,get,zadd -r 100000 -n 150000 -P 8 -q >/dev/null
+	redis-benchmark -s socket -t set,get,zadd -r 100000 -n 400000 -P 8 -q >/dev/null
 "$synthtrace" report --buildid-dir binaries --no-inline --title 'redis-server' -o flame.svg
-install -m 644 flame.svg "$output"
+"$synthtrace" report --buildid-dir binaries --title 'redis-server' -o page.html
+chromium --headless --no-sandbox --disable-gpu --user-data-dir=chromium --hide-scrollbars \
+	--host-resolver-rules='MAP * ~NOTFOUND' --window-size=1360,860 --force-device-scale-factor=1.5 \
+	--virtual-time-budget=20000 --screenshot=page.png "file://$work/page.html#select=dictFind" 2>/dev/null
+install -m 644 flame.svg page.png "$output"

@@ -9,4 +9,4 @@ top-picture: $(BUILD)/synthtrace
 
 .PHONY: flame-picture
 flame-picture: $(BUILD)/synthtrace
-	tools/demo/flame_picture.sh $< docs/flame.svg
+	tools/demo/flame_picture.sh $< docs

@@ -177,11 +177,16 @@ export class App {
 		return this.memo("overlap", [this.rows], () => overlapOfTotals(this.tally, this.rows));
 	}
 
-	/** The chosen function, or -1. */
+	/** The chosen function, or -1. A link that is written by hand may give its name. */
 	get selected() {
-		const fn = parseInt(this.state.select, 10);
+		const { select } = this.state;
+		const { labels } = this.data.meta;
 
-		return fn >= 0 && fn < this.data.meta.labels.length ? fn : -1;
+		return /^\d+$/.test(select) && Number(select) < labels.length
+			? Number(select)
+			: select
+				? labels.indexOf(select)
+				: -1;
 	}
 
 	/** The search as a pattern. What is part of a name, such as "[unknown]", is taken literally. */

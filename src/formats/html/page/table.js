@@ -71,8 +71,10 @@ export class FunctionTable {
 	}
 
 	markSelected() {
+		const selected = String(this.app.selected);
+
 		for (const row of this.table.body.querySelectorAll("tr"))
-			row.classList.toggle("selected", row.dataset.fn === this.app.state.select);
+			row.classList.toggle("selected", row.dataset.fn === selected);
 	}
 
 	/**
