@@ -13,7 +13,7 @@ static void put_line_break(struct json *json)
 
 struct buffer *json__raw(struct json *json, const char *key)
 {
-	const bool spaced = json->layout == JSON_SPACED;
+	const bool spaced = json->layout != JSON_COMPACT;
 
 	if (json->follows_value)
 		buffer__append(json->out, ", ", 1 + (spaced && !json->line_start));
@@ -116,5 +116,6 @@ void json__null(struct json *json, const char *key)
 
 void json__break_line(struct json *json, unsigned int indent)
 {
-	json->line_start = 1 + indent;
+	if (json->layout != JSON_SPACED_LINE)
+		json->line_start = 1 + indent;
 }

@@ -11,6 +11,7 @@
 enum json_layout {
 	JSON_COMPACT,
 	JSON_SPACED, /* a blank follows each comma and colon */
+	JSON_SPACED_LINE, /* the same, and no line is broken */
 };
 
 struct json {

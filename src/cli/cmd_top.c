@@ -61,20 +61,6 @@ static const struct option_spec top_specs[] = {
 };
 static const struct option_group top_output_options = OPTION_GROUP("Output", top_specs);
 
-/* Strings have their line breaks escaped, so all that are left only lay the object out. */
-static void join_lines(struct buffer *text)
-{
-	bool indenting = false;
-	size_t kept = 0;
-
-	for (size_t i = 0; i < text->size; i++) {
-		indenting = text->data[i] == '\n' || (indenting && text->data[i] == ' ');
-		if (!indenting)
-			text->data[kept++] = text->data[i];
-	}
-	text->size = kept;
-}
-
 static int print_profile(const struct top_options *options, const struct profile *profile, int fd)
 {
 	struct printer printer = {.fd = fd, .holds = true};
@@ -82,15 +68,14 @@ static int print_profile(const struct top_options *options, const struct profile
 
 	if (options->format == TOP_JSON) {
 		ret = report__json(profile, &options->report.style, &printer);
-		join_lines(&printer.text);
 	} else {
 		ret = report__table(profile, &options->report.style, &printer);
 		if (profile->lost_records || profile->lost_samples)
 			buffer__printf(&printer.text, "lost %llu changes and %llu samples\n",
 				       (unsigned long long)profile->lost_records,
 				       (unsigned long long)profile->lost_samples);
+		buffer__puts(&printer.text, "\n");
 	}
-	buffer__puts(&printer.text, "\n");
 	flushed = printer__finish(&printer);
 	return ret ?: flushed;
 }
@@ -307,6 +292,7 @@ static int complete(struct top_options *options, char **command)
 	/* -G and -u narrow this. */
 	targets->all |= !*command && !targets->pids.count && !targets->tids.count;
 	report_options__set_request(&options->report, 0);
+	options->report.style.one_line = true;
 	config->binaries.keep_copies = false;
 	config->binaries.follow_perf_maps = true;
 	if (!options->report.has_top && options->format == TOP_TABLE)

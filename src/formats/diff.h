@@ -2,7 +2,7 @@
 #pragma once
 
 #include "formats/report.h"
-#include "profile/comparison.h"
+#include "profile/compare/comparison.h"
 
 /* Each returns 0 or a negative errno. */
 typedef int diff_format_fn(const struct comparison *comparison, const struct report_style *style,

@@ -3,7 +3,7 @@
 
 #include "formats/report.h"
 #include "profile/call_tree.h"
-#include "profile/share_change.h"
+#include "profile/compare/share_change.h"
 
 struct flame_graph {
 	const struct profile *profile;

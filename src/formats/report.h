@@ -17,6 +17,7 @@ struct report_style {
 	const struct timeline *timeline; /* for a format that needs it */
 	const struct program_starts *program_starts; /* with ->with_source */
 	bool verbose; /* as in report__explain_unknown() */
+	bool one_line; /* for report__json() */
 	bool no_labels; /* in report__pprof(), roots are only frames */
 };
 

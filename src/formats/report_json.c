@@ -247,7 +247,8 @@ void report_json__sort(struct json *json, const struct profile_view *view)
 int report__json(const struct profile *profile, const struct report_style *style,
 		 struct printer *printer)
 {
-	struct json json = {&printer->text, .layout = JSON_SPACED};
+	struct json json = {&printer->text,
+			    .layout = style->one_line ? JSON_SPACED_LINE : JSON_SPACED};
 	int ret = 0;
 
 	json__begin_object(&json, NULL);

@@ -1,4 +1,4 @@
-#include "profile/align.h"
+#include "profile/compare/align.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Which files of one profile are which of another, across new builds, versions and folders. */
 #pragma once
 
-#include "profile/share_change.h"
+#include "profile/compare/share_change.h"
 
 struct binary_side {
 	const char *path; /* NULL if no stack of this side is in it */

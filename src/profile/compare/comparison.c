@@ -1,11 +1,11 @@
-#include "profile/comparison.h"
+#include "profile/compare/comparison.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/macros.h"
-#include "profile/align.h"
+#include "profile/compare/align.h"
 
 /* What the slower side weighs in ->both. */
 #define SIDE_WEIGHT 1e12

@@ -1,7 +1,7 @@
 /* Puts two profiles into one, in which the same function of two builds is the same frame. */
 #pragma once
 
-#include "profile/binary_pairs.h"
+#include "profile/compare/binary_pairs.h"
 
 /*
  * The shown events of each side become the event BEFORE or AFTER of @both, which is empty at first.

@@ -1,9 +1,9 @@
 /* Two profiles side by side: their rows, with how each one's time changed. */
 #pragma once
 
-#include "profile/binary_pairs.h"
+#include "profile/compare/binary_pairs.h"
 #include "profile/rows.h"
-#include "profile/source_names.h"
+#include "profile/compare/source_names.h"
 
 /* What the times of the two sides are divided by. */
 enum comparison_extent {

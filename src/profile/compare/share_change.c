@@ -4,7 +4,7 @@
  * the parts that are compared share one risk of a false alarm, in proportion to their sizes. So
  * thousands of rare functions neither raise false alarms nor hide a change in a hot one.
  */
-#include "profile/share_change.h"
+#include "profile/compare/share_change.h"
 
 #include "base/macros.h"
 

@@ -1,4 +1,4 @@
-#include "profile/source_names.h"
+#include "profile/compare/source_names.h"
 
 #include <ctype.h>
 #include <stdlib.h>

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "profile/binary_pairs.h"
+#include "profile/compare/binary_pairs.h"
 
 struct source_name {
 	struct frame **frame; /* its place in one of the profiles */

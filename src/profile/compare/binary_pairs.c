@@ -1,4 +1,4 @@
-#include "profile/binary_pairs.h"
+#include "profile/compare/binary_pairs.h"
 
 #include <ctype.h>
 #include <limits.h>
