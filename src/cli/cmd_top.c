@@ -291,6 +291,7 @@ static int complete(struct top_options *options, char **command)
 	options->record.command = *command ? command : NULL;
 	/* -G and -u narrow this. */
 	targets->all |= !*command && !targets->pids.count && !targets->tids.count;
+	options->report.format = report_format__named("table");
 	report_options__set_request(&options->report, 0);
 	options->report.style.one_line = true;
 	config->binaries.keep_copies = false;
