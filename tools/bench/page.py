@@ -1,7 +1,8 @@
 """
 Measures `synthtrace report -o profile.html` on a million samples with stacks like javac's: the time
 to make the page, its size, and how quickly it answers in Chromium. It records javac for some
-seconds, and makes further stacks by joining the start of one real stack to the end of another.
+seconds, and makes further stacks by joining the start of one real stack to the end of another,
+twice over.
 """
 import argparse
 import json
@@ -45,6 +46,7 @@ class C{n}<T extends Comparable<T>> {{
 """
 # A sample of ours has its header, IP, TID, TIME, CPU and PERIOD before the chain, innermost first.
 TIME_AT, CHAIN_AT = 24, 48
+DEEP = 30  # frames, which leaves out most samples of the JVM's own threads
 CONTEXT_MARKS = 2**64 - 4096
 MILLISECOND, JITTER = 10**6, 20000
 TIMER = """<script type="module">
@@ -77,7 +79,7 @@ console.log("TIMES " + JSON.stringify(times));
 def record_javac(path: Path) -> None:
     for number in range(1, 1001):
         Path(f"C{number}.java").write_text(CLASS.format(n=number))
-    subprocess.run([sides.ours()[0].command[0], "-q", "--duration", "8", "-o", path, "--", "javac",
+    subprocess.run([sides.ours()[0].command[0], "-q", "--duration", "12", "-o", path, "--", "javac",
                     *Path().glob("*.java")], check=True)
 
 
@@ -125,8 +127,10 @@ def time_in_chromium(page: Path, steps: int) -> Dict[str, List[float]]:
 def run(samples: int, rounds: int) -> None:
     source, path = Path("javac.data"), Path("large.data")
     record_javac(source)
-    real = [sample for sample in records_of(source, tally.SAMPLE) if len(sample) > CHAIN_AT + 8]
-    append_records(source, path, list(joined_samples(real, samples - len(real))))
+    recorded = records_of(source, tally.SAMPLE)
+    real = [sample for sample in recorded if len(sample) > CHAIN_AT + 8 * DEEP]
+    varied = real + list(joined_samples(real, 10 * len(real)))
+    append_records(source, path, list(joined_samples(varied, samples - len(recorded))))
     report = [sides.ours()[0].command[0], "report", "-i", str(path)]
     print(f"the page for {samples:,} samples, joined from {len(real):,} of javac", flush=True)
     times = measure({form: [*report, "--format", form] for form in ("html", "folded")}, rounds)

@@ -206,7 +206,8 @@ static int write_page(struct page *page, struct printer *printer)
 int report__html(const struct profile *profile, const struct report_style *style,
 		 struct printer *printer)
 {
-	struct page page = {profile, .style = style, .sides = {{profile}}, .side_count = 1};
+	struct page page = {profile, .style = style, .sides = {{.profile = profile}},
+			    .side_count = 1};
 
 	return write_page(&page, printer);
 }
@@ -214,10 +215,10 @@ int report__html(const struct profile *profile, const struct report_style *style
 int diff__html(const struct comparison *comparison, const struct report_style *style,
 	       struct printer *printer)
 {
-	struct page page = {
-		&comparison->both, comparison, style,
-		.sides = {{comparison->profiles[BEFORE]}, {comparison->profiles[AFTER]}},
-		.side_count = SIDES};
+	struct page page = {&comparison->both, comparison, style,
+			    .sides = {{.profile = comparison->profiles[BEFORE]},
+				      {.profile = comparison->profiles[AFTER]}},
+			    .side_count = SIDES};
 
 	return write_page(&page, printer);
 }

@@ -8,7 +8,7 @@
 
 /* The importance of all samples of one event. */
 #define EVENT_IMPORTANCE 0x1p48
-#define MAGNITUDES 65
+#define MAGNITUDES 256
 /*
  * A frame's class is its kind and these bits. The page's switches show or hide whole classes. Each
  * has a [merged] frame, whose number follows those of the profile's frames.
@@ -120,9 +120,12 @@ static int make_nodes(struct page_tree *tree, const struct profile *profile)
 	return 0;
 }
 
+/* Four for each power of two. */
 static unsigned int magnitude_of(const struct page_node *node)
 {
-	return node->importance ? 64 - (unsigned int)__builtin_clzll(node->importance) : 0;
+	const unsigned int top = 63 - (unsigned int)__builtin_clzll(node->importance | 4);
+
+	return 4 * top + (node->importance >> (top - 2) & 3);
 }
 
 /* The lowest magnitude from which on there are at most @most nodes. */
@@ -241,8 +244,8 @@ int page_tree__make(struct page_tree *tree, const struct profile *profile, size_
 	*tree = (struct page_tree){0};
 	ret = list_paths(tree, profile) ?: make_nodes(tree, profile);
 	/* The innermost frames that stay take nodes too, and only a trial tells how many. */
-	for (size_t most = most_nodes / 2; !ret && most && tree->nodes.count > most_nodes;
-	     most /= 4)
+	for (size_t most = most_nodes / 4 * 3; !ret && most && tree->nodes.count > most_nodes;
+	     most /= 3)
 		ret = shorten_rarest(tree, profile, most) ?: make_nodes(tree, profile);
 	return ret ?: list_frames(tree, profile);
 }

@@ -113,10 +113,11 @@ export class Heatmap {
 		pen.drawImage(this.picture, 0, 0);
 		pen.globalAlpha = 1;
 		pen.fillStyle = themeColor("muted");
-		for (const { step } of ticks(meta, [start, app.window[1]], distance)) {
+		for (const { step, end } of ticks(meta, [start, app.window[1]], distance)) {
 			const x = HEAT_LEFT + ((step - start) / perColumn) * columnWidth;
 
-			if (x + 30 < surface.width) pen.fillText(formatOffset(meta, step), x + 1, HEAT_TOP / 2);
+			if (((end - step) / perColumn) * columnWidth > 20)
+				pen.fillText(formatOffset(meta, step), x + 1, HEAT_TOP / 2);
 		}
 		pen.textAlign = "right";
 		pen.fillText(

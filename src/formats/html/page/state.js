@@ -1,6 +1,9 @@
 // The state lives in the URL's fragment, so that Back works and a link shows what its sender saw.
 import { categoryOf } from "./data.js";
 
+/** With more, as in a build, the strip begins with a row for each name. */
+const MANY_PROCESSES = 100;
+
 /**
  * Whether most samples of the first kind have a frame of a language's own.
  * @param {Data} data
@@ -29,6 +32,7 @@ function isMostlyScript(data) {
  */
 export function defaultState(data) {
 	const { meta, kinds } = data;
+	const processes = new Set(meta.tasks.map(task => task[0])).size;
 	const [before, after] = meta.sides.map(side => formatSpan([side.from, side.to]));
 
 	return {
@@ -42,7 +46,7 @@ export function defaultState(data) {
 		range: after || "",
 		before: after ? before : "",
 		window: "",
-		rows: new Set(meta.tasks.map(task => task[0])).size > 1 ? "process" : "thread",
+		rows: processes > MANY_PROCESSES ? "name" : processes > 1 ? "process" : "thread",
 		task: "",
 		zoom: "",
 		search: "",
