@@ -10,9 +10,13 @@ from typing import Optional
 
 from tools.guest import debian
 
-SUPPORTED = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14"]
-PACKAGES = {**{f"python-{version}": f"python={version}" for version in ["3.8", *SUPPORTED]},
-            "python-3.14t": "python-freethreading=3.14", "py-spy": "py-spy",
+WITH_GIL = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15"]
+FREE_THREADED = ["3.13t", "3.14t"]
+SUPPORTED = WITH_GIL + FREE_THREADED
+PACKAGES = {**{f"python-{version}": f"python={version}" for version in ["3.8", *WITH_GIL]},
+            **{f"python-{version}": f"python={version[:-1]}.*=*_cp{version.replace('.', '')}"
+               for version in FREE_THREADED},
+            "py-spy": "py-spy",
             "python-3.10-greenlet": "python=3.10 greenlet"}
 # Some seconds of pure Python, which every machine that runs the tests has.
 REAL_PROGRAM = ["/usr/bin/python3", "-m", "flake8", "--isolated", "--exit-zero", "-qq", "-j1",

@@ -15,6 +15,22 @@ struct blob_head {
 	__u32 serial; /* of the entry that the hook went by, or 0 */
 };
 
+enum tls_kind {
+	TLS_FIXED, /* the block lies at ->offset from the thread pointer */
+	TLS_OFFSET, /* and further by what ->slot holds */
+	TLS_MODULE, /* ->slot holds its index in the thread's vector */
+	TLS_DESCRIPTOR, /* ->slot holds an offset, or else a pointer to the index */
+};
+
+/* The way to a binary's thread-local variables. */
+struct thread_locals {
+	__u64 slot;
+	__s64 offset;
+	__u32 size;
+	__u8 kind, vector_step;
+	__s16 vector_at; /* from the thread pointer */
+};
+
 struct runtime_key {
 	__u32 pid, language;
 };

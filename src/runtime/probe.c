@@ -101,5 +101,5 @@ int probe__mapping(struct binary_store *store, const struct event *event,
 	build = (struct runtime_build *)at.part;
 	if (build && build->data)
 		*found = (struct mapped_runtime){build, at.address - middle};
-	return ret || build ? ret : -EAGAIN;
+	return ret || build || at.unknown == UNKNOWN_NO_SYMBOL ? ret : -EAGAIN;
 }

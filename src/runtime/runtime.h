@@ -85,6 +85,9 @@ const struct script_function *runtime_process__function(struct runtime_process *
 /* Adds the next frame outwards. Its function may be NULL after a failure. */
 void runtime_sample__add(struct runtime_sample *sample, struct placed_frame frame);
 
+/* Marks one more native frame as the runtime's own. Script frames come before it. */
+void runtime_sample__hide(struct runtime_sample *sample, uint32_t position);
+
 /* The runtime in one of the sample's mappings, until the batch ends. 0 or -ENOMEM. */
 int runtime_sample__probe(struct runtime_sample *sample, const struct mapping *mapping,
 			  struct mapped_runtime *found);
@@ -116,6 +119,8 @@ struct runtime {
 
 	/* Is offered each frame of a walk. What it adds has the position @cursor->index. */
 	enum unwind_step (*step)(struct runtime_sample *sample, struct unwind_cursor *cursor);
+	/* It declines all frames in files, so other threads may take walks that meet no others. */
+	bool steps_only_in_generated_code;
 	/* After the walk, turns a blob into frames. A corrupt one adds none. */
 	void (*decode)(struct runtime_sample *sample);
 

@@ -5,15 +5,17 @@
 
 #include "base/macros.h"
 
-bool process_runtimes__take_steps(const struct process_runtimes *all)
+enum step_need process_runtimes__step_need(const struct process_runtimes *all)
 {
+	enum step_need need = STEPS_NOWHERE;
 	const struct runtime *runtime;
 
 	for_each_runtime(runtime, all ? all->attached : 0) {
-		if (runtime->step)
-			return true;
+		if (runtime->step && need != STEPS_ANYWHERE)
+			need = runtime->steps_only_in_generated_code ? STEPS_IN_GENERATED_CODE
+								     : STEPS_ANYWHERE;
 	}
-	return false;
+	return need;
 }
 
 void sample_stack__begin(struct sample_stack *stack, const struct event *event,
@@ -64,17 +66,30 @@ enum unwind_step sample_stack__step(void *context, struct unwind_cursor *cursor)
 }
 
 /* The frames stay in order of position, also where two runtimes add them. */
-void runtime_sample__add(struct runtime_sample *sample, struct placed_frame frame)
+static void insert(struct runtime_sample *sample, struct placed_frame frame)
 {
 	size_t at = sample->frames.count;
 
-	if (!frame.function || array__push(&sample->frames, frame)) {
+	if (array__push(&sample->frames, frame)) {
 		sample->error = -ENOMEM;
 		return;
 	}
 	for (; at && sample->frames.items[at - 1].position > frame.position; at--)
 		sample->frames.items[at] = sample->frames.items[at - 1];
 	sample->frames.items[at] = frame;
+}
+
+void runtime_sample__add(struct runtime_sample *sample, struct placed_frame frame)
+{
+	if (frame.function)
+		insert(sample, frame);
+	else
+		sample->error = -ENOMEM;
+}
+
+void runtime_sample__hide(struct runtime_sample *sample, uint32_t position)
+{
+	insert(sample, (struct placed_frame){.position = position, .replaces = true});
 }
 
 /* Drops the frames that lay inside native ones from @depth on. */
@@ -111,8 +126,9 @@ static struct stack_frame *merge(const struct runtime_sample *sample, struct sta
 		     next++) {
 			const struct placed_frame *frame = &sample->frames.items[next];
 
-			*out++ = (struct stack_frame){
-				.function = frame->function, frame->line, STACK_SCRIPT};
+			if (frame->function)
+				*out++ = (struct stack_frame){
+					.function = frame->function, frame->line, STACK_SCRIPT};
 			replaced |= frame->replaces;
 		}
 		if (i < sample->depth)

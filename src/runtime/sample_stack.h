@@ -11,8 +11,14 @@ struct sample_stack {
 	ARRAY(struct stack_frame) frames;
 };
 
-/* Whether the sample's walk needs sample_stack__step(), and so the main thread. */
-bool process_runtimes__take_steps(const struct process_runtimes *all);
+/* Where a walk needs sample_stack__step(), and so the main thread. */
+enum step_need {
+	STEPS_NOWHERE,
+	STEPS_IN_GENERATED_CODE,
+	STEPS_ANYWHERE,
+};
+
+enum step_need process_runtimes__step_need(const struct process_runtimes *all);
 
 /* @all may be NULL. */
 void sample_stack__begin(struct sample_stack *stack, const struct event *event,

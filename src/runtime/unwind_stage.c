@@ -25,6 +25,7 @@ struct held_event {
 	struct event *event; /* NULL after the last */
 	struct process_runtimes *runtimes; /* may be NULL */
 	bool again; /* it needs a new table or a runtime, which only the first thread may use */
+	enum step_need steps;
 	unsigned int worker;
 	uint32_t depth;
 	size_t chain_at; /* in that worker's addresses; the stack pointers may follow */
@@ -60,6 +61,13 @@ static bool has_stack(const struct event *event)
 	return event->type == EVENT_SAMPLE && event->sample.raw && event->sample.raw->stack_copy;
 }
 
+/* Ends a walk that the first thread must take again. */
+static enum unwind_step defer_step(void *deferred, struct unwind_cursor *cursor)
+{
+	*(bool *)deferred = cursor->mapping->image->info.kind == IMAGE_ANON;
+	return *(bool *)deferred ? STEP_FAILED : STEP_DECLINED;
+}
+
 static int walk(struct unwind_stage *stage, unsigned int index, const struct event *event,
 		struct held_event *result, bool with_runtimes)
 {
@@ -76,8 +84,13 @@ static int walk(struct unwind_stage *stage, unsigned int index, const struct eve
 		.step = with_runtimes && stage->stack.steppers ? sample_stack__step : NULL,
 		.step_context = &stage->stack,
 	};
+	bool deferred = false;
 	int depth;
 
+	if (!with_runtimes && result->steps) {
+		request.step = defer_step;
+		request.step_context = &deferred;
+	}
 	worker->unwinder = worker->unwinder ?: unwinder__new(stage->arch);
 	if (!worker->unwinder ||
 	    array__reserve(&worker->addresses, 2 * (size_t)request.depth_limit))
@@ -89,7 +102,7 @@ static int walk(struct unwind_stage *stage, unsigned int index, const struct eve
 	result->chain_at = worker->addresses.count;
 	depth = unwinder__walk(worker->unwinder, &request,
 			       worker->addresses.items + result->chain_at, &result->end);
-	result->again = lookup.only_loaded && lookup.missed;
+	result->again = deferred || (lookup.only_loaded && lookup.missed);
 	result->depth = (uint32_t)MAX(depth, 0);
 	worker->addresses.count += result->depth;
 	if (request.stack_pointers) {
@@ -201,6 +214,7 @@ static int hold(struct unwind_stage *stage, const struct event *event,
 		struct process_runtimes *found)
 {
 	struct held_events *held = stage->held;
+	const enum step_need steps = process_runtimes__step_need(found);
 	struct event *copy;
 	size_t size;
 
@@ -218,7 +232,7 @@ static int hold(struct unwind_stage *stage, const struct event *event,
 		return 0;
 	held->bytes += size;
 	held->items[held->count++] =
-		(struct held_event){copy, found, .again = process_runtimes__take_steps(found)};
+		(struct held_event){copy, found, steps == STEPS_ANYWHERE, .steps = steps};
 	if (found)
 		found->refs++;
 	if (held->count % EVENTS_PER_OFFER == 0)

@@ -16,16 +16,27 @@
 
 int main(int argc, char **argv)
 {
+#ifdef Py_GIL_DISABLED
+	const struct python_layout *layout =
+		&python_layouts[PYTHON_LAYOUTS - 1 -
+				(PYTHON_NEWEST_FREE_THREADED - PY_MINOR_VERSION)];
+#else
 	const struct python_layout *layout = &python_layouts[PY_MINOR_VERSION - PYTHON_OLDEST];
+#endif
+	const PyASCIIObject ascii = {.state.ascii = 1};
 	int faults = 0;
 
 	SAME(layout->minor, PY_MINOR_VERSION);
 	SAME(layout->code_size, atoi(argv[1]));
 	SAME(layout->ascii_size, sizeof(PyASCIIObject));
 	SAME(layout->compact_size, sizeof(PyCompactUnicodeObject));
-	SAME(PYTHON_STRING_STATE, offsetof(PyASCIIObject, state));
-	SAME(PYTHON_BYTES_DATA, offsetof(PyBytesObject, ob_sval));
-	SAME(PYTHON_TP_BASICSIZE, offsetof(PyTypeObject, tp_basicsize));
+	SAME(PYTHON_STRING_ASCII << layout->state_shift, *(const int *)&ascii.state);
+	SAME(PYTHON_OB_TYPE + layout->header, offsetof(PyObject, ob_type));
+	SAME(PYTHON_THREAD_NEXT, offsetof(PyThreadState, next));
+	SAME(PYTHON_THREAD_INTERPRETER, offsetof(PyThreadState, interp));
+	SAME(PYTHON_STRING_STATE + layout->header, offsetof(PyASCIIObject, state));
+	SAME(PYTHON_BYTES_DATA + layout->header, offsetof(PyBytesObject, ob_sval));
+	SAME(PYTHON_TP_BASICSIZE + layout->header, offsetof(PyTypeObject, tp_basicsize));
 	AT(thread_id, PyThreadState, thread_id);
 	AT(first_line, PyCodeObject, co_firstlineno);
 	AT(file, PyCodeObject, co_filename);
@@ -64,6 +75,13 @@ int main(int argc, char **argv)
 	AT(current, PyThreadState, current_frame);
 	AT(code, _PyInterpreterFrame, f_executable);
 	AT(instruction, _PyInterpreterFrame, instr_ptr);
+#endif
+#if PY_MINOR_VERSION >= 14 && defined(Py_GIL_DISABLED)
+	AT(copy_index, _PyInterpreterFrame, tlbc_index);
+	AT(copies, PyCodeObject, co_tlbc);
+#endif
+#if PY_MINOR_VERSION >= 15
+	AT(base_frame, PyThreadState, base_frame);
 #endif
 	return faults;
 }

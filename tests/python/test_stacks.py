@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import (SLOWDOWN, SYNTHTRACE_FAULTS, Recording, need_program, read_line, run,
-                             spawn, tell, wait_until, workload)
+from support.harness import (ROOT, SLOWDOWN, SYNTHTRACE_FAULTS, Recording, need_program, read_line,
+                             run, spawn, tell, wait_until, workload)
 from support.python_stacks import (ALL_SHAPES, SHAPES, SYSTEM_PYTHON, assert_true_stacks, record,
                                    samples_in)
 
@@ -139,3 +139,14 @@ def test_a_program_that_only_looks_like_python_gets_native_stacks():
     samples, _ = record("./python3")
     assert len(samples) > 100 / SLOWDOWN and not any("python_stack" in s for s in samples)
     assert "private" not in Path("events.json").read_text()
+
+
+@pytest.mark.host_only
+def test_the_thread_s_state_is_found_among_musl_s_keys():
+    """No Python on musl is packaged, so this program only has the objects and the exports."""
+    run(need_program("musl-gcc"), "-DEXPORTS", "-O1", "-rdynamic", f"-I{ROOT}", "-idirafter",
+        "/usr/include", "-idirafter", f"/usr/include/{os.uname().machine}-linux-gnu",
+        ROOT / "tests/workloads/python_lookalike.c", "-o", "python3")
+    samples, _ = record("./python3")
+    names = [[frame["name"] for frame in sample.get("python_stack", [])] for sample in samples]
+    assert names.count(["private"]) >= 0.8 * len(names) > 50

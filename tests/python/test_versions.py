@@ -44,7 +44,8 @@ def test_frames_take_the_place_of_the_loop_around_a_callback(version, stripped):
     for stack in stacks:
         assert re.search(r"PyEval_EvalCode;(.*;)?<module> \(shapes.py\);"
                          r"(.*;)?callbacks \(shapes.py\);"
-                         r".*qsort.*;.*<lambda> \(shapes.py\);(.*;)?burn \(shapes.py\)", stack)
+                         r".*qsort.*;.*<lambda> \(shapes.py(:\d+)?\);(.*;)?burn \(shapes.py\)",
+                         stack)
         assert "_PyEval_EvalFrameDefault" not in stack
 
 
@@ -53,12 +54,10 @@ def test_an_exec_goes_from_each_version_into_the_next():
     assert_true_stacks(*record(SYSTEM_PYTHON, SHAPES, "warm_up", *steps), least=600)
 
 
-@pytest.mark.parametrize("version, words", [("3.8", "an older Python"),
-                                            ("3.14t", "a free-threaded Python")])
-def test_another_build_gets_native_stacks_and_one_message(version, words):
-    result = synthtrace("--format", "json", "-o", "events.json", "--", python(version), SHAPES,
+def test_an_older_version_gets_native_stacks_and_one_message():
+    result = synthtrace("--format", "json", "-o", "events.json", "--", python("3.8"), SHAPES,
                         "plain", "forks")
-    assert result.stderr.count("native stacks only") == 1 and words in result.stderr
+    assert result.stderr.count("native stacks only") == 1 and "an older Python" in result.stderr
     assert "python_stack" not in Path("events.json").read_text()
 
 
@@ -70,6 +69,63 @@ def test_the_offsets_are_those_of_the_headers(version):
     sizes = run(python(version), "-c", "import types; print(types.CodeType.__basicsize__, "
                 "types.FrameType.__basicsize__)").stdout.split()
     run("./check", *sizes)
+
+
+HOT_LOOP = """
+import sys, time
+def crunch():
+    total = 0
+    for i in range(100000):
+        total = (total * 3 + i) & 0xFFFF
+def run():
+    until = time.process_time() + 0.6
+    while time.process_time() < until:
+        list(map(lambda _: crunch(), [1]))
+"""
+CALLERS = ["<module> (app.py)", "run (app.py)", "run.<locals>.<lambda> (app.py)", "crunch (app.py)"]
+
+
+def assert_crunch_is_whole(callers, *command):
+    synthtrace("-o", "perf.data", "--", *command)
+    stacks = {stack: count for stack, count in folded("perf.data", "--no-inline").items()
+              if callers[-1] in stack}
+    right = sum(count for stack, count in stacks.items()
+                if stack[1] == "_start" and [name for name in stack if name in callers] == callers
+                and not any(name.startswith(("py::", "[unknown")) for name in stack))
+    assert right >= 0.98 * sum(stacks.values()) > 300, str(stacks)[:2000]
+
+
+@pytest.mark.parametrize("version", ["3.13", "3.14", "3.15"])
+def test_compiled_code_has_its_callers(version):
+    Path("app.py").write_text(HOT_LOOP + "assert sys.version_info < (3, 14) or "
+                              "sys._jit.is_enabled()\nrun()")
+    assert_crunch_is_whole(CALLERS, "env", "PYTHON_JIT=1", python(version), "app.py")
+
+
+@pytest.mark.parametrize("version", ["3.12", "3.13", "3.14", "3.15"])
+def test_perf_trampolines_double_no_frame(version):
+    Path("app.py").write_text(HOT_LOOP + "run()\nimport os\nprint(os.getpid(), "
+                              "file=open('pid', 'w'), end='', flush=True)")
+    try:
+        assert_crunch_is_whole(CALLERS, python(version), "-X", "perf", "app.py")
+    finally:
+        Path(f"/tmp/perf-{Path('pid').read_text()}.map").unlink()
+
+
+@pytest.mark.parametrize("version", ["3.12", "3.13", "3.14", "3.14t", "3.15"])
+def test_a_subinterpreter_has_the_frames_that_entered_it(version):
+    module = "_xxsubinterpreters" if version == "3.12" else "_interpreters"
+    Path("app.py").write_text(f"""
+import {module} as interpreters
+def plugin():
+    other = interpreters.create()
+    interpreters.run_string(other, {HOT_LOOP + "run()"!r})
+    interpreters.destroy(other)
+plugin()
+""")
+    inner = "<string>" if version < "3.14" else "<script>"
+    assert_crunch_is_whole(["<module> (app.py)", "plugin (app.py)", f"run ({inner})",
+                            f"crunch ({inner})"], python(version), "app.py")
 
 
 def test_the_top_ten_functions_have_the_shares_that_py_spy_gives():

@@ -39,6 +39,34 @@ static void build(const struct python_layout *layout)
 	memcpy((void *)&WORD(NAME, layout->ascii_size), "private", 8);
 }
 
+#ifdef EXPORTS
+/* With these, the recorder believes the hook. The stack then stays sound. */
+extern uint64_t PyCode_Type[40], PyUnicode_Type[40];
+uint64_t PyCode_Type[40], PyUnicode_Type[40];
+const unsigned long Py_Version = 0x030d00f0;
+/* An interpreter has more than a page of code. */
+__asm__(".pushsection .text\n.skip 8192\n.popsection");
+
+int main(void)
+{
+	const struct python_layout *layout = &python_layouts[13 - PYTHON_OLDEST];
+	volatile uint64_t entry[10] = {0};
+	pthread_key_t key;
+
+	build(layout);
+	WORD(CODE, PYTHON_OB_TYPE) = (uint64_t)PyCode_Type;
+	WORD(NAME, PYTHON_OB_TYPE) = (uint64_t)PyUnicode_Type;
+	PyCode_Type[PYTHON_TP_BASICSIZE / 8] = layout->code_size;
+	entry[layout->entry / 8] = WORD(ENTRY, layout->entry);
+	WORD(FRAME, layout->previous) = (uint64_t)entry;
+	if (pthread_key_create(&key, NULL) || pthread_setspecific(key, (void *)objects[STATE]))
+		return 1;
+	while (clock() < CLOCKS_PER_SEC / 5)
+		for (volatile int i = 0; i < 100000; i++)
+			continue;
+	return 0;
+}
+#else
 int main(void)
 {
 	const struct python_layout *layout = &python_layouts[13 - PYTHON_OLDEST];
@@ -58,3 +86,4 @@ int main(void)
 	}
 	return 0;
 }
+#endif

@@ -4,10 +4,17 @@
 #include "bpf/runtime/runtime_messages.h"
 
 #define PYTHON_OLDEST 9 /* the minor versions of CPython 3 that can be read */
-#define PYTHON_NEWEST 14
+#define PYTHON_NEWEST 15
+#define PYTHON_NEWEST_FREE_THREADED 14
 #define PYTHON_FRAMES_MAX 1024
 #define PYTHON_NAME_MAX 1024 /* bytes of a name or a path; one of this size may have been cut */
 #define PYTHON_TABLE_MAX 32768
+
+/* The ->data of an entry. Up to 3.14, the hook finds most frames without one. */
+struct python_entry {
+	struct thread_locals locals;
+	__u32 next_interpreter, first_thread; /* in a PyInterpreterState */
+};
 
 /* Followed by the frames, innermost first. */
 struct python_head {

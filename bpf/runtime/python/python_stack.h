@@ -3,8 +3,6 @@
 
 #include "bpf/sample/stack_copy.h"
 
-#define NO_UNROLL _Pragma("nounroll")
-
 #include "bpf/runtime/python/python_walk.h"
 
 _Static_assert(sizeof(struct python_walk) <= STACK_STEP, "every room has this much to spare");
@@ -28,11 +26,6 @@ static __always_inline void *copy_end(struct python_walk *w, __u64 size)
 								     : NULL;
 }
 
-static __always_inline bool read_memory(void *into, __u64 size, __u64 address)
-{
-	return !bpf_probe_read_user(into, size, (void *)address);
-}
-
 /* Adds the copy after @at bytes of frames, and returns its size. It shrinks as the ring fills. */
 static __always_inline __u32 add_python_stack(__u64 at, const struct runtime_entry *entry)
 {
@@ -41,5 +34,6 @@ static __always_inline __u32 add_python_stack(__u64 at, const struct runtime_ent
 	if (!w)
 		return 0;
 	w->start = at;
-	return copy_python_stack(w, thread_pointer(CURRENT_TASK), (__u32)free_ring_bytes() / 4);
+	return copy_python_stack(w, thread_pointer(CURRENT_TASK), entry,
+				 (__u32)free_ring_bytes() / 4);
 }

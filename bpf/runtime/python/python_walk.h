@@ -3,28 +3,32 @@
  *
  * Nothing is remembered between samples, so a code object that is freed, a fork or an exec leaves
  * nothing stale, and a new process needs no announcement. CPython keeps each thread's state under a
- * pthread key, where it is found by its contents. The recorder then checks that the types that were
- * met belong to a Python binary of that version.
+ * pthread key, or from 3.15 among its thread-local variables, where it is found by its contents.
+ * The recorder then checks that the types that were met belong to a Python binary of that version.
  *
  * The hook runs this, and so does the recorder, for a thread that is waiting. Each defines the
- * three functions that are only declared here, and VERIFIED_ONCE, KEEP and NO_UNROLL.
+ * two functions that are only declared here.
  */
 #pragma once
 
-#include <stdbool.h>
-
 #include "bpf/runtime/python/python_layouts.h"
+#include "bpf/runtime/thread_locals.h"
 
-/* Where glibc keeps the values of a thread's first 32 keys, from the thread pointer. */
+/* Where glibc keeps the values of a thread's first 32 keys, from the thread pointer, and musl a
+ * pointer to them. */
 #if defined(__TARGET_ARCH_x86) || defined(__x86_64__)
 #define KEYS_AT 0x310
 #define KEY_SLOTS 32
+#define MUSL_KEYS_AT 128
 #else
 /* They are 0x110 into a structure that ends there, and whose size differs between versions. */
 #define KEYS_AT (-0x700)
 #define KEY_SLOTS 64
+#define MUSL_KEYS_AT (-88)
 #endif
 
+#define MUSL_KEYS 32
+#define THREADS_SEARCHED 128
 #define CONTROL_BLOCK_MAX 4096
 #define LOWEST_ADDRESS 0x10000
 #define OBJECT_WORDS 32
@@ -43,8 +47,9 @@ enum {
 struct python_walk {
 	struct python_layout layout;
 	struct python_head head;
-	__u64 thread_pointer;
-	__u64 frame, cframe;
+	struct python_entry entry;
+	__u64 thread_pointer, state;
+	__u64 frame, cframe, base_frame;
 	__u64 unused[2]; /* the part of the stack of frames that is free */
 	__u32 start, size, room; /* of the copy, within the sample */
 	__u32 codes;
@@ -52,12 +57,10 @@ struct python_walk {
 	struct python_frame copied;
 	struct python_code code;
 	__u64 object[OBJECT_WORDS];
-	__u64 string[5];
+	__u64 string[8];
 	/* The address of a code object, above its number. A live frame keeps its code alive. */
 	__u64 known[CODE_SLOTS];
-	struct {
-		__u64 sequence, value;
-	} keys[KEY_SLOTS];
+	__u64 candidates[2 * KEY_SLOTS]; /* for the thread's state */
 };
 
 static __always_inline struct python_walk *python_walk(void);
@@ -65,16 +68,6 @@ static __always_inline struct python_walk *python_walk(void);
  * Where the copy goes on after @size bytes, or NULL. There are PYTHON_TABLE_MAX bytes from there.
  */
 static __always_inline void *copy_end(struct python_walk *w, __u64 size);
-/* Of the thread's memory. On failure, @into holds zeros. */
-static __always_inline bool read_memory(void *into, __u64 size, __u64 address);
-
-static __always_inline __u64 read_word(__u64 address)
-{
-	__u64 value;
-
-	read_memory(&value, sizeof(value), address);
-	return value;
-}
 
 static __always_inline bool read_object(struct python_walk *w, __u64 address, __u32 size)
 {
@@ -86,6 +79,8 @@ static __always_inline bool read_object(struct python_walk *w, __u64 address, __
 
 #define OBJECT_FIELD(w, type, offset) \
 	((type)((w)->object[(offset) / 8 % OBJECT_WORDS] >> (offset) % 8 * 8))
+
+#define STRING_WORD(w, offset) ((w)->string[((offset) + (w)->layout.header) / 8 % 8])
 
 /* Appends a part of a code object. One that cannot be read stays empty. */
 static __always_inline void add_part(struct python_walk *w, __u32 part, __u64 from, __u64 size,
@@ -105,16 +100,16 @@ static __always_inline void add_python_string(struct python_walk *w, __u32 part,
 {
 	__u64 state, size;
 
-	read_memory(w->string, sizeof(w->string), address);
-	state = w->string[PYTHON_STRING_STATE / 8];
-	size = w->string[PYTHON_OB_SIZE / 8] * PYTHON_STRING_WIDTH(state);
+	read_memory(w->string, w->layout.header ? 56 : 40, address);
+	state = STRING_WORD(w, PYTHON_STRING_STATE) >> w->layout.state_shift % 8;
+	size = STRING_WORD(w, PYTHON_OB_SIZE) * PYTHON_STRING_WIDTH(state);
 	if (size > PYTHON_NAME_MAX)
 		size = PYTHON_NAME_MAX;
 	/* An instance of a subclass is not compact. */
 	if (!w->head.string_type && (state & PYTHON_STRING_COMPACT))
-		w->head.string_type = w->string[PYTHON_OB_TYPE / 8];
+		w->head.string_type = STRING_WORD(w, PYTHON_OB_TYPE);
 	if (!(state & PYTHON_STRING_COMPACT) ||
-	    w->string[PYTHON_OB_TYPE / 8] != w->head.string_type)
+	    STRING_WORD(w, PYTHON_OB_TYPE) != w->head.string_type)
 		size = 0;
 	address += state & PYTHON_STRING_ASCII ? w->layout.ascii_size : w->layout.compact_size;
 	add_part(w, part, address, size, PYTHON_STRING_WIDTH(state));
@@ -129,8 +124,9 @@ static __always_inline bool add_python_code(struct python_walk *w, __u64 address
 
 	if (!into || !read_object(w, address, layout->code_size % (OBJECT_WORDS * 8)))
 		return false;
-	type = w->object[PYTHON_OB_TYPE / 8];
-	if (!w->head.code_type && read_word(type + PYTHON_TP_BASICSIZE) == layout->code_size)
+	type = OBJECT_FIELD(w, __u64, PYTHON_OB_TYPE + layout->header);
+	if (!w->head.code_type &&
+	    read_word(type + PYTHON_TP_BASICSIZE + layout->header) == layout->code_size)
 		w->head.code_type = type;
 	if (!type || type != w->head.code_type)
 		return false;
@@ -142,7 +138,7 @@ static __always_inline bool add_python_code(struct python_walk *w, __u64 address
 	w->size += sizeof(w->code);
 	add_python_string(w, PYTHON_NAME, OBJECT_FIELD(w, __u64, layout->name));
 	add_python_string(w, PYTHON_FILE, OBJECT_FIELD(w, __u64, layout->file));
-	table = OBJECT_FIELD(w, __u64, layout->line_table);
+	table = OBJECT_FIELD(w, __u64, layout->line_table) + layout->header;
 	size = read_word(table + PYTHON_OB_SIZE);
 	if (size > PYTHON_TABLE_MAX)
 		size = PYTHON_TABLE_MAX;
@@ -183,6 +179,61 @@ VERIFIED_ONCE int add_python_frame(__u64 code)
 	return PYTHON_MORE;
 }
 
+/* Makes the innermost frame of @state the one in hand, or with @from_caller that of the loop
+ * before. */
+static __always_inline void enter_state(struct python_walk *w, __u64 state, int from_caller)
+{
+	const struct python_layout *layout = &w->layout;
+
+	w->state = state;
+	w->frame = w->cframe = read_word(state + layout->current);
+	if (from_caller && w->cframe)
+		w->cframe = read_word(w->cframe + layout->cframe_previous);
+	if (layout->cframe_previous)
+		w->frame = w->cframe ? read_word(w->cframe + layout->cframe_frame) : 0;
+	w->base_frame = layout->base_frame ? read_word(state + layout->base_frame) : 0;
+	w->unused[0] = w->unused[1] = 0;
+	if (layout->stack_top)
+		read_memory(w->unused, sizeof(w->unused), state + layout->stack_top);
+}
+
+/* A thread has a state in each interpreter that it has entered. Older interpreters follow newer
+ * ones. */
+VERIFIED_ONCE int enter_outer_interpreter(void)
+{
+	struct python_walk *w = python_walk();
+	__u64 interpreter, state = 0;
+
+	if (!w || !w->entry.first_thread)
+		return false;
+	interpreter = read_word(w->state + PYTHON_THREAD_INTERPRETER);
+	NO_UNROLL for (int i = 0; i < THREADS_SEARCHED; i++)
+	{
+		if (!state) {
+			interpreter = read_word(interpreter + w->entry.next_interpreter);
+			if (!interpreter)
+				return false;
+			state = read_word(interpreter + w->entry.first_thread);
+		} else if (w->thread_pointer - read_word(state + w->layout.thread_id) >=
+			   CONTROL_BLOCK_MAX) {
+			state = read_word(state + PYTHON_THREAD_NEXT);
+		} else {
+			enter_state(w, state, false);
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Where the instructions start that the frame in ->object runs. */
+static __always_inline __u64 instructions_of(struct python_walk *w, __u64 code)
+{
+	__u64 copy = w->layout.copy_index ? OBJECT_FIELD(w, __u32, w->layout.copy_index) : 0;
+
+	return copy ? read_word(read_word(code + w->layout.copies) + 8 + 8 * copy)
+		    : code + w->layout.code_size;
+}
+
 /* Takes the frame in hand, and moves on to its caller. */
 VERIFIED_ONCE int python_step(void)
 {
@@ -194,15 +245,19 @@ VERIFIED_ONCE int python_step(void)
 		return PYTHON_BROKEN;
 	layout = &w->layout;
 	frame = w->frame;
-	if (!frame)
-		return w->copied.is_entry ? PYTHON_END : PYTHON_BROKEN;
+	if (!frame || frame == w->base_frame) {
+		w->frame = 0;
+		if (!w->copied.is_entry)
+			return PYTHON_BROKEN;
+		return enter_outer_interpreter() ? PYTHON_MORE : PYTHON_END;
+	}
 	if (!read_object(w, frame, layout->frame_size ? 112 : 80))
 		return PYTHON_BROKEN;
 	w->frame = OBJECT_FIELD(w, __u64, layout->previous);
 	code = OBJECT_FIELD(w, __u64, layout->code) & ~(__u64)PYTHON_REFERENCE_TAGS;
 	entry = OBJECT_FIELD(w, __u8, layout->entry);
 	w->copied = (struct python_frame){.offset = OBJECT_FIELD(w, __u64, layout->instruction) -
-						    code - layout->code_size};
+						    instructions_of(w, code)};
 	if (layout->minor <= 10) {
 		w->copied.offset =
 			OBJECT_FIELD(w, __u32, layout->instruction) * (layout->minor - 8);
@@ -243,25 +298,18 @@ VERIFIED_ONCE int begin_python_walk(__u64 state, __u64 version, int from_caller)
 	const struct python_layout *layout;
 
 	KEEP(version);
-	if (!w || version > PYTHON_NEWEST - PYTHON_OLDEST)
+	if (!w || version >= PYTHON_LAYOUTS)
 		return false;
 	layout = &python_layouts[version];
 	if (w->thread_pointer - OBJECT_FIELD(w, __u64, layout->thread_id) >= CONTROL_BLOCK_MAX ||
 	    (from_caller && !layout->cframe_previous))
 		return false;
 	w->layout = *layout;
-	w->frame = w->cframe = OBJECT_FIELD(w, __u64, layout->current);
-	if (from_caller && w->cframe)
-		w->cframe = read_word(w->cframe + layout->cframe_previous);
-	if (layout->cframe_previous)
-		w->frame = w->cframe ? read_word(w->cframe + layout->cframe_frame) : 0;
-	if (!w->frame || (layout->frame_size &&
-			  read_word(read_word(w->frame + PYTHON_OB_TYPE) + PYTHON_TP_BASICSIZE) !=
-				  layout->frame_size))
+	enter_state(w, state, from_caller);
+	if (!w->frame || w->frame == w->base_frame ||
+	    (layout->frame_size && read_word(read_word(w->frame + PYTHON_OB_TYPE) +
+					     PYTHON_TP_BASICSIZE) != layout->frame_size))
 		return false;
-	w->unused[0] = w->unused[1] = 0;
-	if (layout->stack_top)
-		read_memory(w->unused, sizeof(w->unused), state + layout->stack_top);
 	w->head = (struct python_head){.minor = layout->minor};
 	w->size = sizeof(w->head);
 	w->codes = 0;
@@ -285,7 +333,7 @@ VERIFIED_ONCE int try_python_version(__u64 state, __u64 version, int from_caller
 		       i++) result = python_steps();
 	head = copy_end(w, 0);
 	if (result != PYTHON_BROKEN && w->codes && head) {
-		w->head.cut = result == PYTHON_FULL || w->frame;
+		w->head.cut = result == PYTHON_FULL || (w->frame && w->frame != w->base_frame);
 		*head = w->head;
 		return w->size;
 	}
@@ -295,17 +343,16 @@ VERIFIED_ONCE int try_python_version(__u64 state, __u64 version, int from_caller
 	return absent ? -1 : 0;
 }
 
-VERIFIED_ONCE int try_python_key(__u64 slot)
+VERIFIED_ONCE int try_python_state(__u64 slot)
 {
 	struct python_walk *w = python_walk();
 	__u64 state;
 	int size = 0;
 
 	KEEP(slot);
-	/* A key that is in use has an odd sequence number. */
-	if (!w || slot >= KEY_SLOTS || !(w->keys[slot].sequence & 1))
+	if (!w || slot >= 2 * KEY_SLOTS)
 		return 0;
-	state = w->keys[slot].value;
+	state = w->candidates[slot];
 	if (!read_object(w, state, OBJECT_WORDS * 8))
 		return 0;
 	/*
@@ -313,22 +360,46 @@ VERIFIED_ONCE int try_python_key(__u64 slot)
 	 * absent object is no sign of that, and the caller's frames alone would pass for the whole
 	 * stack.
 	 */
-	NO_UNROLL for (int version = 0; version <= PYTHON_NEWEST - PYTHON_OLDEST && size <= 0;
-		       version++) size = try_python_version(state, version, false)
-						 ?: try_python_version(state, version, true);
+	NO_UNROLL for (int version = 0; version < PYTHON_LAYOUTS && size <= 0; version++) size =
+		try_python_version(state, version, false)
+			?: try_python_version(state, version, true);
 	return size > 0 ? size : 0;
+}
+
+/* Tries each of the words in the @size bytes at @address. */
+VERIFIED_ONCE int try_python_words(__u64 address, __u64 size)
+{
+	struct python_walk *w = python_walk();
+	int copied = 0;
+
+	if (size > sizeof(w->candidates))
+		size = sizeof(w->candidates);
+	KEEP(size);
+	if (!w || size > sizeof(w->candidates) || !read_memory(w->candidates, size, address))
+		return 0;
+	NO_UNROLL for (__u64 i = 0; i < size / 8 && !copied; i++) copied = try_python_state(i);
+	return copied;
 }
 
 /* Makes a copy of at most @room bytes. Returns its size, which is 0 outside Python. */
 static __always_inline __u32 copy_python_stack(struct python_walk *w, __u64 thread_pointer,
-					       __u32 room)
+					       const struct runtime_entry *entry, __u32 room)
 {
-	__u32 size = 0;
+	__u64 keys;
+	int size = 0;
 
-	if (!thread_pointer || !read_memory(w->keys, sizeof(w->keys), thread_pointer + KEYS_AT))
+	if (!thread_pointer)
 		return 0;
+	w->entry = entry ? *(const struct python_entry *)entry->data : (struct python_entry){0};
 	w->thread_pointer = thread_pointer;
 	w->room = room < BLOB_ROOM - PYTHON_TABLE_MAX ? room : BLOB_ROOM - PYTHON_TABLE_MAX;
-	NO_UNROLL for (int slot = 0; slot < KEY_SLOTS && !size; slot++) size = try_python_key(slot);
-	return size;
+	if (w->entry.locals.size)
+		return try_python_words(find_thread_locals(&w->entry.locals, thread_pointer),
+					w->entry.locals.size);
+	read_memory(w->candidates, sizeof(w->candidates), thread_pointer + KEYS_AT);
+	/* A key of glibc's that is in use has an odd sequence number before its value. */
+	NO_UNROLL for (int i = 0; i < KEY_SLOTS && !size; i++) if (w->candidates[2 * i] & 1) size =
+		try_python_state(2 * i + 1);
+	keys = size ? 0 : read_word(thread_pointer + MUSL_KEYS_AT);
+	return keys ? try_python_words(keys, MUSL_KEYS * sizeof(keys)) : size;
 }

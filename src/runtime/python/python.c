@@ -4,7 +4,9 @@
 
 #include "base/macros.h"
 #include "runtime/python/python_copy.h"
+#include "runtime/python/python_generated.h"
 #include "runtime/python/python_merge.h"
+#include "runtime/tls_probe.h"
 
 /* With -d, a binary's other segments lie between its code and its types. */
 #define SEGMENTS_MAX 8
@@ -42,8 +44,7 @@ static bool find_interpreter(struct runtime_sample *sample, const struct python_
 
 static void add_frames(struct runtime_sample *sample, const struct python_frames *frames, bool cut)
 {
-	for (size_t i = 0; i < frames->frames.count; i++)
-		runtime_sample__add(sample, frames->frames.items[i]);
+	python_generated__add_frames(sample, frames);
 	/* What lies outside the last frame that was read would seem to have called it. */
 	if (cut && frames->frames.count) {
 		sample->depth = MIN(frames->frames.items[frames->frames.count - 1].position + 1,
@@ -74,6 +75,24 @@ static void decode(struct runtime_sample *sample)
 	python_frames__release(&frames);
 }
 
+static int attach(struct runtime_process *process)
+{
+	struct python_entry entry =
+		((const struct python_binary *)process->mapped.build->data)->entry;
+
+	entry.locals = thread_locals__in(entry.locals, process);
+	memcpy(process->entry.data, &entry, sizeof(entry));
+	if (entry.first_thread)
+		runtime_process__publish(process);
+	process->state = calloc(1, sizeof(struct python_process));
+	return process->state ? 0 : -ENOMEM;
+}
+
+static void detach(struct runtime_process *process)
+{
+	free(process->state);
+}
+
 const struct runtime python_runtime = {
 	.language = LANGUAGE_PYTHON,
 	.file_names = (const char *const[]){"python*", "libpython*", "platform-python*", NULL},
@@ -81,6 +100,10 @@ const struct runtime python_runtime = {
 	.has_hook = true,
 	.probe = python_binary__probe,
 	.free_build = python_binary__free,
+	.attach = attach,
+	.detach = detach,
+	.step = python_generated__step,
+	.steps_only_in_generated_code = true,
 	.decode = decode,
 	.copy_waiting = python_copy__append,
 };

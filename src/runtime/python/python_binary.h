@@ -1,6 +1,7 @@
 /* What the symbols of a binary say about the CPython in it. */
 #pragma once
 
+#include "bpf/runtime/python/python_messages.h"
 #include "runtime/runtime.h"
 
 struct loop_range {
@@ -11,11 +12,18 @@ struct loop_range {
 struct python_binary {
 	bool free_threaded;
 	unsigned int minor; /* 0 for a version before 3.9 */
-	uint64_t code_type, string_type;
+	uint64_t code_type, string_type, jit_entry;
 	/*
 	 * The evaluation loop, with its cold part and its tail-called handlers if they are named.
 	 */
 	ARRAY(struct loop_range) loop;
+	ARRAY(uint64_t) jit_returns;
+	struct python_entry entry;
+};
+
+/* A runtime_process's ->state. */
+struct python_process {
+	bool in_loop; /* the frame that a walk has just left */
 };
 
 /* A binary as one process has it. */
