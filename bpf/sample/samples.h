@@ -6,21 +6,12 @@
 #include "bpf/sample/stack_copy.h"
 #include "vmlinux/perf_event.h"
 
-#define KERNEL_STACK_SIZE 16384
 #define STACK_SIZE_MAX 65536
 
 struct bpf_perf_event_data {
 	struct saved_regs regs;
 	__u64 sample_period;
 };
-
-/* Where the user's registers were saved: at the top of the task's kernel stack. */
-static __always_inline void *user_regs(struct task_struct *task)
-{
-	if (settings.has_task_regs)
-		return (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
-	return BPF_CORE_READ(task, stack) + KERNEL_STACK_SIZE - bpf_core_type_size(struct pt_regs);
-}
 
 /* Whether @address lies in the task's own kernel stack, and so not in one for interrupts. */
 static __always_inline bool is_in_kernel_stack(struct task_struct *task, __u64 address)

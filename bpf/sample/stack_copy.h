@@ -9,6 +9,7 @@
 /* Where no end of the stack is known, as for a coroutine, this share of the limit is copied. */
 #define UNKNOWN_STACK_SHARE 4
 #define LOOP_ROUNDS 10
+#define KERNEL_STACK_SIZE 16384
 
 /* In Go's runtime: a goroutine, and the thread that runs it. */
 #define GO_G_M 48
@@ -25,6 +26,14 @@
 struct stack_bounds {
 	__u64 low, high;
 };
+
+/* Where the user's registers were saved: at the top of the task's kernel stack. */
+static __always_inline void *user_regs(struct task_struct *task)
+{
+	if (settings.has_task_regs)
+		return (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
+	return BPF_CORE_READ(task, stack) + KERNEL_STACK_SIZE - bpf_core_type_size(struct pt_regs);
+}
 
 static __always_inline __u64 thread_pointer(struct task_struct *task)
 {

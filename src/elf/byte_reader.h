@@ -34,6 +34,14 @@ static inline struct byte_reader byte_reader__take(struct byte_reader *in, uint6
 	return (struct byte_reader){start, in->at, false};
 }
 
+/* Whether there were @size more bytes. */
+static inline bool byte_reader__copy(struct byte_reader *in, void *into, size_t size)
+{
+	struct byte_reader part = byte_reader__take(in, size);
+
+	return !part.failed && __builtin_memcpy(into, part.at, size);
+}
+
 /* @size is 1 to 8. */
 static inline uint64_t byte_reader__unsigned(struct byte_reader *in, unsigned int size)
 {

@@ -264,7 +264,8 @@ static uint64_t caller_address(const struct stack_walk *walk, const struct unwin
 	return walk->ip - (rules->last_byte && !walk->interrupted);
 }
 
-static enum unwind_step offer_step(struct stack_walk *walk, uint32_t index)
+static enum unwind_step offer_step(struct stack_walk *walk, const struct unwind_rules *rules,
+				   uint32_t index)
 {
 	struct unwind_cursor cursor = {walk->machine,
 				       &walk->state,
@@ -272,7 +273,8 @@ static enum unwind_step offer_step(struct stack_walk *walk, uint32_t index)
 				       walk->interrupted,
 				       index,
 				       walk->mapping,
-				       walk->request->depth_limit};
+				       walk->request->depth_limit,
+				       rules};
 	enum unwind_step result;
 
 	walk->state.missed = CHAIN_NO_UNWIND_INFO;
@@ -306,7 +308,7 @@ static int follow(struct stack_walk *walk, uint64_t *addresses, uint32_t *proven
 		if (walk->request->stack_pointers)
 			walk->request->stack_pointers[depth] =
 				walk->state.registers[walk->machine->stack_pointer];
-		offered = walk->request->step ? offer_step(walk, depth) : STEP_DECLINED;
+		offered = walk->request->step ? offer_step(walk, rules, depth) : STEP_DECLINED;
 		depth += !rules->placeholder;
 		if (offered == STEP_TAKEN)
 			continue;

@@ -26,6 +26,7 @@ struct unwind_cursor {
 	uint32_t index; /* in the chain */
 	const struct mapping *mapping; /* of the code */
 	uint32_t depth_limit;
+	const struct unwind_rules *rules; /* by which the unwinder would take the step */
 };
 
 enum unwind_step {

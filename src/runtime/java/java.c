@@ -1,11 +1,11 @@
 /* HotSpot as a runtime. Its frames lie on the machine's stack, so it takes the unwinder's steps. */
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/uio.h>
 
 #include "base/clock.h"
 #include "base/macros.h"
 #include "runtime/java/java_walk.h"
+#include "runtime/process_memory.h"
 #include "runtime/runtime.h"
 
 #define OPEN_AGAIN_NS (2 * NS_PER_MS)
@@ -35,21 +35,12 @@ static int probe_java(const struct build_files *files, struct runtime_build *bui
 	return 0;
 }
 
-/* Returns 0 or an errno. */
-static int read_process(uint32_t pid, uint64_t address, void *into, size_t size)
-{
-	struct iovec local = {into, size}, remote = {(void *)(uintptr_t)address, size};
-	ssize_t count = process_vm_readv((pid_t)pid, &local, 1, &remote, 1, 0);
-
-	return count < 0 ? errno : (count == (ssize_t)size ? 0 : EFAULT);
-}
-
 static bool read_memory(void *context, uint64_t address, void *into, size_t size)
 {
 	struct java_process *java = context;
 	int error = java->process->ended ? ESRCH : java->read_error;
 
-	error = error ?: read_process(java->process->pid, address, into, size);
+	error = error ?: process_memory__read(java->process->pid, address, into, size);
 	if (error != EFAULT && error != ENOMEM)
 		java->read_error = error;
 	return !error;
@@ -188,7 +179,8 @@ static bool read_counters(uint32_t tid, const struct runtime_entry *entry,
 	*counters = (struct java_counters){0};
 	for (size_t i = 0; i < sizeof(*counters) / sizeof(uint64_t); i++)
 		if (entry->data[i] &&
-		    read_process(tid, entry->data[i], (char *)counters + 8 * i, sizeof(uint64_t)))
+		    process_memory__read(tid, entry->data[i], (char *)counters + 8 * i,
+					 sizeof(uint64_t)))
 			return false;
 	return true;
 }
