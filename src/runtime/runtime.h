@@ -92,6 +92,12 @@ void runtime_sample__hide(struct runtime_sample *sample, uint32_t position);
 int runtime_sample__probe(struct runtime_sample *sample, const struct mapping *mapping,
 			  struct mapped_runtime *found);
 
+struct waiting_thread {
+	uint32_t tid;
+	uint64_t thread_pointer;
+	uint64_t sp, stack_end; /* of the part that a sample copies */
+};
+
 struct runtime {
 	enum language language;
 	/*
@@ -128,7 +134,7 @@ struct runtime {
 	 * In another thread, appends to @out what the hook would have copied of a thread that is
 	 * waiting, and returns its size, a multiple of 8. @entry is NULL unless one was published.
 	 */
-	uint32_t (*copy_waiting)(struct buffer *out, uint32_t tid, uint64_t thread_pointer,
+	uint32_t (*copy_waiting)(struct buffer *out, const struct waiting_thread *thread,
 				 const struct runtime_entry *entry);
 };
 

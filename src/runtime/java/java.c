@@ -186,16 +186,17 @@ static bool read_counters(uint32_t tid, const struct runtime_entry *entry,
 }
 
 /* The thread's frames are the same all through its wait, so any time in that will do. */
-static uint32_t copy_counters(struct buffer *out, uint32_t tid, uint64_t thread_pointer,
+static uint32_t copy_counters(struct buffer *out, const struct waiting_thread *thread,
 			      const struct runtime_entry *entry)
 {
 	struct java_counters before, after;
 	uint64_t time;
 
-	if (!entry || !read_counters(tid, entry, &before))
+	if (!entry || !read_counters(thread->tid, entry, &before))
 		return 0;
 	time = clock__now();
-	if (!read_counters(tid, entry, &after) || memcmp(&before, &after, sizeof(after)) != 0)
+	if (!read_counters(thread->tid, entry, &after) ||
+	    memcmp(&before, &after, sizeof(after)) != 0)
 		return 0;
 	after.time = time;
 	buffer__append(out, &after, sizeof(after));

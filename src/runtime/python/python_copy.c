@@ -19,7 +19,7 @@ static __always_inline void *copy_end(struct python_walk *w, __u64 size)
 	return size <= BLOB_ROOM - PYTHON_TABLE_MAX ? current->copy + size : NULL;
 }
 
-uint32_t python_copy__append(struct buffer *out, uint32_t tid, uint64_t thread_pointer,
+uint32_t python_copy__append(struct buffer *out, const struct waiting_thread *thread,
 			     const struct runtime_entry *entry)
 {
 	struct remote_walk remote = {.copy = buffer__reserve(out, BLOB_ROOM)};
@@ -27,9 +27,9 @@ uint32_t python_copy__append(struct buffer *out, uint32_t tid, uint64_t thread_p
 
 	if (!remote.copy)
 		return 0;
-	walked_thread = (pid_t)tid;
+	walked_thread = (pid_t)thread->tid;
 	current = &remote;
-	size = copy_python_stack(&remote.walk, thread_pointer, entry, BLOB_ROOM);
+	size = copy_python_stack(&remote.walk, thread->thread_pointer, entry, BLOB_ROOM);
 	current = NULL;
 	out->size += size;
 	return size;

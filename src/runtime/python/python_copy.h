@@ -4,5 +4,5 @@
 #include "runtime/runtime.h"
 
 /* The runtime's ->copy_waiting(). */
-uint32_t python_copy__append(struct buffer *out, uint32_t tid, uint64_t thread_pointer,
+uint32_t python_copy__append(struct buffer *out, const struct waiting_thread *thread,
 			     const struct runtime_entry *entry);

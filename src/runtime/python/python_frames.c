@@ -5,26 +5,15 @@
 
 #include "base/macros.h"
 #include "runtime/python/python_lines.h"
-
-#define CUT_MARK "..."
-#define REPLACEMENT_CHARACTER 0xfffd
+#include "runtime/script_text.h"
 
 static char *put_character(char *out, uint32_t c)
 {
-	unsigned int more;
-
+	if (c < 0xdc80 || c > 0xdcff)
+		return script_text__put(out, c);
 	/* Python keeps the bytes of a path that are not UTF-8 as these. */
-	if ((c && c < 0x80) || (c >= 0xdc80 && c <= 0xdcff)) {
-		*out++ = (char)c;
-		return out;
-	}
-	if (!c || c > 0x10ffff || (c >= 0xd800 && c <= 0xdfff))
-		c = REPLACEMENT_CHARACTER;
-	more = 1 + (c >= 0x800) + (c >= 0x10000);
-	*out++ = (char)(0xff80U >> more | c >> 6 * more);
-	while (more--)
-		*out++ = (char)(0x80 | (c >> 6 * more & 0x3f));
-	return out;
+	*out = (char)c;
+	return out + 1;
 }
 
 /* Appends a string of Latin-1, UCS-2 or UCS-4 to @text, which has room, as UTF-8. */
@@ -40,16 +29,9 @@ static const char *add_string(struct buffer *text, struct byte_reader in, uint32
 		*out++ = (char)*in.at++;
 	while (in.at < in.end)
 		out = put_character(out, (uint32_t)byte_reader__unsigned(&in, width));
-	out = stpcpy(out, cut ? CUT_MARK : "");
+	out = stpcpy(out, cut ? SCRIPT_TEXT_CUT : "");
 	text->size += (size_t)(out - start) + 1;
 	return start;
-}
-
-static bool take_struct(struct byte_reader *copy, void *into, size_t size)
-{
-	struct byte_reader bytes = byte_reader__take(copy, size);
-
-	return !bytes.failed && memcpy(into, bytes.at, size);
 }
 
 static int read_code(struct python_frames *frames, struct runtime_sample *sample,
@@ -60,7 +42,7 @@ static int read_code(struct python_frames *frames, struct runtime_sample *sample
 	struct script_function_info function = {.language = LANGUAGE_PYTHON};
 	struct byte_reader parts[PYTHON_PARTS];
 
-	if (!take_struct(copy, &decoded.code, sizeof(decoded.code)))
+	if (!byte_reader__copy(copy, &decoded.code, sizeof(decoded.code)))
 		return -EBADMSG;
 	for (int i = 0; i < PYTHON_PARTS; i++) {
 		parts[i] = byte_reader__take(copy, code->parts[i].size);
@@ -111,7 +93,7 @@ int python_frames__read(struct python_frames *frames, struct runtime_sample *sam
 	if (!buffer__reserve(&frames->text, (size_t)2 * (3 * PYTHON_NAME_MAX + 8)))
 		return -ENOMEM;
 	for (int count = 0; !ret && copy.at < copy.end; count++) {
-		if (count == PYTHON_FRAMES_MAX || !take_struct(&copy, &frame, sizeof(frame)))
+		if (count == PYTHON_FRAMES_MAX || !byte_reader__copy(&copy, &frame, sizeof(frame)))
 			return -EBADMSG;
 		if (frame.code == frames->codes.count)
 			ret = read_code(frames, sample, &copy);
