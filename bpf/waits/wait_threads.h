@@ -17,6 +17,7 @@ struct {
 
 struct wait_room {
 	__u64 pending; /* the task whose ended wait this is, until its stack has been copied */
+	__u64 current; /* the task that was last seen to get this CPU */
 	__u64 copying; /* the CPU's room for samples is in use */
 	__u64 user_sp;
 	struct wait_message message;
@@ -141,7 +142,7 @@ static __always_inline void start_wait_sample(struct sample_message *sample,
 		sample->head.flags = SAMPLE_UNTRACKED;
 }
 
-/* All but the times. @task is typed, and off the CPU. Without @frames, the loader has them. */
+/* All but the times. With @frames, it has the kernel's, and @task must be typed and off the CPU. */
 static __always_inline void describe_wait(struct wait_room *room, struct task_struct *task,
 					  const struct thread_waits *waits, __u64 since,
 					  bool frames)

@@ -42,12 +42,11 @@ static __always_inline void send_wait(struct wait_room *room)
 }
 
 /* Runs in the task that was switched in last, at the first chance. */
-static __always_inline void finish_pending(void *ctx)
+static __always_inline void finish_pending(void *ctx, struct wait_room *room)
 {
-	struct wait_room *room = wait_room(ROOM_OF_HOOKS);
 	struct task_struct *task;
 
-	if (!room || !room->pending)
+	if (!room->pending)
 		return;
 	task = CURRENT_TASK;
 	room->copying = true;
@@ -137,7 +136,7 @@ static __always_inline bool choose_phases(struct thread_waits *waits, __u64 sinc
 		runnable->weight = runnable->length;
 		return true;
 	}
-	/* Without ->woken, its waker came while it was still leaving the CPU. */
+	/* Without ->woken, its waker was missed, or came while it was still leaving the CPU. */
 	blocked->weight =
 		waits->woken ? waits->weight : weigh(&waits->blocked_phase, blocked->length);
 	runnable->weight = weigh(&waits->runnable_phase, runnable->length);
@@ -157,12 +156,14 @@ static __always_inline bool choose_phases(struct thread_waits *waits, __u64 sinc
 	return runnable->weight;
 }
 
-static __always_inline void end_wait(struct task_struct *task, __u64 now)
+/* Unless it is @switched in just now, @task is the current one, and has no kernel frames to give.
+ */
+static __always_inline void end_wait(struct wait_room *room, struct task_struct *task, __u64 now,
+				     bool switched)
 {
 	struct thread_waits *waits = waits_of((__u64)task);
 	struct wait_phase blocked, runnable;
 	struct task_struct *bare;
-	struct wait_room *room;
 	__u64 since;
 
 	if (!waits || !(since = waits->since))
@@ -172,10 +173,12 @@ static __always_inline void end_wait(struct task_struct *task, __u64 now)
 	if (!choose_phases(waits, since, now, &blocked, &runnable))
 		return;
 	bare = untyped(task);
-	room = wait_room(ROOM_OF_HOOKS);
-	if (!room || !waits_are_sampled((__u64)bare))
+	if (!waits_are_sampled((__u64)bare))
 		return;
-	describe_wait(room, task, waits, since, true);
+	/* It may have been a timeout. */
+	if (!waits->woken && blocked.weight == blocked.length)
+		waits->timeout_place = (__u32)user_place((__u64)bare);
+	describe_wait(room, task, waits, since, switched);
 	room->message.times.blocked = blocked;
 	room->message.times.runnable = runnable;
 	if (waits->copied != since && room->message.times.user_ip &&
@@ -189,7 +192,18 @@ static __always_inline void end_wait(struct task_struct *task, __u64 now)
 SEC("raw_tp")
 int waits_on_resume(void *ctx)
 {
-	finish_pending(ctx);
+	struct wait_room *room = wait_room(ROOM_OF_HOOKS);
+
+	if (!room)
+		return 0;
+	/* If the kernel skipped the hook on this switch, it is not too late to end the wait here.
+	 */
+	if (!wait_control.resumes_at_return && wait_control.following &&
+	    room->current != bpf_get_current_task()) {
+		room->current = bpf_get_current_task();
+		end_wait(room, CURRENT_TASK, 0, false);
+	}
+	finish_pending(ctx, room);
 	return 0;
 }
 
@@ -197,15 +211,19 @@ SEC("tp_btf/sched_switch")
 int waits_on_switch(__u64 *ctx)
 {
 	struct task_struct *prev = (void *)ctx[1], *next = (void *)ctx[2];
+	struct wait_room *room = wait_room(ROOM_OF_HOOKS);
 	bool preempted = ctx[0];
 	__u64 now = 0;
 
-	finish_pending(ctx);
+	if (!room)
+		return 0;
+	finish_pending(ctx, room);
 	if (!wait_control.following)
 		return 0;
 	if (prev->pid)
 		begin_wait(ctx, prev, !preempted && !is_runnable(prev), &now);
+	room->current = (__u64)next;
 	if (next->pid)
-		end_wait(next, now);
+		end_wait(room, next, now, true);
 	return 0;
 }

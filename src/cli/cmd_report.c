@@ -36,22 +36,29 @@ static int print_cautions(const struct profile *profile, const struct report_opt
 				       NULL);
 }
 
-static int write_profile(const struct profile *profile, const struct report_options *options,
-			 struct output_file *output, struct error *err)
+int report_command__write(const struct profile *profile, const struct report_options *options,
+			  struct output_file *output,
+			  int (*print)(void *context, struct printer *printer), void *context)
 {
-	struct printer printer = {.fd = output_file__stage(output, err)};
+	struct error err = {0};
+	struct printer printer = {.fd = output_file__stage(output, &err)};
 	int ret, flushed;
 
 	if (printer.fd < 0)
-		return printer.fd;
+		return message__failure(&err, printer.fd);
 	ret = report_format__gzips(options->format, options->output) ? printer__compress(&printer)
 								     : 0;
-	ret = ret ?: options->format->write(profile, &options->style, &printer);
+	if (!ret)
+		ret = print ? print(context, &printer)
+			    : options->format->write(profile, &options->style, &printer);
 	flushed = printer__finish(&printer);
 	if (ret || flushed)
-		return error__system(err, ret ?: flushed, "cannot write %s",
-				     output_file__name(output));
-	return output_file__publish(output, err) ?: print_cautions(profile, options);
+		ret = error__system(&err, ret ?: flushed, "cannot write %s",
+				    output_file__name(output));
+	ret = ret ?: output_file__publish(output, &err) ?: print_cautions(profile, options);
+	if (ret)
+		return message__failure(&err, ret);
+	return options->opens ? browser__open(options->output) : EXIT_SUCCESS;
 }
 
 static int choose_events(struct profile *profile, const struct report_options *options,
@@ -88,11 +95,9 @@ static int report(struct profile *profile, struct report_options *options,
 		return EXIT_FAILURE;
 	if (options->invert)
 		profile__invert(profile);
-	ret = choose_events(profile, options, &err)
-		      ?: write_profile(profile, options, output, &err);
-	if (ret)
-		return message__failure(&err, ret);
-	return options->opens ? browser__open(options->output) : EXIT_SUCCESS;
+	ret = choose_events(profile, options, &err);
+	return ret ? message__failure(&err, ret)
+		   : report_command__write(profile, options, output, NULL, NULL);
 }
 
 int report_command__load_status(int ret, const struct error *err)
@@ -103,7 +108,7 @@ int report_command__load_status(int ret, const struct error *err)
 }
 
 static int read_and_report(struct report_options *options, struct input_set *inputs,
-			   struct output_file *output)
+			   struct output_file *output, report_fn *make)
 {
 	struct profile_loader loader = {&options->input, .request = &options->request};
 	struct profile profile = {0};
@@ -114,7 +119,7 @@ static int read_and_report(struct report_options *options, struct input_set *inp
 	if (options->style.with_source)
 		options->style.program_starts = options->request.program_starts = &starts;
 	ret = profile_loader__load(&loader, inputs, &options->span, &profile, &err);
-	status = report_command__load_status(ret, &err) ?: report(&profile, options, output);
+	status = report_command__load_status(ret, &err) ?: make(&profile, options, output);
 	options->style.program_starts = options->request.program_starts = NULL;
 	program_starts__release(&starts);
 	profile__release(&profile);
@@ -122,14 +127,16 @@ static int read_and_report(struct report_options *options, struct input_set *inp
 }
 
 static int read_timeline(struct report_options *options, struct input_set *inputs,
-			 struct output_file *output)
+			 struct output_file *output, report_fn *make)
 {
+	static const struct profile_filter all = {.to = UINT64_MAX};
 	struct timeline timeline;
-	int status = timeline__init(&timeline, &options->request.filter);
+	int status = timeline__init(&timeline,
+				    options->request.unfiltered ? &all : &options->request.filter);
 
 	options->style.timeline = options->request.timeline = &timeline;
 	status = status ? message__failure(&(struct error){0}, status)
-			: read_and_report(options, inputs, output);
+			: read_and_report(options, inputs, output, make);
 	options->style.timeline = options->request.timeline = NULL;
 	timeline__release(&timeline);
 	return status;
@@ -160,7 +167,7 @@ static int check_output(struct report_options *options, const struct input_set *
 	return EXIT_SUCCESS;
 }
 
-int report_command__run(struct report_options *options)
+static int run(struct report_options *options, report_fn *make)
 {
 	struct error err = {0};
 	struct output_file *output = sudo__prepare_output(options->output, &err);
@@ -171,13 +178,25 @@ int report_command__run(struct report_options *options)
 	int status = output && !ret ? check_output(options, &inputs, output)
 				    : message__failure(&err, ret);
 
-	if (!status && (options->format->traits & FORMAT_NEEDS_TIMELINE))
-		status = read_timeline(options, &inputs, output);
+	if (!status &&
+	    (options->request.unfiltered || (options->format->traits & FORMAT_NEEDS_TIMELINE)))
+		status = read_timeline(options, &inputs, output, make);
 	else if (!status)
-		status = read_and_report(options, &inputs, output);
+		status = read_and_report(options, &inputs, output, make);
 	input_set__release(&inputs);
 	output_file__free(output);
 	return status;
+}
+
+int report_command__run(struct report_options *options)
+{
+	return run(options, report);
+}
+
+int report_command__run_on_all(struct report_options *options, report_fn *make)
+{
+	options->request.unfiltered = options->request.in_any_order = true;
+	return run(options, make);
 }
 
 static int parse_and_run(int argc, char **argv)

@@ -30,6 +30,9 @@ static int print_tree(struct input *input, struct printer *out, void *context)
 			summary->lost_records);
 	command->query.only = command->only.process;
 	ret = process_tree__write(input, &command->query, out, &err);
+	if (!ret && command->query.totals && command->query.format == TREE_TEXT)
+		message__print(
+			"TOTAL-TIME is a sum over processes that may overlap; with --off-cpu, critical-path shows which of them set the run's length");
 	return ret ? message__failure(&err, ret) : EXIT_SUCCESS;
 }
 

@@ -9,6 +9,8 @@ extern const struct subcommand push_subcommand;
 extern const struct subcommand report_subcommand;
 extern const struct subcommand diff_subcommand;
 extern const struct subcommand annotate_subcommand;
+extern const struct subcommand waits_subcommand;
+extern const struct subcommand critical_path_subcommand;
 extern const struct subcommand maps_subcommand;
 extern const struct subcommand lookup_subcommand;
 extern const struct subcommand tree_subcommand;

@@ -27,7 +27,7 @@ int help__print(const struct subcommand *subcommand)
 		printf("Usage: synthtrace [record] %s\n\n%s\nSubcommands, each with its own --help:\n",
 		       subcommand->usage, subcommand->examples);
 		for (const struct subcommand *const *each = subcommands; *each; each++)
-			printf("  %-10s%s\n", (*each)->name, (*each)->job);
+			printf("  %-15s%s\n", (*each)->name, (*each)->job);
 	} else {
 		printf("Usage: synthtrace %s %s\n%c%s.\n\n%s", subcommand->name, subcommand->usage,
 		       toupper(*subcommand->job), subcommand->job + 1, subcommand->examples ?: "");

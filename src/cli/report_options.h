@@ -56,3 +56,20 @@ int report_command__load_status(int ret, const struct error *err);
 
 /* Reads the recordings and writes the report. Returns the exit status. */
 int report_command__run(struct report_options *options);
+
+struct output_file;
+
+/* Makes the output from a loaded profile. Returns the exit status. */
+typedef int report_fn(struct profile *profile, struct report_options *options,
+		      struct output_file *output);
+
+/* The same for another command, whose @make gets a timeline of all samples, before any filter. */
+int report_command__run_on_all(struct report_options *options, report_fn *make);
+
+/*
+ * Writes what @print prints, which returns 0 or a negative errno, or without it the profile. Then
+ * gives the cautions, and returns the exit status.
+ */
+int report_command__write(const struct profile *profile, const struct report_options *options,
+			  struct output_file *output,
+			  int (*print)(void *context, struct printer *printer), void *context);

@@ -223,6 +223,9 @@ static int check_request(const struct set_load *load, const struct reader_summar
 	if (!recording->timed && (request->filter.from || request->filter.to != UINT64_MAX))
 		return error__set(load->err, -EINVAL, "%s has no times for --%s to go by",
 				  recording->name, load->span->option);
+	if (request->unfiltered && request->filter.gap_count)
+		return error__set(load->err, -EINVAL, "this command takes only one span in --%s",
+				  load->span->option);
 	return 0;
 }
 

@@ -7,7 +7,8 @@ from support.harness import ROOT, SYNTHTRACE, need_program, run, synthtrace
 
 PACKAGING = ROOT / "build"
 MAN_PAGE = PACKAGING / "synthtrace.1"
-COMMANDS = re.findall(r"&(\w+)_subcommand", (ROOT / "src/cli/commands.c").read_text())
+COMMANDS = [name.replace("_", "-") for name in
+            re.findall(r"&(\w+)_subcommand", (ROOT / "src/cli/commands.c").read_text())]
 OPTION = r"(?<![\w-])(--[a-z][a-z-]+|-[A-Za-z])\b"
 
 

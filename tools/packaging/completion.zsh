@@ -14,5 +14,5 @@ elif [[ -n ${(M)subcommands:#$words[2]:*} ]]; then
 	((CURRENT--))
 fi
 
-local specs=specs_$subcommand
+local specs=specs_${subcommand//-/_}
 _arguments -s -S "${(@P)specs}"

@@ -196,7 +196,9 @@ static void zsh_arrays(const struct subcommand *subcommand)
 {
 	printf("subcommands+=('%s:", subcommand->name);
 	print_replacing(subcommand->job, "'", "'\\''");
-	printf("')\nlocal -a specs_%s=(\n", subcommand->name);
+	printf("')\nlocal -a specs_");
+	print_replacing(subcommand->name, "-", "_");
+	puts("=(");
 	for_each_option(subcommand, zsh_option);
 	if (subcommand->operands != OPERANDS_NONE)
 		puts(subcommand->operands == OPERANDS_COMMAND ? "\t'*::command:_normal'"

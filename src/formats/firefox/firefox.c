@@ -13,6 +13,7 @@
 #include "base/macros.h"
 #include "base/version.h"
 #include "formats/firefox/track.h"
+#include "formats/waits/wait_text.h"
 
 /* The viewer upgrades older formats. This is the last in which each thread has all its tables. */
 #define PROCESSED_VERSION 55
@@ -27,6 +28,8 @@ struct track_item {
 	uint64_t born, time;
 	const struct timed_sample *sample;
 	const struct marker *marker;
+	const struct wait
+		*woken; /* a wake-up, in the track of this wait's thread or of its waker */
 	bool ends_wait;
 };
 
@@ -41,6 +44,7 @@ struct firefox_writer {
 	struct json json;
 	struct ranking functions, binaries;
 	struct track track;
+	struct wait_graph waits;
 	ARRAY(struct track_item) items;
 	struct table tid_owners, pid_owners;
 	struct buffer text;
@@ -145,7 +149,23 @@ static int compare_items(const void *left, const void *right)
 	const struct track_item *a = left, *b = right;
 	int order = compare_tracks(a, b) ?: COMPARE(a->time, b->time);
 
-	return order ?: COMPARE((uintptr_t)a->sample, (uintptr_t)b->sample) ?: COMPARE((uintptr_t)a->marker, (uintptr_t)b->marker);
+	return order ?: COMPARE((uintptr_t)a->sample, (uintptr_t)b->sample) ?: COMPARE((uintptr_t)a->marker, (uintptr_t)b->marker) ?: COMPARE((uintptr_t)a->woken, (uintptr_t)b->woken);
+}
+
+static int add_wakeup_items(struct firefox_writer *writer, const struct wait *wait)
+{
+	struct track_item item = item_at(writer, wait->pid, wait->tid, wait->woken);
+	int ret;
+
+	if (wait->waker == WAKER_UNKNOWN || wait->woken != clamp(writer, wait->woken))
+		return 0;
+	item.woken = wait;
+	ret = array__push(&writer->items, item);
+	if (ret || !wait_graph__wakeup(&writer->waits, wait).traced)
+		return ret;
+	item = item_at(writer, wait->wakeup->pid, wait->wakeup->tid, wait->woken);
+	item.woken = wait;
+	return array__push(&writer->items, item);
 }
 
 static int sort_items(struct firefox_writer *writer)
@@ -164,6 +184,10 @@ static int sort_items(struct firefox_writer *writer)
 		if (marker->type < MARKER_LOST_RECORDS)
 			ret = array__push(&writer->items, item);
 	}
+	if (!ret && writer->in_milliseconds)
+		ret = wait_graph__build(&writer->waits, writer->profile, timeline);
+	for (size_t i = 0; !ret && i < writer->waits.waits.count; i++)
+		ret = add_wakeup_items(writer, &writer->waits.waits.items[i]);
 	if (writer->items.count)
 		qsort(writer->items.items, writer->items.count, sizeof(struct track_item),
 		      compare_items);
@@ -209,6 +233,20 @@ static void add_marker(struct firefox_writer *writer, const struct marker *marke
 	track__add_marker(&writer->track, names[marker->type],
 			  marker->type < MARKER_LOST_RECORDS ? CATEGORY_PROCESS : CATEGORY_LOSS,
 			  clamp(writer, marker->time), TRACK_INSTANT, detail);
+}
+
+static void add_wakeup(struct firefox_writer *writer, const struct track_item *item)
+{
+	const struct wait *wait = item->woken;
+	const bool is_waker = item->tid != wait->tid;
+
+	writer->text.size = 0;
+	if (is_waker)
+		wait_text__thread(&writer->text, &writer->waits, wait);
+	else
+		wait_text__waker(&writer->text, &writer->waits, wait);
+	track__add_marker(&writer->track, is_waker ? "wakes" : "woken by", CATEGORY_WAITING,
+			  item->time, TRACK_INSTANT, buffer__string(&writer->text));
 }
 
 /* An interval for each program that the process ran, if the filter lets some end of it pass. */
@@ -321,6 +359,8 @@ static int write_thread(struct firefox_writer *writer, size_t *next)
 		samples += item->sample != NULL;
 		if (item->sample)
 			add_sample(writer, item);
+		else if (item->woken)
+			add_wakeup(writer, item);
 		else
 			add_marker(writer, item->marker, item->thread);
 	}
@@ -503,6 +543,7 @@ int report__firefox(const struct profile *profile, const struct report_style *st
 	ret = ranking__make(&writer.functions, profile, frame_order__by_function, NULL);
 	ret = ret ?: ranking__make(&writer.binaries, profile, frame_order__by_binary, NULL);
 	ret = ret ?: sort_items(&writer) ?: write_all(&writer, style->title);
+	wait_graph__release(&writer.waits);
 	ranking__release(&writer.functions);
 	ranking__release(&writer.binaries);
 	table__release(&writer.tid_owners);

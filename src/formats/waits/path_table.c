@@ -1,0 +1,239 @@
+/*
+ * `synthtrace critical-path` for a terminal. A path can have thousands of steps, so a row is one
+ * long wait, or all that a thread did in one go, or a run of such rows that are too short to
+ * matter.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/escape.h"
+#include "base/hash.h"
+#include "base/macros.h"
+#include "formats/waits/wait_formats.h"
+#include "formats/waits/wait_text.h"
+
+#define SHORT_PART 200 /* a row is short if it is less than this part of the span */
+#define CAUSE_UNTRACED WAKER_THREAD
+
+/* What a path can end in. Those before CAUSE_RUNNING are an enum waker. */
+enum {
+	CAUSE_RUNNING = WAKER_INTERRUPT + 1,
+	CAUSE_RUNNABLE,
+	CAUSE_NOT_SAMPLED,
+	CAUSES,
+};
+
+/* The steps from ->first up to ->end, and their shares. */
+struct path_row {
+	size_t first, end;
+	size_t first_share, end_share;
+	uint64_t length;
+};
+
+struct path_writer {
+	const struct critical_path *path;
+	const struct wait_graph *graph;
+	struct buffer *out;
+	uint64_t span;
+	struct table weights;
+};
+
+static bool is_long_wait(const struct path_writer *writer, const struct path_step *step)
+{
+	return step->kind >= STEP_BLOCKED && step->end - step->start >= writer->span / SHORT_PART;
+}
+
+static struct path_row row_after(const struct path_writer *writer, struct path_row last)
+{
+	const struct critical_path *path = writer->path;
+	const struct path_step *steps = path->steps.items, *first = &steps[last.end];
+	struct path_row row = {last.end, last.end + 1, last.end_share, last.end_share, 0};
+
+	while (row.end < path->steps.count && !is_long_wait(writer, first) &&
+	       steps[row.end].tid == first->tid && !is_long_wait(writer, &steps[row.end]))
+		row.end++;
+	while (row.end_share < path->shares.count &&
+	       path->shares.items[row.end_share].step < row.end)
+		row.end_share++;
+	row.length = steps[row.end - 1].end - first->start;
+	return row;
+}
+
+static int cause_of(const struct path_writer *writer, const struct path_share *share)
+{
+	const struct path_step *step = &writer->path->steps.items[share->step];
+
+	if (step->kind == STEP_UNBORN)
+		return CAUSE_UNTRACED;
+	if (step->kind == STEP_BLOCKED)
+		return (int)step->wait->waker;
+	if (!share->stack)
+		return CAUSE_NOT_SAMPLED;
+	if (!share->off_cpu)
+		return CAUSE_RUNNING;
+	return share->runnable ? CAUSE_RUNNABLE : WAKER_UNKNOWN;
+}
+
+/* Those that have at least a hundredth of the shares from @first up to @end, the largest first. */
+static void put_causes(const struct path_writer *writer, size_t first, size_t end)
+{
+	static const char *const phrases[CAUSES] = {
+		[WAKER_UNKNOWN] = "in waits with no known waker",
+		[CAUSE_UNTRACED] = "waiting for an untraced process",
+		[WAKER_TIMER] = "waiting for a timer",
+		[WAKER_DEVICE] = "waiting for a device",
+		[WAKER_NETWORK] = "waiting for the network",
+		[WAKER_INTERRUPT] = "waiting for an interrupt",
+		[CAUSE_RUNNING] = "on a CPU",
+		[CAUSE_RUNNABLE] = "waiting for a CPU",
+		[CAUSE_NOT_SAMPLED] = "not sampled",
+	};
+	uint64_t times[CAUSES] = {0}, sum = 0;
+
+	for (const struct path_share *share = writer->path->shares.items; first < end; first++) {
+		times[cause_of(writer, &share[first])] += share[first].length;
+		sum += share[first].length;
+	}
+	if (!sum)
+		buffer__puts(writer->out, phrases[CAUSE_NOT_SAMPLED]);
+	for (int place = 0; place < CAUSES; place++) {
+		int most = 0;
+
+		for (int cause = 0; cause < CAUSES; cause++)
+			most = times[cause] > times[most] ? cause : most;
+		if (!times[most] || times[most] < sum / 100)
+			break;
+		buffer__printf(writer->out, "%s%.0f%% %s", place ? ", " : "",
+			       report__percent(times[most], sum), phrases[most]);
+		times[most] = 0;
+	}
+}
+
+/* Equal for stacks with the same frames of the program's own, so that they count together. */
+static uint64_t place_of(const struct profile *profile, const struct stack *stack)
+{
+	size_t depth = stack->depth;
+
+	while (depth && profile__frame_at(profile, stack, depth - 1)->kind >= FRAME_KERNEL)
+		depth--;
+	return hash__bytes(0, stack->frames,
+			   (depth > 1 ? depth : stack->depth) * sizeof(*stack->frames));
+}
+
+static void put_heaviest_place(struct path_writer *writer, const struct path_row *row)
+{
+	const struct stack *heaviest = NULL;
+	uint64_t most = 0, all = 0;
+
+	for (size_t i = row->first_share; i < row->end_share; i++) {
+		const struct path_share *share = &writer->path->shares.items[i];
+		const uint64_t place =
+			share->stack ? place_of(writer->graph->profile, share->stack) : 0;
+		uintptr_t sum = (uintptr_t)table__get(&writer->weights, place) + share->length;
+
+		all += share->length;
+		if (!share->stack || !sum)
+			continue;
+		writer->out->failed |= table__put(&writer->weights, place, (void *)sum) != 0;
+		heaviest = sum > most ? share->stack : heaviest;
+		most = MAX(most, sum);
+	}
+	table__release(&writer->weights);
+	if (!heaviest)
+		return;
+	buffer__printf(writer->out, "\n%31s", "");
+	if (row->end - row->first > 1 || most < all)
+		buffer__printf(writer->out, "%.0f%% ", report__percent(most, all));
+	buffer__puts(writer->out, "in ");
+	wait_text__place(writer->out, writer->graph->profile, heaviest);
+}
+
+static void put_thread(struct buffer *out, const struct path_step *step)
+{
+	const struct process *process = step->thread ? thread__process(step->thread) : NULL;
+	const char *args =
+		process && step->pid == step->tid ? process__args(process, step->end - 1) : NULL;
+
+	escape__text(out, args ?: path_step__comm(step, step->end - 1));
+	buffer__printf(out, " (%u)", step->tid);
+}
+
+static void put_times(const struct path_writer *writer, const struct path_row *row)
+{
+	buffer__printf(writer->out, "%10.3f %10.3f %6.1f%%  ",
+		       (double)(writer->path->steps.items[row->first].start - writer->path->from) /
+			       NS_PER_MS,
+		       (double)row->length / NS_PER_MS, report__percent(row->length, writer->span));
+}
+
+static void put_row(struct path_writer *writer, const struct path_row *row)
+{
+	const struct path_step *step = &writer->path->steps.items[row->end - 1];
+
+	put_times(writer, row);
+	put_thread(writer->out, step);
+	buffer__puts(writer->out, ": ");
+	if (row->end - row->first == 1 && step->kind == STEP_BLOCKED) {
+		buffer__puts(writer->out, "waiting for ");
+		wait_text__waker(writer->out, writer->graph, step->wait);
+	} else {
+		put_causes(writer, row->first_share, row->end_share);
+	}
+	put_heaviest_place(writer, row);
+	buffer__puts(writer->out, "\n");
+}
+
+static void put_short_rows(struct path_writer *writer, struct path_row *rows)
+{
+	if (rows->length >= writer->span / SHORT_PART && rows->length) {
+		put_times(writer, rows);
+		buffer__printf(writer->out, "%zu short steps: ", rows->end - rows->first);
+		put_causes(writer, rows->first_share, rows->end_share);
+		put_heaviest_place(writer, rows);
+		buffer__puts(writer->out, "\n");
+	} else if (rows->length) {
+		put_times(writer, rows);
+		buffer__printf(writer->out, "%zu short step%s\n", rows->end - rows->first,
+			       rows->end - rows->first > 1 ? "s" : "");
+	}
+	rows->length = 0;
+}
+
+static void put_rows(struct path_writer *writer, struct printer *printer)
+{
+	struct path_row row = {0}, short_rows = {0};
+
+	buffer__printf(writer->out, "\n\n%10s %10s %7s  step\n", "at ms", "ms", "share");
+	while (row.end < writer->path->steps.count) {
+		row = row_after(writer, row);
+		if (row.length >= writer->span / SHORT_PART) {
+			put_short_rows(writer, &short_rows);
+			put_row(writer, &row);
+			printer__drain(printer);
+		} else if (short_rows.length) {
+			short_rows.end = row.end;
+			short_rows.end_share = row.end_share;
+			short_rows.length += row.length;
+		} else {
+			short_rows = row;
+		}
+	}
+	put_short_rows(writer, &short_rows);
+}
+
+int critical_path__table(const struct critical_path *path, const struct wait_graph *graph,
+			 struct printer *printer)
+{
+	struct path_writer writer = {path, graph, &printer->text, .span = path->to - path->from};
+
+	buffer__printf(writer.out, "critical path of thread %u: %.3f ms, from ", path->tid,
+		       (double)writer.span / NS_PER_MS);
+	wait_text__time(writer.out, path->from);
+	buffer__puts(writer.out, " to ");
+	wait_text__time(writer.out, path->to);
+	buffer__puts(writer.out, "\n");
+	put_causes(&writer, 0, path->shares.count);
+	put_rows(&writer, printer);
+	return 0;
+}
