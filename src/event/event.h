@@ -15,6 +15,7 @@
 /* perf gives samples that it has added up made-up times from this on. */
 #define MADE_UP_TIME (UINT64_MAX << 32)
 
+struct generation;
 struct maps;
 
 enum event_type {
@@ -35,6 +36,7 @@ enum event_type {
 struct task_event {
 	uint32_t ppid, ptid; /* for a new thread, ppid == pid */
 	bool no_maps; /* a new process starts empty, not with its parent's maps (FORK_EXEC) */
+	struct generation *parent; /* of a new process, if that is known */
 };
 
 struct comm_event {
@@ -121,6 +123,7 @@ struct event {
 		const char *args; /* see event/command_line.h */
 		struct image *binary; /* pid is KERNEL_PID for the kernel's and modules' */
 	};
+	struct generation *generation; /* of the process, for a SAMPLE, FORK or MAP; may be NULL */
 };
 
 /* From ->from up to ->to. */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/macros.h"
+#include "model/generation.h"
 #include "model/maps_edit.h"
 
 /* What follows the event in its room. Once that is full, the size is only added up. */
@@ -91,6 +92,9 @@ size_t event__copy_into(const struct event *event, struct event *copy, size_t ro
 	if (tail.size > room)
 		return tail.size;
 	image__get(image_of(copy));
+	generation__get(copy->generation);
+	if (copy->type == EVENT_FORK)
+		generation__get(copy->task.parent);
 	if (copy->type == EVENT_SAMPLE) {
 		maps__get((struct maps *)copy->sample.maps);
 		maps__get((struct maps *)copy->sample.kernel_maps);
@@ -104,6 +108,9 @@ size_t event__copy_into(const struct event *event, struct event *copy, size_t ro
 void event__put(struct event *copy)
 {
 	image__put(image_of(copy));
+	generation__put(copy->generation);
+	if (copy->type == EVENT_FORK)
+		generation__put(copy->task.parent);
 	if (copy->type == EVENT_SAMPLE) {
 		maps__put(NULL, (struct maps *)copy->sample.maps);
 		maps__put(NULL, (struct maps *)copy->sample.kernel_maps);

@@ -7,7 +7,8 @@
 
 /*
  * A copy with its own strings, frames, registers and stack, and with references to its images,
- * maps and functions. The bytes of a stack copy or a blob are not copied. NULL without memory.
+ * maps, generations and functions. The bytes of a stack copy or a blob are not copied. NULL without
+ * memory.
  */
 struct event *event__copy(const struct event *event);
 void event__release(struct event *copy);

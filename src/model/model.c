@@ -27,7 +27,7 @@ void *process__extra(const struct process *process)
 
 struct generation_state **process__state(const struct process *process)
 {
-	return &((struct process *)process)->generation.state;
+	return &process->generation.record->runtimes;
 }
 
 static void release_thread(struct thread *thread)
@@ -36,12 +36,21 @@ static void release_thread(struct thread *thread)
 	free(thread->past_names.items);
 }
 
-static void release_generation(const struct generation *generation)
+static void release_generation(struct generation *generation)
 {
-	if (generation->state)
-		generation->state->release(generation->state);
-	image__put(generation->program);
-	free(generation->args);
+	if (generation->runtimes)
+		generation->runtimes->release(generation->runtimes);
+	generation->runtimes = NULL;
+	generation__put(generation);
+}
+
+static struct generation *new_generation(uint32_t pid)
+{
+	struct generation *generation = malloc(sizeof(*generation));
+
+	if (generation)
+		*generation = (struct generation){pid, .refs = 1, .until = STILL_RUNNING};
+	return generation;
 }
 
 static void free_process(struct model *model, struct process *process)
@@ -56,8 +65,9 @@ static void free_process(struct model *model, struct process *process)
 	for (size_t i = 0; i < process->past_versions.count; i++)
 		maps__put(&model->pool, process->past_versions.items[i].maps);
 	maps__put(&model->pool, process->version.maps);
-	for (size_t i = 0; i < process__generation_count(process); i++)
-		release_generation(process__generation(process, i));
+	for (size_t i = 0; i < process->past_generations.count; i++)
+		release_generation(process->past_generations.items[i].record);
+	release_generation(process->generation.record);
 	free(process->past_versions.items);
 	free(process->past_generations.items);
 	free(process->pid.past.items);
@@ -91,8 +101,10 @@ static void end_thread(struct model *model, struct thread *thread)
 	if (pid_lifetime__has_ended(&thread->pid))
 		return;
 	thread->pid.life.end = model->now;
-	if (!--process->living)
+	if (!--process->living) {
 		process->pid.life.end = model->now;
+		process->generation.record->until = model->latest;
+	}
 	if (model->history)
 		return;
 	table__remove(&model->threads, thread->pid.id);
@@ -127,6 +139,7 @@ static void end_process(struct model *model, struct process *process)
 		end_thread(model, &process->leader);
 		return;
 	}
+	process->generation.record->until = model->latest;
 	table__remove(&model->threads, process->pid.id);
 	table__remove(&model->processes, process->pid.id);
 	remove_process(model, process);
@@ -167,14 +180,19 @@ static struct pid_lifetime new_lifetime(const struct model *model, uint32_t id, 
 static struct process *add_process(struct model *model, uint32_t pid, bool forked)
 {
 	struct process *process = calloc(1, sizeof(*process) + model->extra_size);
+	struct generation *generation = process ? new_generation(pid) : NULL;
 	struct thread *leader;
 
-	if (!process)
+	if (!generation) {
+		free(process);
 		return NULL;
+	}
 	vacate_id(model, pid);
 	leader = &process->leader;
 	process->pid = leader->pid = new_lifetime(model, pid, forked);
 	process->version.since = process->generation.since = process->pid.life.start;
+	process->generation.record = generation;
+	generation->since = forked ? model->latest : process->pid.life.start;
 	leader->name.since = process->pid.life.start;
 	leader->process = process;
 	leader->prev = leader->next = leader;
@@ -192,6 +210,7 @@ static void count_living_thread(struct process *process)
 {
 	process->living++;
 	process->pid.life.end = MODEL_NOW;
+	process->generation.record->until = STILL_RUNNING;
 }
 
 static struct thread *add_thread(struct model *model, struct process *process, uint32_t tid,
@@ -258,9 +277,9 @@ static int rename_thread(struct model *model, struct thread *thread, const char 
 
 static int set_args(struct process *process, const char *args)
 {
-	free(process->generation.args);
-	process->generation.args = args ? strdup(args) : NULL;
-	return args && !process->generation.args ? -ENOMEM : 0;
+	free(process->generation.record->args);
+	process->generation.record->args = args ? strdup(args) : NULL;
+	return args && !process->generation.record->args ? -ENOMEM : 0;
 }
 
 static int fork_process(struct model *model, const struct event *event, const char *name)
@@ -273,8 +292,9 @@ static int fork_process(struct model *model, const struct event *event, const ch
 	process->ppid = event->task.ppid;
 	if (parent && !event->task.no_maps && !pid_lifetime__has_ended(&parent->pid)) {
 		process->version.maps = maps__get(parent->version.maps);
-		process->generation.program = image__get(parent->generation.program);
-		if (parent != process && set_args(process, parent->generation.args))
+		process->generation.record->program =
+			image__get(parent->generation.record->program);
+		if (parent != process && set_args(process, parent->generation.record->args))
 			return -ENOMEM;
 	}
 	return rename_thread(model, &process->leader, name);
@@ -296,13 +316,18 @@ static int apply_fork(struct model *model, const struct event *event)
 
 static int begin_generation(struct model *model, struct process *process)
 {
-	if (begin_version(model, process))
+	struct generation *next = new_generation(process->pid.id);
+
+	if (!next || begin_version(model, process) ||
+	    (model->history && array__push(&process->past_generations, process->generation))) {
+		free(next);
 		return -ENOMEM;
+	}
+	process->generation.record->until = next->since = model->latest;
+	next->by_exec = true;
 	if (!model->history)
-		release_generation(&process->generation);
-	else if (array__push(&process->past_generations, process->generation))
-		return -ENOMEM;
-	process->generation = (struct generation){.since = model->now, .by_exec = true};
+		release_generation(process->generation.record);
+	process->generation = (struct held_generation){model->now, next};
 	maps__put(&model->pool, process->version.maps);
 	process->version.maps = NULL;
 
@@ -352,9 +377,9 @@ static int apply_map(struct model *model, const struct event *event)
 		return -ENOMEM;
 	if (mapping->start >= mapping->end)
 		return 0;
-	if (!process->generation.program && (mapping->prot & PROT_EXEC) && mapping->image &&
+	if (!process->generation.record->program && (mapping->prot & PROT_EXEC) && mapping->image &&
 	    image__has_offsets(mapping->image))
-		process->generation.program = image__get(mapping->image);
+		process->generation.record->program = image__get(mapping->image);
 	return maps__replace(&model->pool, &process->version.maps, mapping->start, mapping->end,
 			     mapping);
 }
@@ -388,8 +413,9 @@ int model__apply(struct model *model, const struct event *event)
 
 	if (event->type >= ARRAY_SIZE(apply) || !apply[event->type])
 		return 0;
+	model->latest = MAX(model->latest, MIN(event->time, MODEL_NOW - 1));
 	if (model->history)
-		model->now = MAX(model->now, MIN(event->time, MODEL_NOW - 1));
+		model->now = model->latest;
 	return apply[event->type](model, event);
 }
 
@@ -444,13 +470,17 @@ static void forget_threads(struct model *model, struct process *process, uint64_
 void model__forget(struct model *model, uint64_t time)
 {
 	for (struct process *process = model->first, *next; process; process = next) {
+		const struct generation *first = process__generation(process, 0);
+
 		next = process->next;
 		forget_threads(model, process, time);
 		FORGET_PAST(process->leader.past_names, process->leader.name, time, (void)0);
 		FORGET_PAST(process->past_versions, process->version, time,
 			    maps__put(&model->pool, value.maps));
+		if (first->since == SEED_TIME && first->refs > 1)
+			continue;
 		FORGET_PAST(process->past_generations, process->generation, time,
-			    release_generation(&value));
+			    release_generation(value.record));
 		if (process->pid.life.end >= time)
 			continue;
 		forget_holder(&model->threads, &process->leader.pid);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "event/sink.h"
+#include "model/generation.h"
 #include "model/maps.h"
 
 #define MODEL_NOW UINT64_MAX
@@ -18,31 +19,17 @@ struct model;
 struct process;
 struct thread;
 
-/* In MODEL_PRESENT, which keeps no times, everything started at SEED_TIME. */
+/* In MODEL_PRESENT, which keeps no times of tasks, everything started at SEED_TIME. */
 struct lifetime {
 	uint64_t start; /* SEED_TIME if the task was there before the first word of it */
 	uint64_t end; /* MODEL_NOW if it has not ended; a process ends with its last thread */
-};
-
-/* What a later stage keeps for one generation. It is released when the model forgets that. */
-struct generation_state {
-	void (*release)(struct generation_state *state);
-};
-
-/* A stretch of a process's life with one program: from its start or an exec to the next exec. */
-struct generation {
-	uint64_t since;
-	bool by_exec;
-	struct image *program; /* the first file mapped as code, or the parent's; may be NULL */
-	char *args; /* its command line, or the parent's; NULL unless recorded */
-	struct generation_state *state; /* may be NULL */
 };
 
 struct model *model__new(enum model_memory memory);
 /* Each process has @extra bytes for the caller, zero at first, which process__extra() returns. */
 struct model *model__new_extended(enum model_memory memory, size_t extra);
 void *process__extra(const struct process *process);
-/* The ->state of its current generation, for the caller to set. */
+/* The ->runtimes of its current generation, for the caller to set. */
 struct generation_state **process__state(const struct process *process);
 void model__free(struct model *model);
 
@@ -58,7 +45,8 @@ int model__apply(struct model *model, const struct event *event);
 
 /*
  * For a MODEL_HISTORY that follows an endless stream: drops the tasks that ended before @time, and
- * the maps and names that were replaced before it. Takes as long as there are tasks.
+ * the maps and names that were replaced before it. Takes as long as there are tasks. A generation
+ * of the seed stays while it is held elsewhere, since only its PID leads its children to it.
  */
 void model__forget(struct model *model, uint64_t time);
 
@@ -76,8 +64,11 @@ const struct maps *model__maps(const struct model *model, uint32_t pid, uint64_t
 const struct mapping *model__lookup(const struct model *model, uint32_t pid, uint64_t time,
 				    uint64_t address);
 
-/* Fills in a sample's maps and names, as they were at its time. They last until the next change. */
+/* Fills in a sample's generation, maps and names, as of its time. They last until the next change.
+ */
 void model__describe_sample(const struct model *model, struct event *event);
+/* Fills in the generations of the FORK or MAP that was applied last. */
+void model__describe_change(const struct model *model, struct event *event);
 
 /* Every process, in the order in which they appeared: pass NULL for the first. */
 const struct process *model__next_process(const struct model *model, const struct process *after);
@@ -98,6 +89,7 @@ size_t process__generation_count(const struct process *process);
 const struct generation *process__generation(const struct process *process, size_t index);
 /* The index of the generation that held at @time. */
 size_t process__generation_at(const struct process *process, uint64_t time);
+struct generation *process__generation_of(const struct process *process, uint64_t time);
 
 /* Its threads, the leader first: pass NULL for the first. In MODEL_PRESENT, only living ones. */
 const struct thread *process__next_thread(const struct process *process,

@@ -67,11 +67,28 @@ void model__describe_sample(const struct model *model, struct event *event)
 	const struct thread *thread = model__thread(model, event->tid, event->time);
 	struct sample_event *sample = &event->sample;
 
+	event->generation = process ? process__generation_of(process, event->time) : NULL;
 	sample->maps = process ? process__maps(process, event->time) : NULL;
 	sample->kernel_maps = model__maps(model, KERNEL_PID, event->time);
 	sample->comm = thread ? thread__comm(thread, event->time) : NULL;
 	sample->process_comm = process ? thread__comm(&process->leader, event->time) : NULL;
-	sample->process_args = process ? process__args(process, event->time) : NULL;
+	sample->process_args = process ? event->generation->args : NULL;
+}
+
+static struct generation *running_generation(const struct model *model, uint32_t pid)
+{
+	const struct process *process = table__get(&model->processes, pid);
+
+	return process && !pid_lifetime__has_ended(&process->pid) ? process->generation.record
+								  : NULL;
+}
+
+void model__describe_change(const struct model *model, struct event *event)
+{
+	if (event->type == EVENT_FORK || event->type == EVENT_MAP)
+		event->generation = running_generation(model, event->pid);
+	if (event->type == EVENT_FORK && event->pid == event->tid && event->task.ppid != event->pid)
+		event->task.parent = running_generation(model, event->task.ppid);
 }
 
 const struct process *model__next_process(const struct model *model, const struct process *after)
@@ -119,10 +136,16 @@ size_t process__generation_count(const struct process *process)
 	return process->past_generations.count + 1;
 }
 
+static struct generation *generation_by_index(const struct process *process, size_t index)
+{
+	return index < process->past_generations.count
+		       ? process->past_generations.items[index].record
+		       : process->generation.record;
+}
+
 const struct generation *process__generation(const struct process *process, size_t index)
 {
-	return index < process->past_generations.count ? &process->past_generations.items[index]
-						       : &process->generation;
+	return generation_by_index(process, index);
 }
 
 size_t process__generation_at(const struct process *process, uint64_t time)
@@ -130,9 +153,14 @@ size_t process__generation_at(const struct process *process, uint64_t time)
 	return INDEX_AT(process->generation, process->past_generations, time);
 }
 
+struct generation *process__generation_of(const struct process *process, uint64_t time)
+{
+	return generation_by_index(process, process__generation_at(process, time));
+}
+
 const char *process__args(const struct process *process, uint64_t time)
 {
-	return process__generation(process, process__generation_at(process, time))->args;
+	return process__generation_of(process, time)->args;
 }
 
 const struct thread *process__next_thread(const struct process *process, const struct thread *after)

@@ -19,6 +19,11 @@ struct version {
 	struct maps *maps;
 };
 
+struct held_generation {
+	uint64_t since;
+	struct generation *record; /* counted */
+};
+
 struct past_owner {
 	uint64_t since;
 	const struct pid_lifetime *owner;
@@ -48,14 +53,15 @@ struct process {
 	struct thread leader;
 	struct version version;
 	ARRAY(struct version) past_versions;
-	struct generation generation; /* each holds a reference to its program */
-	ARRAY(struct generation) past_generations;
+	struct held_generation generation;
+	ARRAY(struct held_generation) past_generations;
 	uint64_t extra[];
 };
 
 struct model {
 	bool history;
 	uint64_t now; /* of the latest event; always 0 in MODEL_PRESENT */
+	uint64_t latest; /* the same in either kind, for the times of generations */
 	struct table processes, threads;
 	struct process *first, *last;
 	size_t process_count, extra_size;

@@ -12,7 +12,8 @@ static int write_maps(const struct process *process, struct sink *sink, struct e
 	for (int first = 1; first >= 0; first--) {
 		maps__for_each(process->version.maps, mapping) {
 			event.map = *mapping;
-			if (!ret && (mapping->image == process->generation.program) == first)
+			if (!ret &&
+			    (mapping->image == process->generation.record->program) == first)
 				ret = sink__write(sink, &event, err);
 		}
 	}
@@ -24,9 +25,10 @@ static int write_thread(const struct thread *thread, struct sink *sink, struct e
 	const struct process *process = thread->process;
 	uint32_t pid = process->pid.id, tid = thread->pid.id;
 	uint32_t parent = tid == pid ? process->ppid : pid;
-	struct event fork = {EVENT_FORK, .pid = pid, tid, .task = {parent, parent, tid == pid}};
+	struct event fork = {EVENT_FORK, .pid = pid, tid,
+			     .task = {parent, parent, .no_maps = tid == pid}};
 	struct event comm = {EVENT_COMM, .pid = pid, tid, .comm.name = thread->name.text};
-	struct event args = {EVENT_ARGS, .pid = pid, tid, .args = process->generation.args};
+	struct event args = {EVENT_ARGS, .pid = pid, tid, .args = process->generation.record->args};
 	int ret = sink__write(sink, &fork, err) ?: sink__write(sink, &comm, err);
 
 	if (!ret && tid == pid && args.args)

@@ -66,8 +66,13 @@ static int keep_event(struct sink *sink, const struct event *event, struct error
 	struct flight_recorder *flight = CONTAINER_OF(sink, struct flight_recorder, sink);
 	bool changes_maps = event->time != SEED_TIME &&
 			    (event->type == EVENT_MAP || event->type == EVENT_UNMAP);
-	struct event *copy = event__copy(event);
+	struct event kept = *event, *copy;
 
+	/* Writers need no generation, which would keep the JIT names of a process that has gone. */
+	kept.generation = NULL;
+	if (kept.type == EVENT_FORK)
+		kept.task.parent = NULL;
+	copy = event__copy(&kept);
 	if (!copy ||
 	    append(flight, copy, malloc_usable_size(copy) + (changes_maps ? CHANGE_OVERHEAD : 0))) {
 		event__release(copy);

@@ -27,8 +27,10 @@ int tracker__emit(struct tracker *tracker, struct event event)
 	else if (event.type == EVENT_LOST)
 		*(event.lost.samples ? &tracker->lost_samples : &tracker->lost_changes) +=
 			event.lost.count;
-	return model__apply(tracker->model, &event)
-		       ?: sink__write(tracker->sink, &event, tracker->err);
+	if (model__apply(tracker->model, &event))
+		return -ENOMEM;
+	model__describe_change(tracker->model, &event);
+	return sink__write(tracker->sink, &event, tracker->err);
 }
 
 static bool is_lossy(const struct tracker *tracker, uint32_t pid)
@@ -83,9 +85,10 @@ static int fork_process(struct tracker *tracker, const struct change *change)
 	if (parent && task->ptid && task->ptid != change->pid)
 		ret = meet_thread(parent, task->ptid, 0, task->comm);
 	if (!ret)
-		ret = process_table__add(tracker, change->pid,
-					 (struct task_event){task->ppid, task->ptid, !parent},
-					 task->comm, IDENTITY_OF(task), &child);
+		ret = process_table__add(
+			tracker, change->pid,
+			(struct task_event){task->ppid, task->ptid, .no_maps = !parent}, task->comm,
+			IDENTITY_OF(task), &child);
 	ret = ret ?: start_afresh(tracker, change->pid);
 	if (ret || !(task->shares_space || task->inherits_maps))
 		return ret;
@@ -149,8 +152,8 @@ static int change_task(struct tracker *tracker, const struct change *change)
 		return 0;
 	if (!process || process->identity.start_ticks < task->start_ticks) {
 		int ret = process_table__add(tracker, change->pid,
-					     (struct task_event){ppid, ppid, true}, task->comm,
-					     IDENTITY_OF(task), &process);
+					     (struct task_event){ppid, ppid, .no_maps = true},
+					     task->comm, IDENTITY_OF(task), &process);
 
 		/* A join's maps follow, but only a scan finds those that share its space. */
 		ret = ret ?: rescan__request(tracker, change->pid);

@@ -34,7 +34,7 @@ static void put_moment(struct sink *sink, unsigned int time, unsigned int sample
 	while (samples--)
 		put(sink, &event);
 	event.type = EVENT_FORK;
-	event.task = (struct task_event){event.pid, event.tid, false};
+	event.task = (struct task_event){event.pid, .ptid = event.tid};
 	event.tid = 100 + time % 4;
 	event.pid = time % 3 ? event.tid : event.pid;
 	put(sink, &event);

@@ -2,6 +2,7 @@
 #include <malloc.h>
 #include <stdio.h>
 
+#include "model/event_copy.h"
 #include "model/model.h"
 #include "support/unit.h"
 
@@ -15,7 +16,7 @@ static void apply(struct model *model, struct event event)
 static void spawn(struct model *model, uint64_t time, uint32_t pid, uint32_t tid, uint32_t parent)
 {
 	apply(model,
-	      (struct event){EVENT_FORK, 0, pid, tid, time, .task = {parent, parent, false}});
+	      (struct event){EVENT_FORK, 0, pid, tid, time, .task = {parent, .ptid = parent}});
 }
 
 static void name(struct model *model, uint64_t time, uint32_t pid, uint32_t tid, const char *text,
@@ -177,9 +178,30 @@ static void the_present_s_heap_does_not_follow_what_has_lived(void **state)
 	model__free(model);
 }
 
+static void a_generation_outlasts_its_process_in_an_event(void **state)
+{
+	struct model *model = model__new(MODEL_PRESENT);
+	struct event sample = {EVENT_SAMPLE, .pid = 7, 7, .time = 15}, *held;
+
+	apply(model, (struct event){EVENT_FORK, .pid = 7, 7, 10, .task.ppid = 1});
+	model__describe_sample(model, &sample);
+	held = event__copy(&sample);
+	assert_int_equal(held->generation->until, STILL_RUNNING);
+	apply(model, (struct event){EVENT_COMM, .pid = 7, 7, 20, .comm = {"next", true}});
+	model__describe_sample(model, &sample);
+	assert_int_equal(sample.generation->since, 20);
+	apply(model, (struct event){EVENT_EXIT, .pid = 7, 7, .time = 30});
+	assert_int_equal(held->generation->pid, 7);
+	assert_int_equal(held->generation->since, 10);
+	assert_int_equal(held->generation->until, 20);
+	event__release(held);
+	model__free(model);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_generation_outlasts_its_process_in_an_event),
 		cmocka_unit_test(names_are_inherited_and_kept_by_time),
 		cmocka_unit_test(each_owner_of_an_id_is_found_by_time),
 		cmocka_unit_test(a_pid_that_acts_after_its_exit_has_a_new_owner),

@@ -61,6 +61,7 @@ static int join_parts(struct wait_stage *stage, const struct latest_wait *wait,
 	*event = *times;
 	if (wait->user) {
 		*sample = wait->user->sample;
+		event->generation = wait->user->generation;
 		sample->comm = times->sample.comm;
 		sample->process_comm = times->sample.process_comm;
 		sample->cgroup = times->sample.cgroup;

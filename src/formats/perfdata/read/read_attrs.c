@@ -291,6 +291,7 @@ bool attr_set__decode_sample(const struct attr_set *set, const struct perf_event
 	attr = &recorded->attr;
 	own = attr->sample_type & sample_kinds[recorded->kind].fields;
 	event->type = EVENT_SAMPLE;
+	event->generation = NULL;
 	*sample = (struct sample_event){.attr = recorded->index,
 					.kind = recorded->kind,
 					.in_kernel = mode == PERF_RECORD_MISC_KERNEL};

@@ -338,7 +338,7 @@ static int name_cgroup(struct reader *reader, const struct cgroup_event *cgroup)
 static int apply(struct reader *reader, struct decoded_record *decoded)
 {
 	const struct reader_options *options = &reader->options;
-	const struct event *event = &decoded->event;
+	struct event *event = &decoded->event;
 	int ret = 0;
 
 	if (event->type == EVENT_MAP)
@@ -353,6 +353,8 @@ static int apply(struct reader *reader, struct decoded_record *decoded)
 		reader->summary.lost_records += event->lost.count;
 	if (!ret)
 		ret = model__apply(reader->model, event);
+	if (!ret)
+		model__describe_change(reader->model, event);
 	if (!ret && options->observe)
 		ret = options->observe(options->context, event);
 	reader->changes++;

@@ -87,7 +87,7 @@ static bool reaches_stack_limit(const struct reader *reader, const struct sample
 	return sample->depth == limit;
 }
 
-static inline void add_moment(const struct reader *reader, struct event *event)
+static inline void describe_sample(const struct reader *reader, struct event *event)
 {
 	const struct thread *thread = model__thread(reader->model, event->tid, event->time);
 	const struct process *process = thread ? thread__process(thread) : NULL;
@@ -97,7 +97,8 @@ static inline void add_moment(const struct reader *reader, struct event *event)
 		process = model__process(reader->model, event->pid, event->time);
 	if (process && event->pid != KERNEL_PID) {
 		sample->maps = process__maps(process, event->time);
-		sample->process_args = process__args(process, event->time);
+		event->generation = process__generation_of(process, event->time);
+		sample->process_args = event->generation->args;
 	}
 	if (sample->in_kernel || sample->kernel_depth)
 		sample->kernel_maps = model__maps(reader->model, KERNEL_PID, event->time);
@@ -135,7 +136,7 @@ bool reader__decode_sample(struct reader *reader, const struct perf_event_header
 			event->sample.chain_end = CHAIN_DEPTH_LIMIT;
 		if (reader_attr__has_raw_waits(reader->summary.attrs[event->sample.attr]))
 			order_ids(reader, event);
-		add_moment(reader, event);
+		describe_sample(reader, event);
 		return true;
 	}
 	/* The lowest position wins, so that the message is the same with any number of threads. */
