@@ -56,6 +56,12 @@ void jit_answer__consider(struct jit_answer *answer, struct symbol *symbol)
 	answer->symbol = answer->conflict ? NULL : answer->symbol ?: symbol;
 }
 
+bool jit_answer__is_hindsight(const struct jit_answer *answer)
+{
+	return answer->symbol && !answer->settled &&
+	       !CONTAINER_OF(answer->symbol, struct jit_entry, symbol)->from;
+}
+
 /*
  * Code is listed before it runs, so the last entry that was written by @time is the right one.
  * Any entry that may or may not have been written by then must agree with it.

@@ -39,6 +39,10 @@ int jit_names__add(struct jit_names *names, const char *log, size_t size);
 /* Any number of threads may ask at once. */
 struct jit_answer jit_names__find(const struct jit_names *names, uint64_t address, uint64_t time);
 
+/* Whether the answer's symbol is from a list that was written later, and does not say since when.
+ */
+bool jit_answer__is_hindsight(const struct jit_answer *answer);
+
 /* Adds another possible name to @answer. */
 void jit_answer__consider(struct jit_answer *answer, struct symbol *symbol);
 

@@ -186,6 +186,10 @@ static int search(struct jit_symbols *jits, struct jit_program *program, uint64_
 		if (ret)
 			return ret;
 		answer = ask(program->data, address, time);
+		/* A JVM lists only the code that it has then, which may lie where other code was.
+		 */
+		if (program->runtime == RUNTIME_JAVA && jit_answer__is_hindsight(&answer))
+			answer = (struct jit_answer){.conflict = true};
 		if (answer.conflict)
 			*result = answer;
 		else if (answer.symbol)
@@ -233,11 +237,11 @@ static void advise(const struct jit_program *program, const struct notifier *not
 	const struct jit_sources *sources = program->data;
 	bool has_names = why_unnamed(sources) == UNKNOWN_NO_SYMBOL;
 
-	if (program->runtime == RUNTIME_JAVA && !has_names)
+	if (program->runtime == RUNTIME_JAVA)
 		notifier__warn(
 			notifier,
-			"Java code of process %u has no names; run `jcmd %u Compiler.perfmap` before it exits, or start java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit (and -XX:+PreserveFramePointer for callers)",
-			program->pid, program->pid);
+			"Java code of process %u has no names, which a perf map written later cannot give; record it with synthtrace, without --no-java",
+			program->pid);
 	else if (program->runtime == RUNTIME_NODE && !has_names)
 		notifier__warn(
 			notifier,

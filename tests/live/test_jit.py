@@ -334,32 +334,27 @@ JAVA = """public class Hot {
     static int outer() { int s = 0; for (int i = 0; i < 1500; i++) s += spin(100000); return s; }
     public static void main(String[] arguments) throws Exception {
         System.out.println("pid " + ProcessHandle.current().pid());
-        System.in.read();
-        System.out.println(outer());
-        System.in.read();
+        while (System.in.read() >= 0)
+            System.out.println(outer());
     }
 }"""
 
 
 @pytest.mark.host_only
-@pytest.mark.parametrize("recipe", [pytest.param("at-exit", marks=pytest.mark.heavy), "jcmd"])
-def test_java(recipe):
+def test_a_jvm_s_map_names_only_later_samples():
     private_tmp()
     Path("Hot.java").write_text(JAVA)
     run(need_program("javac"), "-J-XX:TieredStopAtLevel=1", "Hot.java")
-    java = [need_program("java"), "-XX:+PreserveFramePointer", "-XX:-Inline"]
-    if recipe == "at-exit":
-        synthtrace("-o", "perf.data", "--no-java", "--", *java, "-XX:+UnlockDiagnosticVMOptions",
-                   "-XX:+DumpPerfMapAtExit", "Hot", input="\n\n")
-        forget_files()
-    else:
-        process, pid = start(*java, "Hot")
-        with Recording("-p", pid, "--no-java"):
+    process, pid = start(need_program("java"), "-XX:+PreserveFramePointer", "-XX:-Inline",
+                         "-Xbatch", "Hot")
+    for path in "before.data", "after.data":
+        with Recording("-p", pid, "--no-java", output=path):
             tell(process)
             read_line(process)
-        assert f"run `jcmd {pid} Compiler.perfmap`" in report("perf.data").stderr
-        run(need_program("jcmd"), pid, "Compiler.perfmap")
-    result = report("perf.data", "--format", "folded")
+        if path == "before.data":
+            run(need_program("jcmd"), pid, "Compiler.perfmap")
+    assert "without --no-java" in report("before.data").stderr
+    assert leaves("before.data")["ambiguous"] > 20 and "Hot" not in str(leaves("before.data"))
     assert re.search(r"JavaMain;.*;int Hot.spin\(int\) \d+$|;Interpreter;.*Hot.spin\(int\) \d+$",
-                     result.stdout, re.M), result.stdout
-    assert "jcmd" not in result.stderr and leaves("perf.data")["int Hot.spin(int)"] > 20
+                     report("after.data", "--format", "folded").stdout, re.M)
+    assert leaves("after.data")["int Hot.spin(int)"] > 20
