@@ -68,6 +68,24 @@ void runtime_set__end_batch(struct runtime_set *set)
 	script_function_set__sweep(&set->functions);
 }
 
+bool runtime_set__must_attach_first(const struct runtime_set *set, const struct scan *scan)
+{
+	const struct runtime *runtime;
+	uint32_t found = set ? set->seen : 0;
+
+	for (size_t i = 0; set && i < scan->processes.count; i++) {
+		const struct scanned_process *process = &scan->processes.items[i];
+
+		for (size_t j = 0; !process->delivered && j < process->maps.count; j++)
+			found |= name_hint__in_path(process->maps.items[j].image->name);
+	}
+	for_each_runtime(runtime, set ? found & set->eager : 0) {
+		if (runtime->step)
+			return true;
+	}
+	return false;
+}
+
 static void set_entry(const struct runtime_process *process, const struct runtime_entry *entry)
 {
 	const struct runtime_hooks *hooks = &process->set->config.hooks;

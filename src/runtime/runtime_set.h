@@ -1,6 +1,7 @@
 /* The runtimes of a live run: which process holds which, and the functions that they have named. */
 #pragma once
 
+#include "event/scan.h"
 #include "model/model.h"
 #include "runtime/runtime.h"
 
@@ -28,6 +29,12 @@ struct runtime_set *runtime_set__new(const struct runtime_set_config *config);
 /* After this, the hooks are not called again. */
 void runtime_set__stop(struct runtime_set *set);
 void runtime_set__free(struct runtime_set *set);
+
+/*
+ * Whether the scan has a runtime that takes steps. It reads a process after its samples, and can
+ * vouch for that only from the time of its attach. @set may be NULL.
+ */
+bool runtime_set__must_attach_first(const struct runtime_set *set, const struct scan *scan);
 
 /* The runtimes of one generation of a process. The model holds one reference. */
 struct process_runtimes {

@@ -208,6 +208,17 @@ static int emit_kernel(void *context, const struct event *event)
 	return tracker__emit(&r->stages.tracker, *event);
 }
 
+static int write_seed(struct recording *r, struct scan *scan)
+{
+	int ret = commit(r);
+
+	ret = ret
+		      ?: identify__scanned(&r->stages.identify, scan->processes.items,
+					   scan->processes.count);
+	ret = ret ?: tracker__seed(&r->stages.tracker, scan);
+	return ret ?: sink__end_batch(r->stages.tracker.sink, r->err);
+}
+
 static int seed(struct recording *r)
 {
 	const struct recording_config *config = r->config;
@@ -220,6 +231,7 @@ static int seed(struct recording *r)
 	bool samples = config->capture.info.frequency && config->duration_ns;
 	const struct output_file *file = r->destination.file;
 	struct scan scan = {0};
+	bool written;
 	int ret = destination__open(&r->destination);
 
 	ret = ret ?: procfs__kernel_maps(emit_kernel, r, samples ? config->notifier : NULL);
@@ -228,6 +240,10 @@ static int seed(struct recording *r)
 	end_phase(r, PHASE_SEED);
 	ret = ret ?: targets__seed(&r->targets, r->capture, &request, &scan, r->err);
 	end_phase(r, PHASE_SCAN);
+	written =
+		!ret && seeds_early(r) && runtime_set__must_attach_first(r->stages.runtimes, &scan);
+	if (written)
+		ret = write_seed(r, &scan);
 	/* Not before: until the scan is over, the seed may be ahead of the changes. */
 	if (!ret && samples)
 		ret = capture__start_sampling(r->capture);
@@ -236,12 +252,8 @@ static int seed(struct recording *r)
 			      : clock__now() + config->duration_ns;
 	if (!ret)
 		ret = command__start(r->command, file && output_file__is_stdout(file), r->err);
-	ret = ret ?: commit(r);
-	ret = ret
-		      ?: identify__scanned(&r->stages.identify, scan.processes.items,
-					   scan.processes.count);
-	ret = ret ?: tracker__seed(&r->stages.tracker, &scan);
-	ret = ret ?: sink__end_batch(r->stages.tracker.sink, r->err);
+	if (!ret && !written)
+		ret = write_seed(r, &scan);
 	ret = ret ?: destination__begin(&r->destination);
 	allow_inheriting(r);
 	if (!ret)
