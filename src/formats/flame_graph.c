@@ -215,6 +215,31 @@ static void shorten(struct buffer *text, double width)
 	}
 }
 
+static bool is_java(const struct frame *frame)
+{
+	return frame->language == LANGUAGE_JAVA && *frame->file;
+}
+
+/* A Java method loses its parameters and its package first, and then the start of its class. */
+static void shorten_java(struct buffer *text, double width)
+{
+	double room = (width - 2 * PADDING) / CHARACTER;
+	size_t end = strcspn(buffer__string(text), "("), start = end, characters = 0, dots = 0;
+	struct buffer kept = {0};
+
+	if ((double)text->size <= room || room < 3) {
+		shorten(text, width);
+		return;
+	}
+	while (start && (dots += text->data[start - 1] == '.') < 2 &&
+	       (double)characters + 2 <= room)
+		characters += (text->data[--start] & 0xc0) != 0x80;
+	buffer__printf(&kept, "%s%.*s", start && dots < 2 ? "…" : "", (int)(end - start),
+		       text->data + start);
+	buffer__release(text);
+	*text = kept;
+}
+
 /* @change is NULL unless the graph is a comparison. */
 static void put_box(struct picture *picture, const struct frame *frame, const struct call *call,
 		    const struct share_change *change, uint32_t row)
@@ -244,7 +269,7 @@ static void put_box(struct picture *picture, const struct frame *frame, const st
 		       "\" width=\"%.3f%%\" height=\"%d\" rx=\"2\"/>",
 		       100 * x / WIDTH, y, 100 * (width - MIN(1, width / 4)) / WIDTH, ROW - 1);
 	frame__label(frame, &picture->text);
-	shorten(&picture->text, width);
+	(is_java(frame) ? shorten_java : shorten)(&picture->text, width);
 	if (picture->text.size) {
 		buffer__printf(out, "<text x=\"%.3f%%\" y=\"%" PRIu64 "\">",
 			       100 * (x + PADDING) / WIDTH, y + ROW - 6);
@@ -306,7 +331,8 @@ static int put_changes(struct picture *picture)
 	return ret;
 }
 
-/* Each is [label, class, where]; with waits, all follow once more in their colours for those. */
+/* Each is [label, class, where, Java]; with waits, all follow once more in their colours for those.
+ */
 static int put_functions(struct picture *picture)
 {
 	const struct ranking *functions = &picture->tree->functions;
@@ -328,6 +354,8 @@ static int put_functions(struct picture *picture)
 			buffer__printf(&picture->text, "%s%s", *frame->file ? ": " : "",
 				       unknown_reason__text(frame->unknown));
 		put_text_item(picture);
+		if (is_java(frame))
+			buffer__puts(json__raw(json, NULL), "1");
 		json__end_array(json);
 		ret = drain_data(picture);
 	}

@@ -18,7 +18,7 @@
 	}
 
 	// Each caller comes before its callees, and those from left to right.
-	const functions = data.functions.map(([label, style, where]) => ({label, style, where}));
+	const functions = data.functions.map(([label, style, where, java]) => ({label, style, where, java}));
 	const all = {fn: {label: "all", style: "root", where: ""}, depth: 0, start: 0,
 		     weight: data.weight, own: data.weight};
 	const calls = [all], path = [all];
@@ -60,19 +60,24 @@
 		? `${percent(call.before, 1)} before, ${percent(call.after, 1)} after`
 		: `${count(call.weight)} ${data.unit}, ${percent(call.weight, all.weight)}`;
 
-	function shorten(label, width) {
+	function shorten({label, java}, width) {
 		const room = Math.floor((width - 2 * data.padding) / characterWidth);
 		if (room < 3)
 			return "";
 		const characters = Array.from(label);
-		return characters.length <= room ? label : characters.slice(0, room - 1).join("") + "…";
+		if (characters.length <= room)
+			return label;
+		if (!java)
+			return characters.slice(0, room - 1).join("") + "…";
+		const brief = Array.from(label.split("(")[0].split(".").slice(-2).join("."));
+		return (brief.length < room ? brief : ["…", ...brief.slice(1 - room)]).join("");
 	}
 
 	function drawBox(parent, call, x, width, style) {
 		const {fn} = call, y = data.header + call.depth * data.row;
 		const classes = (call.style ?? fn.style) + style + (fn.match ? " match" : "");
 		const box = add(parent, "g", {class: classes}, "", SVG);
-		const label = shorten(fn.label, width);
+		const label = shorten(fn, width);
 		add(box, "title", {}, `${fn.label} (${share(call)})`);
 		add(box, "rect", {x, y, width: width - Math.min(1, width / 4), height: data.row - 1, rx: 2});
 		if (label)
