@@ -19,7 +19,7 @@ def fetch(folder: str, package: str) -> bool:
     if not (root / "bin").exists() and shutil.which("micromamba"):
         print(f"fetching {package} from conda-forge into {root}", file=sys.stderr)
         subprocess.run(["micromamba", "create", "-qy", "-p", str(root), "--override-channels",
-                        "-c", "conda-forge", package], check=True)
+                        "-c", "conda-forge", *package.split()], check=True)
     return (root / "bin").exists()
 
 

@@ -2,13 +2,11 @@
 The versions of CPython that the heavy tests run, and py-spy, from conda-forge. They are kept in a
 cache folder and never installed on the system. `python3 -m tools.pythons` fetches them.
 """
-import shutil
-import subprocess
 import sys
 from pathlib import Path
 from typing import Optional
 
-from tools.guest import debian
+from tools import conda
 
 WITH_GIL = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15"]
 FREE_THREADED = ["3.13t", "3.14t"]
@@ -24,27 +22,13 @@ REAL_PROGRAM = ["/usr/bin/python3", "-m", "flake8", "--isolated", "--exit-zero",
                   for path in Path("/usr/lib").glob(f"python3.*/{package}"))]
 
 
-def found(path: Path) -> Optional[Path]:
-    return path if path.exists() else None
-
-
 def interpreter(version: str) -> Optional[Path]:
-    return found(debian.CACHE / f"python-{version}/bin/python")
+    return conda.program(f"python-{version}", "python")
 
 
 def py_spy() -> Optional[Path]:
-    return found(debian.CACHE / "py-spy/bin/py-spy")
+    return conda.program("py-spy", "py-spy")
 
 
-def fetch(folder: str) -> bool:
-    """Whether it is there now."""
-    root = debian.CACHE / folder
-    if not (root / "bin").exists() and shutil.which("micromamba"):
-        print(f"fetching {PACKAGES[folder]} from conda-forge into {root}", file=sys.stderr)
-        subprocess.run(["micromamba", "create", "-qy", "-p", str(root), "--override-channels",
-                        "-c", "conda-forge", *PACKAGES[folder].split()], check=True)
-    return (root / "bin").exists()
-
-
-if __name__ == "__main__" and not all(map(fetch, PACKAGES)):
-    sys.exit("cannot fetch from conda-forge: put micromamba on the PATH")
+if __name__ == "__main__":
+    sys.exit(conda.fetch_all(PACKAGES))

@@ -16,7 +16,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any, Dict, List, Optional
 
-from tools import peers, pythons
+from tools import conda, peers
 from tools.bench import chart, sides, summary
 from tools.bench.python_rows import PYTHON_ROWS
 from tools.bench.rows import ROWS as TRACING_ROWS, Figures, Row
@@ -142,7 +142,7 @@ def main() -> int:
         sys.exit("the benchmark needs root, to load BPF and make namespaces")
     if not options.no_fetch:
         peers.fetch()
-        pythons.fetch("py-spy")
+        conda.fetch("py-spy", "py-spy")
     return run_rows([row for row in rows if row.name in options.rows or not options.rows],
                     options.output)
 
