@@ -21,6 +21,9 @@ static const struct {
 			       "the perf map file is older than the process, or from another host"},
 	[UNKNOWN_UNTRUSTED_MAP] = {"untrusted-map",
 				   "the perf map file may have been left by another user"},
+	[UNKNOWN_CODE_CHANGED] =
+		{"code-changed",
+		 "the runtime had exited, or may have freed the code, before its name was read"},
 	[UNKNOWN_OTHER_KERNEL] = {"other-kernel",
 				  "the recorded kernel is not running, and the cache has no copy"},
 	[UNKNOWN_KERNEL_HIDDEN] =

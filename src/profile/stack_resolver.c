@@ -407,14 +407,19 @@ static uint32_t frame_of_script(struct stack_resolver *resolver, const struct st
 	struct cached_address key = {SCRIPT_IMAGE, script->function->hash, line, 0};
 	struct cached_address *slot =
 		&resolver->cache[hash__mix(line, key.offset) % CACHED_ADDRESSES];
+	bool is_unknown;
 
 	if (is_address(slot, &key))
 		return slot->frame;
+	is_unknown = function->language && !*function->file &&
+		     !strcmp(function->name, SCRIPT_NAME_UNKNOWN);
 	key.frame = number(resolver, &(struct frame){.name = function->name,
 						     .signature = function->signature,
 						     .file = function->file,
 						     .kind = FRAME_SCRIPT,
 						     .language = function->language,
+						     .unknown = is_unknown ? UNKNOWN_CODE_CHANGED
+									   : UNKNOWN_NONE,
 						     .first_line = function->first_line,
 						     .line = line,
 						     .line_file = line ? function->file : NULL});

@@ -220,6 +220,14 @@ public class Shapes {
         }
     }
 
+    /* After this the JVM has freed something, as one that has run for long has. */
+    static void unload() throws Exception {
+        java.net.URL[] path = {Shapes.class.getProtectionDomain().getCodeSource().getLocation()};
+
+        new java.net.URLClassLoader(path, null).loadClass("Copy00000");
+        System.gc();
+    }
+
     static void pause() throws Exception {
         System.out.println("{}");
         System.in.read();

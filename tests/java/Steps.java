@@ -1,7 +1,7 @@
 /*
  * One chain of calls, from step1 to step9, for a stepper to follow. Each method calls only the next,
  * so a frame that is missing, doubled or left over shows in the numbers. Those with an "i" after the
- * number are kept in the interpreter by the options in java_stacks.py.
+ * number are kept in the interpreter by the options in test_java_stacks.py.
  */
 public class Steps {
     interface Link {
@@ -35,6 +35,7 @@ public class Steps {
     }
 
     static volatile long sink;
+    static volatile boolean warm;
     static final Base[] bases = {new First(), new Second(), new Third()};
     static final Link[] links = bases.clone();
     static final RuntimeException failure = new RuntimeException();
@@ -81,12 +82,16 @@ public class Steps {
     static void step1i() {
         for (int n = 0;; n = (n + 1) % 1000000) {
             step2(n);
-            if (n == 100000)
-                System.out.println("warm");
+            warm = n > 100000;
         }
     }
 
     public static void main(String[] arguments) {
+        new Thread(() -> {
+            while (!warm)
+                java.util.concurrent.locks.LockSupport.parkNanos(1000000);
+            System.out.println("warm");
+        }).start();
         step1i();
     }
 }

@@ -26,6 +26,7 @@ struct java_stepper {
 	pid_t pid, tid;
 	FILE *file;
 	struct table seen;
+	uint64_t native_sp; /* what lies above is not stored */
 };
 
 static bool peek(pid_t pid, uint64_t address, void *into, size_t size)
@@ -44,12 +45,19 @@ static void store(struct java_stepper *stepper, struct stored_record record, con
 
 static bool fetch(struct stored_jvm *stored, uint64_t address, void *line)
 {
-	struct java_stepper *stepper = (struct java_stepper *)stored;
+	return peek(((struct java_stepper *)stored)->pid, address, line, STORED_LINE_SIZE);
+}
 
-	if (!peek(stepper->pid, address, line, STORED_LINE_SIZE))
-		return false;
-	store(stepper, (struct stored_record){STORED_MEMORY, STORED_LINE_SIZE, address}, line);
-	return true;
+static void store_memory(struct java_stepper *stepper)
+{
+	const struct table *lines = &stepper->stored.lines;
+
+	for (const struct table_slot *slot = lines->slots; slot < lines->slots + lines->room;
+	     slot++)
+		if (slot->value)
+			store(stepper,
+			      (struct stored_record){STORED_MEMORY, STORED_LINE_SIZE, slot->key},
+			      (char *)slot->value + STORED_LINE_SIZE);
 }
 
 /* libjvm's first mapping is at its address 0. */
@@ -112,6 +120,10 @@ static void walk(struct java_stepper *stepper)
 	if (table__get(&stepper->seen, key))
 		return;
 	table__put(&stepper->seen, key, stepper);
+	stepper->native_sp = stored->native_sp ?: stepper->native_sp;
+	if (stepper->native_sp - sp < STACK_BYTES)
+		memset(thread.stack + (stepper->native_sp - sp), 0,
+		       STACK_BYTES - (stepper->native_sp - sp));
 	store(stepper, (struct stored_record){STORED_THREAD, sizeof(thread), sp}, &thread);
 	if (stored->whole > whole)
 		return;
@@ -125,7 +137,7 @@ int main(int argc, char **argv)
 {
 	static struct java_stepper stepper = {.stored.fetch = fetch};
 	struct stored_jvm_head head = {0};
-	int status, signal = 0;
+	int status = 0, signal;
 
 	if (argc < 4)
 		errx(2, "usage: java_stepper PID TID COUNT [FILE]");
@@ -135,18 +147,21 @@ int main(int argc, char **argv)
 	if (argc > 4 && (!(stepper.file = fopen(argv[4], "w")) ||
 			 !fwrite(&head, sizeof(head), 1, stepper.file)))
 		err(1, "%s", argv[4]);
-	if (stored_jvm__open(&stepper.stored, &head, (struct byte_reader){0}))
+	if (stored_jvm__open(&stepper.stored, &head))
 		errx(1, "cannot read the JVM");
 	if (ptrace(PTRACE_SEIZE, stepper.tid, 0, 0) || ptrace(PTRACE_INTERRUPT, stepper.tid, 0, 0))
 		err(1, "cannot stop thread %d", stepper.tid);
-	for (long left = atol(argv[3]); waitpid(stepper.tid, &status, __WALL) > 0; left--) {
+	for (;;) {
+		if (waitpid(stepper.tid, &status, __WALL) < 0 || !WIFSTOPPED(status))
+			errx(1, "the thread has ended, with status %#x", status);
 		signal = WSTOPSIG(status) == SIGTRAP ? 0 : WSTOPSIG(status);
-		if (!left)
+		if (stepper.stored.whole + stepper.stored.cut >= strtoul(argv[3], NULL, 10))
 			break;
 		walk(&stepper);
 		ptrace(PTRACE_SINGLESTEP, stepper.tid, 0, signal);
 	}
 	ptrace(PTRACE_DETACH, stepper.tid, 0, signal);
+	store_memory(&stepper);
 	printf("%lu whole %lu cut %lu wrong\n", stepper.stored.whole, stepper.stored.cut,
 	       stepper.stored.wrong);
 	return stepper.file && fclose(stepper.file);

@@ -14,7 +14,7 @@ every_jdk = pytest.mark.parametrize("jdk", [
     "system", *(pytest.param(version, marks=pytest.mark.heavy) for version in jdks.FETCHED)])
 UNLOCK = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+UnlockExperimentalVMOptions"]
 # The JVM's stack traces leave these out.
-HIDDEN = re.compile(r"\$\$Lambda\.|^java\.lang\.invoke\.|^jdk\.internal\.vm\.Continuation\.enter"
+HIDDEN = re.compile(r"\$\$Lambda|^java\.lang\.invoke\.|^jdk\.internal\.vm\.Continuation\.enter"
                     r"|\.runWith$|DirectMethodHandleAccessor\.invokeImpl|VThreadContinuation\$")
 
 

@@ -1,13 +1,15 @@
 #include "support/stored_jvm.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <zlib.h>
 
 #include "base/macros.h"
 #include "base/strings.h"
 
 static char *add_line(struct stored_jvm *stored, uint64_t address, const void *bytes)
 {
-	char *line = memcpy(malloc(STORED_LINE_SIZE), bytes, STORED_LINE_SIZE);
+	char *line = memcpy(calloc(2, STORED_LINE_SIZE), bytes, STORED_LINE_SIZE);
 
 	free(table__get(&stored->lines, address));
 	table__put(&stored->lines, address, line);
@@ -21,13 +23,15 @@ static bool read_memory(void *context, uint64_t address, void *into, size_t size
 
 	for (size_t part; size; address += part, size -= part) {
 		uint64_t skipped = address % STORED_LINE_SIZE, start = address - skipped;
-		const char *line = table__get(&stored->lines, start);
+		char *line = table__get(&stored->lines, start);
 
 		if (!line && stored->fetch && stored->fetch(stored, start, fetched))
 			line = add_line(stored, start, fetched);
 		if (!line)
 			return false;
+		array__push(&stored->used, line);
 		part = MIN(size, STORED_LINE_SIZE - skipped);
+		memcpy(line + STORED_LINE_SIZE + skipped, line + skipped, part);
 		into = mempcpy(into, line + skipped, part);
 	}
 	return true;
@@ -50,6 +54,11 @@ const char *stored_jvm__name(const struct stored_jvm *stored, uint32_t frame)
 	return function ? function->info.name : SCRIPT_NAME_UNKNOWN;
 }
 
+static struct byte_reader records_of(const struct buffer *file)
+{
+	return byte_reader__at(file->data, file->size, sizeof(struct stored_jvm_head));
+}
+
 static bool next_record(struct byte_reader *records, struct stored_record *record,
 			struct byte_reader *body)
 {
@@ -60,16 +69,33 @@ static bool next_record(struct byte_reader *records, struct stored_record *recor
 	return !body->failed;
 }
 
-int stored_jvm__open(struct stored_jvm *stored, const struct stored_jvm_head *head,
-		     struct byte_reader records)
+struct buffer stored_jvm__load(const char *path)
 {
+	gzFile in = gzopen(path, "r");
+	struct buffer file = {0};
+	int count;
+
+	while ((count = gzread(in, buffer__reserve(&file, BUFSIZ), BUFSIZ)) > 0)
+		file.size += (size_t)count;
+	gzclose(in);
+	return file;
+}
+
+void stored_jvm__take(struct stored_jvm *stored, const struct buffer *file)
+{
+	struct byte_reader records = records_of(file), body;
 	struct stored_record record;
-	struct byte_reader body;
-	const char *missing;
 
 	while (next_record(&records, &record, &body))
-		if (record.kind == STORED_MEMORY && record.size == STORED_LINE_SIZE)
+		if (record.kind == STORED_MEMORY)
 			add_line(stored, record.address, body.at);
+}
+
+int stored_jvm__open(struct stored_jvm *stored, const struct stored_jvm_head *head)
+{
+	const char *missing;
+
+	jvm__release(&stored->jvm);
 	stored->jvm = (struct jvm){.memory = {read_memory, tick, stored},
 				   .intern = intern,
 				   .intern_context = &stored->functions};
@@ -80,6 +106,7 @@ void stored_jvm__release(struct stored_jvm *stored)
 {
 	jvm__release(&stored->jvm);
 	table__free_all(&stored->lines);
+	free(stored->used.items);
 	script_function_set__release(&stored->functions);
 }
 
@@ -122,20 +149,22 @@ void stored_jvm__walk(struct stored_jvm *stored, const struct stored_registers *
 	jvm__catch_up(&stored->jvm, walk.time, NULL);
 	whole = java_walk__run(&walk, registers->pc, true, &caller);
 	stored->depth = walk.count;
+	stored->native_sp = whole ? caller.sp : 0;
 	if (!is_true(stored, whole))
 		stored->wrong++;
 	else
 		++*(whole ? &stored->whole : &stored->cut);
 }
 
-void stored_jvm__walk_all(struct stored_jvm *stored, struct byte_reader records, uint32_t share)
+void stored_jvm__walk_all(struct stored_jvm *stored, const struct buffer *file, uint32_t stride,
+			  uint32_t share)
 {
+	struct byte_reader records = records_of(file), body;
 	struct stored_registers registers;
 	struct stored_record record;
-	struct byte_reader body;
 
-	while (next_record(&records, &record, &body)) {
-		if (record.kind != STORED_THREAD || record.size < sizeof(registers))
+	for (uint32_t count = 0; next_record(&records, &record, &body);) {
+		if (record.kind != STORED_THREAD || count++ % stride)
 			continue;
 		stored->innermost = 0;
 		memcpy(&registers, body.at, sizeof(registers));

@@ -1,5 +1,6 @@
 #include "runtime/java/java_frames.h"
 
+#include "base/macros.h"
 #include "runtime/java/blob_scopes.h"
 #include "runtime/java/java_method.h"
 
@@ -28,12 +29,20 @@ bool java_frames__caller(struct java_walk *walk, uint64_t end, struct frame_posi
 	return java_frames__load(walk, end, -2, &caller->fp);
 }
 
-/* Its locals extend the caller's frame, so it notes where that began. */
+/*
+ * Its locals extend the caller's frame, so it notes where that began. On arm64 it may instead lie
+ * in the unused part of an interpreted caller's.
+ */
 bool java_frames__interpreted_caller(struct java_walk *walk, uint64_t fp,
 				     struct frame_position *caller)
 {
-	return java_frames__caller(walk, fp + 2 * WORD, caller) &&
-	       java_frames__load(walk, fp, SLOT_SENDER_SP, &caller->sp) && caller->sp > fp;
+	uint64_t sender_sp;
+
+	if (!java_frames__caller(walk, fp + 2 * WORD, caller) ||
+	    !java_frames__load(walk, fp, SLOT_SENDER_SP, &sender_sp))
+		return false;
+	caller->sp = MAX(caller->sp, sender_sp);
+	return true;
 }
 
 int java_frames__last_slot(const struct jvm *jvm)

@@ -129,33 +129,36 @@ static bool try_instructions(struct first_frame *first, bool is_stub)
 	return try_caller(first, caller);
 }
 
+static bool try_between_arm64(struct first_frame *first, bool in_adapter)
+{
+	bool is_old = first->walk->jvm->version < 20;
+	uint64_t link = entry_return(first);
+
+	return (in_adapter && try_no_frame(first)) ||
+	       try_return(first, link,
+			  register_of(first, is_old ? ARM64_OLD_SENDER_SP : ARM64_SENDER_SP)) ||
+	       try_return(first, link, register_of(first, ARM64_ESP)) || try_no_frame(first);
+}
+
+static bool try_between_x86_64(struct first_frame *first, bool in_adapter)
+{
+	uint64_t pushed = entry_return(first), popped = register_of(first, X86_64_RAX);
+	uint64_t r13 = register_of(first, X86_64_R13), rbx = register_of(first, X86_64_RBX);
+
+	if (in_adapter)
+		return try_no_frame(first) || try_return(first, pushed, r13) ||
+		       try_return(first, popped, first->at.sp) || try_return(first, popped, r13);
+	return try_return(first, pushed, r13) || try_return(first, pushed, rbx) ||
+	       try_return(first, r13, rbx) || try_return(first, popped, r13);
+}
+
 /* Between two methods, in the interpreter or an adapter. The time goes to the caller. */
 static bool try_between_frames(struct first_frame *first)
 {
-	uint64_t sp = first->at.sp, pushed, sender_sp;
+	const struct jvm *jvm = first->walk->jvm;
 
-	if (first->walk->jvm->is_arm64) {
-		uint64_t link = register_of(first, ARM64_LR);
-
-		sender_sp = register_of(first, first->walk->jvm->version < 20 ? ARM64_OLD_SENDER_SP
-									      : ARM64_SENDER_SP);
-		return first->interrupted &&
-		       (try_return(first, link, sp) || try_return(first, link, sender_sp) ||
-			try_return(first, link, register_of(first, ARM64_ESP)));
-	}
-	pushed = word_at(first, sp, 0);
-	sender_sp = register_of(first, X86_64_R13);
-	if (jvm__in_interpreter(first->walk->jvm, first->at.pc)) {
-		uint64_t leaving_sp = register_of(first, X86_64_RBX);
-
-		return try_return(first, pushed, sender_sp) ||
-		       try_return(first, pushed, leaving_sp) ||
-		       try_return(first, sender_sp, leaving_sp) ||
-		       try_return(first, register_of(first, X86_64_RAX), sender_sp);
-	}
-	return try_no_frame(first) || try_return(first, pushed, sender_sp) ||
-	       try_return(first, register_of(first, X86_64_RAX), sp) ||
-	       try_return(first, register_of(first, X86_64_RAX), sender_sp);
+	return (jvm->is_arm64 ? try_between_arm64
+			      : try_between_x86_64)(first, !jvm__in_interpreter(jvm, first->at.pc));
 }
 
 /* The new frame has its frame pointer, but not all of its fixed words yet. */
