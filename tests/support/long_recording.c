@@ -12,7 +12,7 @@ static void put(struct sink *sink, const struct event *event)
 
 static void put_moment(struct sink *sink, unsigned int time, unsigned int samples)
 {
-	struct event event = {EVENT_COMM, 0, LONG_RECORDING_PID, LONG_RECORDING_PID, time, {}};
+	struct event event = {EVENT_COMM, 0, LONG_RECORDING_PID, LONG_RECORDING_PID, .time = time};
 	struct image *image;
 	char name[16];
 
