@@ -6,5 +6,6 @@
 #include "bpf/sample/samples.h"
 #include "bpf/track/task_hooks.h"
 #include "bpf/waits/waits.h"
+#include "bpf/heap/heap.h"
 
 char LICENSE[] SEC("license") = "GPL";

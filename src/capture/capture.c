@@ -325,6 +325,17 @@ struct sink *capture__stages(struct capture *capture, struct sink *next)
 	return next;
 }
 
+int capture__write_lasting(void *capture, struct sink *sink, struct error *err)
+{
+	struct sample_source *source = ((struct capture *)capture)->sources;
+	int ret = 0;
+
+	for (; source && !ret; source = source->next)
+		ret = source->ops->write_lasting ? source->ops->write_lasting(source, sink, err)
+						 : 0;
+	return ret;
+}
+
 void capture__plan_cut(struct capture *capture, uint64_t time)
 {
 	sample_sources__call(capture->sources, plan_cut,

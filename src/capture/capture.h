@@ -47,6 +47,9 @@ int capture__start_sampling(struct capture *capture);
 
 /* Puts the stages of the sources of samples before @next. They last until capture__free(). */
 struct sink *capture__stages(struct capture *capture, struct sink *next);
+/* Has those write what lasts, such as live blocks, to an interval's @sink or for NULL to the file.
+ */
+int capture__write_lasting(void *capture, struct sink *sink, struct error *err);
 
 /*
  * A cut is the end of a batch at which a file or an interval may end. Every batch ends in one,

@@ -23,8 +23,16 @@ enum seed_source {
 #define RING_SIZE_MIN (32U << 10)
 #define RING_SIZE_MAX (1U << 30)
 
+struct heap_config {
+	uint64_t distance; /* --heap=BYTES, or 0 */
+	const char *library; /* its path, for messages */
+	bool preloaded; /* the command gets it */
+	bool wide; /* the targets are not listed, and most of them are expected to lack it */
+};
+
 struct capture_config {
 	struct recording_info info;
+	struct heap_config heap;
 	id_list cpus; /* those to sample, sorted; none for all */
 	uint64_t delay_ns; /* from the start of the recording to that of its samples */
 	bool unhurried; /* wake less often, at the price of some short-lived programs' files */

@@ -35,6 +35,11 @@ struct sample_source_ops {
 	 * batch there and marks it as a cut. This replaces any earlier plan.
 	 */
 	void (*plan_cut)(struct sample_source *source, uint64_t time);
+	/*
+	 * For a kind that is a level: a file or an interval ends, so its stage writes a sample of
+	 * all that lasts. They go to an interval's @sink, or for NULL to the stage's next.
+	 */
+	int (*write_lasting)(struct sample_source *source, struct sink *sink, struct error *err);
 	/* Sends its last messages. It may be called again. */
 	void (*stop)(struct sample_source *source);
 	void (*free)(struct sample_source *source);

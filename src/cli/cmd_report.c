@@ -8,6 +8,7 @@
 #include "cli/message.h"
 #include "cli/report_options.h"
 #include "cli/sudo.h"
+#include "profile/heap_frames.h"
 #include "profile/program_starts.h"
 #include "profile/timeline.h"
 #include "report/event_choice.h"
@@ -15,6 +16,12 @@
 
 static int print_cautions(const struct profile *profile, const struct report_options *options)
 {
+	const char *runtime = heap_frames__managed_runtime(profile);
+
+	if (runtime)
+		message__print(
+			"objects inside the heap of %s are not sampled; at most that heap's growth shows",
+			runtime);
 	if (options->unknown_suffix)
 		message__print(
 			"wrote the table, since the ending of %s picks no format; use --format, or .html (for a browser), .svg, .pb.gz, .json or .folded",

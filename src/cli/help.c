@@ -16,7 +16,7 @@ static void print_option(const struct option_spec *spec)
 	if (spec->name)
 		width += printf("%s--%s", spec->letter ? ", " : "  ", spec->name);
 	if (spec->value)
-		width += printf(" %s", spec->value);
+		width += printf("%s%s", option__value_is_optional(spec) ? "" : " ", spec->value);
 	printf("%*s  %s\n", width < HELP_COLUMN ? HELP_COLUMN - width : 0, "", spec->help);
 }
 

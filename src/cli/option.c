@@ -187,11 +187,12 @@ static int refuse(const struct option_parser *parser, int key, char *const *argv
 static int add_option(struct option_parser *parser, const struct option_spec *spec, void *values)
 {
 	int key = spec->letter ?: FIRST_LONG_KEY + (int)parser->options.count;
+	int argument = option__value_is_optional(spec) ? optional_argument : !!spec->value;
 
 	if (spec->letter)
 		buffer__printf(&parser->letters, "%c%s", spec->letter, spec->value ? ":" : "");
 	if (spec->name &&
-	    array__push(&parser->names, ((struct option){spec->name, !!spec->value, NULL, key})))
+	    array__push(&parser->names, ((struct option){spec->name, argument, NULL, key})))
 		return -ENOMEM;
 	return array__push(&parser->options, ((struct bound_option){spec, values, key, NULL}));
 }

@@ -38,7 +38,7 @@ enum option_repeat {
 struct option_spec {
 	char letter; /* or 0 */
 	const char *name; /* or NULL */
-	const char *value; /* such as "FILE"; NULL if it takes none */
+	const char *value; /* such as "FILE"; NULL if it takes none; "[=SIZE]" if it may */
 	const char *help; /* a phrase that fits the rest of the line */
 	option_take_fn *take;
 	size_t offset, size; /* of the field in the group's struct */
@@ -50,6 +50,12 @@ struct option_spec {
 	enum option_repeat repeat;
 	const char *manual; /* sentences that follow ->help in the man page */
 };
+
+/* Its ->take gets "" if there is none. */
+static inline bool option__value_is_optional(const struct option_spec *spec)
+{
+	return spec->value && *spec->value == '[';
+}
 
 #define OPTION_FIELD(type, member) \
 	.offset = offsetof(type, member), .size = sizeof(__typeof__(((type *)0)->member))

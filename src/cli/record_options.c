@@ -19,6 +19,7 @@
 #include "capture/decode.h"
 #include "capture/sampler.h"
 #include "cli/commands.h"
+#include "cli/heap_options.h"
 #include "cli/help.h"
 #include "cli/message.h"
 #include "event/generic.h"
@@ -179,6 +180,7 @@ static const struct option_spec sampling_specs[] = {
 	 option__set, FIELD(off_cpu),
 	 .manual =
 		 "Each thread's time off the CPU is sampled at the same rate as its time on it. Threads that never wake are included, and time spent blocked is told from time spent waiting for a CPU."},
+	HEAP_OPTION(0),
 };
 const struct option_group sampling_options = OPTION_GROUP("Sampling", sampling_specs);
 
@@ -376,6 +378,7 @@ static int complete_sampling(struct record_options *options)
 {
 	struct recording_config *config = &options->config;
 	struct recording_info *info = &config->capture.info;
+	int status;
 
 	if (!info->event_count)
 		info->events[info->event_count++] = GENERIC_EVENT_DEFAULT;
@@ -385,8 +388,9 @@ static int complete_sampling(struct record_options *options)
 			"'-D' leaves no time to sample: --duration includes the delay");
 	if (options->off_cpu && add_off_cpu_events(&config->capture))
 		return EXIT_USAGE;
-	if (!info->period)
-		return EXIT_SUCCESS;
+	status = options->heap ? heap_options__complete(options) : EXIT_SUCCESS;
+	if (status || !info->period)
+		return status;
 	if (options->frequency_given)
 		return message__usage("'-c' cannot be combined with -F");
 	for (uint32_t i = 0; i < recording_info__perf_events(info); i++) {
@@ -551,6 +555,7 @@ int record_options__parse(struct record_options *options, int argc, char **argv)
 void record_options__release(struct record_options *options)
 {
 	frame_patterns__release(&options->config.trigger.focus);
+	free(options->heap_library);
 	free(options->config.capture.cpus.items);
 	free(options->config.targets.pids.items);
 	free(options->config.targets.tids.items);

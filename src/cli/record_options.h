@@ -11,6 +11,8 @@ struct record_options {
 	bool quiet;
 	bool frequency_given;
 	bool off_cpu;
+	bool heap;
+	char *heap_library; /* its path, or NULL */
 };
 
 option_take_fn record_options__take_ready_fd, record_options__take_frequency;

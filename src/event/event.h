@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "event/heap/heap_facts.h"
 #include "event/mapping.h"
 #include "event/raw_sample.h"
 #include "event/sample_kind.h"
@@ -151,6 +152,12 @@ static inline struct stretch sample__stretch(const struct event *event)
 static inline uint64_t sample__first_time(const struct event *event)
 {
 	return event->sample.size ? sample__stretch(event).from : event->time;
+}
+
+/* Whether the next file or interval has a sample of the same thing, which replaces this one. */
+static inline bool sample__is_continued(const struct sample_event *sample)
+{
+	return sample_kinds[sample->kind].is_level && (sample->flags & HEAP_CONTINUED);
 }
 
 /* The frame in which a sample's stack ends to show its state, or NULL. */

@@ -5,6 +5,10 @@
 
 #include "event/waits/wait_facts.h"
 
+#define HEAP_KIND(event, detail)                                        \
+	.name = (event), .unit = UNIT_BYTES, .weighing = WEIGH_PERIODS, \
+	.config = PERF_COUNT_SW_DUMMY, .fields = PERF_SAMPLE_ADDR | PERF_SAMPLE_WEIGHT | (detail)
+
 const struct sample_kind sample_kinds[SAMPLE_KINDS] = {
 	[KIND_COUNTER] = {.unit = UNIT_COUNT, .weighing = WEIGH_PERIODS_THAT_VARY},
 	[KIND_CLOCK] = {.unit = UNIT_NANOSECONDS,
@@ -31,6 +35,17 @@ const struct sample_kind sample_kinds[SAMPLE_KINDS] = {
 			 .config = PERF_COUNT_SW_DUMMY,
 			 .fields = PERF_SAMPLE_ADDR | PERF_SAMPLE_RAW,
 			 .on_request = true},
+	[KIND_HEAP_LIVE] = {HEAP_KIND("heap-live", PERF_SAMPLE_RAW), .is_level = true,
+			    .pprof_names = {"inuse_objects", "inuse_space"}, .total = "not freed"},
+	[KIND_HEAP_ALLOCATED] = {HEAP_KIND("heap-allocated", 0),
+				 .pprof_names = {"alloc_objects", "alloc_space"},
+				 .total = "allocated"},
+	[KIND_HEAP_FREED] = {HEAP_KIND("heap-freed", PERF_SAMPLE_RAW), .on_request = true,
+			     .total = "freed"},
+	[KIND_HEAP_UNCERTAIN] = {HEAP_KIND("heap-uncertain", PERF_SAMPLE_RAW), .is_level = true,
+				 .on_request = true,
+				 .hint = {"heap-live leaves out", "; -e heap-uncertain shows them"},
+				 .total = "whose release may have been lost"},
 };
 
 enum sample_kind_id sample_kind__of(const char *name, uint32_t type, uint64_t config)

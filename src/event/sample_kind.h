@@ -10,6 +10,10 @@ enum sample_kind_id {
 	KIND_CLOCK,
 	KIND_WAIT,
 	KIND_WAKEUP,
+	KIND_HEAP_LIVE,
+	KIND_HEAP_ALLOCATED,
+	KIND_HEAP_FREED,
+	KIND_HEAP_UNCERTAIN, /* as heap-live, but its release may have been missed */
 	SAMPLE_KINDS,
 };
 
@@ -35,6 +39,8 @@ struct sample_kind {
 	/* What perf.data keeps: ADDR is a sample's peer, WEIGHT its size and RAW its detail. */
 	uint64_t fields;
 	bool lasts; /* a sample covers a stretch of time: see sample__stretch() */
+	bool is_level; /* its samples show one moment, so those of two intervals do not add up */
+	const char *pprof_names[2]; /* the usual ones for its objects and its total; or NULL */
 	bool on_request; /* a report shows it only if it is asked to */
 	const char
 		*hint[2]; /* what a report then says of it, before and after its total; or NULL */

@@ -59,10 +59,14 @@ static bool is_in_span(const struct profile_filter *filter, const struct event *
 
 bool profile_filter__passes(const struct profile_filter *filter, const struct event *event)
 {
+	return is_in_span(filter, event) && profile_filter__has_task(filter, event);
+}
+
+bool profile_filter__has_task(const struct profile_filter *filter, const struct event *event)
+{
 	bool listed = !filter->names.count;
 
-	if (!is_in_span(filter, event) || !lists(&filter->pids, event->pid) ||
-	    !lists(&filter->tids, event->tid))
+	if (!lists(&filter->pids, event->pid) || !lists(&filter->tids, event->tid))
 		return false;
 	for (size_t i = 0; i < filter->names.count; i++) {
 		struct listed_name *wanted = &filter->names.items[i];

@@ -28,10 +28,15 @@ struct profile_filter {
 	uint64_t from, to; /* both included */
 	const struct time_range *gaps; /* what is left out between those */
 	size_t gap_count;
+	uint64_t peak; /* unless 0, the moment that heap-live shows, in place of ->to */
+	bool is_continued; /* a later recording is read too */
 };
 
 /* Any number of threads may ask at once. A sample that lasts passes if some of its time does. */
 bool profile_filter__passes(const struct profile_filter *filter, const struct event *sample);
+
+/* The same, whatever its time. */
+bool profile_filter__has_task(const struct profile_filter *filter, const struct event *sample);
 
 /* How much of @stretch lies in the filter's span and in none of its gaps. */
 uint64_t profile_filter__time_in(const struct profile_filter *filter, struct stretch stretch);

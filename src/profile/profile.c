@@ -265,6 +265,8 @@ void profile_event__put_amount(const struct profile_event *event, uint64_t amoun
 {
 	if (profile_event__is_time(event))
 		buffer__printf(out, "%.3f s", (double)amount / 1e9);
+	else if (profile_event__kind(event)->unit == UNIT_BYTES && amount >= 1 << 20)
+		buffer__printf(out, "%.1f MiB", (double)amount / (1 << 20));
 	else
 		buffer__printf(out, "%" PRIu64 " %s", amount, unit_of_periods(event));
 }

@@ -5,6 +5,7 @@
 
 #include "base/macros.h"
 #include "base/strings.h"
+#include "profile/heap_frames.h"
 
 static const struct frame no_caller = {
 	.name = FRAME_NAME_NO_CALLER, .file = "", .index = FRAMES_MAX};
@@ -165,12 +166,15 @@ static int add_frame(struct row_builder *builder, const struct stack *stack, siz
 
 static int show_frames(struct row_builder *builder, const struct stack *stack)
 {
+	const size_t depth = builder->is_function
+				     ? stack->depth
+				     : heap_frames__owner_depth(builder->profile, stack);
 	const struct frame *symbol = NULL;
 
 	builder->shown.count = 0;
 	if (array__reserve(&builder->shown, stack->depth))
 		return -ENOMEM;
-	for (size_t level = 0; level < stack->depth; level++) {
+	for (size_t level = 0; level < depth; level++) {
 		const struct frame *frame = profile__frame_at(builder->profile, stack, level);
 
 		symbol = frame->inlined ? symbol : frame;

@@ -192,7 +192,8 @@ int collect__recording(struct profile *profile, struct reader *reader,
 	const struct reader_summary *recording = reader__summary(reader);
 	const struct profile_filter *filter = &request->filter;
 	bool narrow = filter->pids.count || filter->tids.count || filter->names.count;
-	bool timed = filter->from || filter->to != UINT64_MAX || filter->gap_count;
+	bool timed = filter->from || filter->to != UINT64_MAX || filter->gap_count ||
+		     filter->peak || filter->is_continued;
 	const struct profile_feed feed = {
 		.profile = profile,
 		.symbolizer = symbolizer,

@@ -13,6 +13,7 @@ struct collect_request {
 	bool logs; /* fills the profile's log */
 	struct timeline *timeline; /* also gets each sample; may be NULL */
 	bool in_any_order; /* the timeline's samples need not be in that of the file */
+	bool at_peak; /* the loader sets the filter's ->peak */
 	bool unfiltered; /* the caller applies the filter itself, to what it finds in all samples */
 };
 

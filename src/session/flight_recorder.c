@@ -158,7 +158,9 @@ int flight_recorder__replay(const struct flight_recorder *flight, uint64_t now, 
 
 			if (!event)
 				ret = sink__flush(writer, err);
-			else if (event->type != EVENT_SAMPLE || event->time >= start)
+			else if (event->type != EVENT_SAMPLE ||
+				 (event->time >= start && (i + 1 == flight->segments.count ||
+							   !sample__is_continued(&event->sample))))
 				ret = sink__write(writer, event, err);
 			if (!ret && writer->bytes > most_bytes)
 				ret = -ENOSPC;

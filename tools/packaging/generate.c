@@ -74,7 +74,7 @@ static void man_option(const struct option_spec *spec)
 	if (spec->name)
 		printf(" Fl -%s", spec->name);
 	if (spec->value)
-		printf(" Ar %s", spec->value);
+		printf("%s Ar %s", option__value_is_optional(spec) ? " Ns" : "", spec->value);
 	putchar('\n');
 	man_sentence(spec->help);
 	if (spec->manual) {
@@ -189,7 +189,7 @@ static void zsh_option(const struct subcommand *subcommand, const struct option_
 	if (spec->letter)
 		zsh_spelling(spec, "-", (char[]){spec->letter, '\0'}, "+");
 	if (spec->name)
-		zsh_spelling(spec, "--", spec->name, "=");
+		zsh_spelling(spec, "--", spec->name, option__value_is_optional(spec) ? "=-" : "=");
 }
 
 static void zsh_arrays(const struct subcommand *subcommand)

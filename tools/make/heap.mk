@@ -1,0 +1,16 @@
+# The library that --heap preloads. It runs inside other programs, so it takes none of our flags
+# and binds to no version of a C library: one file then serves old and new glibc, and musl.
+
+HEAP_LIBRARY := $(BUILD)/libsynthtrace-heap.so
+HEAP_CFLAGS = -std=gnu11 -O2 -g -fdebug-prefix-map=$(CURDIR)=. $(WARNINGS) $(filter -Werror,$(CFLAGS)) \
+	-fPIC -fvisibility=hidden -fno-builtin -fno-stack-protector -U_FORTIFY_SOURCE \
+	-fasynchronous-unwind-tables -fno-omit-frame-pointer \
+	$(if $(filter arm64,$(BPF_ARCH)),-mno-outline-atomics)
+
+all static: $(HEAP_LIBRARY)
+
+# Before glibc 2.34, dlsym() is in libdl.
+$(HEAP_LIBRARY): $(wildcard preload/*.[ch]) src/event/heap/heap_facts.h
+	@mkdir -p $(@D)
+	$(CC) -D_GNU_SOURCE -Isrc $(HEAP_CFLAGS) -shared -nostdlib -o $@ $(filter %.c,$^) \
+		-Wl,--build-id,-z,now,-z,relro,--no-as-needed -l:libdl.so.2
