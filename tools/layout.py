@@ -1,6 +1,7 @@
 """
-Checks the layout of src/ and bpf/: includes run one way, and no two files or structs in src/ share
-a name. `python3 -m tools.layout [ROOT]` prints each fault, and fails if there is one.
+Checks the layout of src/ and bpf/: includes run one way, no two files or structs in src/ share a
+name, and no folder there is too large. `python3 -m tools.layout [ROOT]` prints each fault, and
+fails if there is one.
 """
 import re
 import sys
@@ -10,8 +11,9 @@ from typing import Dict, Iterator, List, Set
 
 # Lowest first. A file includes only from its own folder or from earlier ones.
 FOLDERS = ["vmlinux", "base", "event", "model", "elf", "procfs", "cache", "binary", "symbols",
-           "archive", "unwind", "profile", "formats", "report", "bpf", "runtime", "collect",
+           "archive", "unwind", "bpf", "runtime", "profile", "formats", "report", "collect",
            "capture", "track", "session", "push", "top", "cli"]
+FOLDER_LINES_MAX = 5000  # of C in one folder of src/, without its subfolders
 
 INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]+["<]([^">]+)[">]', re.M)
 STRUCT = re.compile(r"\b(?:struct|union)\s+(?:__attribute__\(\(.*?\)\)\s+)?(\w+)\s*\{")
@@ -49,12 +51,22 @@ def name_faults(root: Path, paths: List[Path]) -> Iterator[str]:
             yield f"{name} is in {' and '.join(sorted(places))}"
 
 
+def size_faults(root: Path, paths: List[Path]) -> Iterator[str]:
+    lines: Dict[Path, int] = defaultdict(int)
+    for path in paths:
+        lines[path.parent] += (root / path).read_bytes().count(b"\n")
+    for folder, count in sorted(lines.items()):
+        if count > FOLDER_LINES_MAX:
+            yield f"{folder}/ has {count} lines, more than {FOLDER_LINES_MAX}; split it"
+
+
 def main() -> int:
     root = Path(sys.argv[1] if len(sys.argv) > 1 else ".").resolve()
     src, bpf = (sorted(path.relative_to(root) for path in (root / top).rglob("*.[ch]"))
                 for top in ("src", "bpf"))
     faults = [fault for path in src + bpf for fault in include_faults(root, path)]
     faults += name_faults(root, src)
+    faults += size_faults(root, src)
     for fault in faults:
         print(fault, file=sys.stderr)
     return bool(faults)

@@ -32,8 +32,8 @@ static int name_samples(void *context)
 	struct input *input = &command->input;
 
 	input->doing = "packing";
-	return collect__recording(&command->profile, input->reader, input->symbolizer, &request,
-				  &(struct bounds){0}, &command->err);
+	return collect__recording(&command->profile, input->reader, input->symbolizer, &input->jits,
+				  &request, &(struct bounds){0}, &command->err);
 }
 
 /* Under sudo the archive is the caller's, so it must hold nothing that only root can read. */

@@ -37,8 +37,8 @@ static bool parse_address(const char *text, uint64_t *address)
 	return !errno && !end[strspn(end, " \t\r\n")];
 }
 
-static int find_place(const struct input *input, const struct process_query *query,
-		      uint64_t address, struct place *place)
+static int find_place(struct input *input, const struct process_query *query, uint64_t address,
+		      struct place *place)
 {
 	const struct maps *maps = process__maps(query->process, query->time);
 	const struct mapping *mapping = maps__find(maps, address);
@@ -55,7 +55,10 @@ static int find_place(const struct input *input, const struct process_query *que
 		*place = (struct place){.unknown = UNKNOWN_UNCERTAIN, .file = IMAGE_NAME_UNCERTAIN};
 		return 0;
 	}
-	return symbolizer__resolve(input->symbolizer, pid, query->time, mapping, address, place);
+	return symbolizer__resolve(input->symbolizer, pid, query->time, mapping, address, place)
+		       ?: jit_symbols__resolve(&input->jits,
+					       process__generation_of(query->process, query->time),
+					       query->time, mapping, address, place);
 }
 
 static int format_unnamed_function(struct buffer *line, const struct place *place)

@@ -19,6 +19,7 @@ static const struct {
 	{offsetof(struct binaries, vdsos), &vdsos__ops},
 	{offsetof(struct binaries, copies), &copies__ops},
 	{offsetof(struct binaries, names), &sampled_names__ops},
+	{offsetof(struct binaries, jit_maps), &jit_maps__ops},
 };
 
 static struct collector_part *part_at(struct binaries *binaries, size_t i)
@@ -26,10 +27,10 @@ static struct collector_part *part_at(struct binaries *binaries, size_t i)
 	return (struct collector_part *)((char *)binaries + parts[i].offset);
 }
 
-#define FOR_ALL_PARTS(binaries, op)                    \
+#define FOR_ALL_PARTS(binaries, op, ...)               \
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) \
 		if (parts[i].ops->op)                  \
-	parts[i].ops->op(part_at(binaries, i))
+	parts[i].ops->op(part_at(binaries, i), ##__VA_ARGS__)
 
 /* See jit_log__id(). It only has to differ from that of every other run that shares the cache. */
 static uint64_t new_run_id(void)
@@ -61,10 +62,8 @@ static int start(struct binaries *binaries, const struct binaries_config *config
 	binaries->anon = image__get(image_set__intern(&collector->recorded, &anon));
 	if (!collector->store || !binaries->anon)
 		return -ENOMEM;
-	binaries->follow_perf_maps = config->keep_copies || config->follow_perf_maps;
-	binaries->jit_maps =
-		(struct jit_maps){jobs->pool, jobs->context, run_id, .waits = FILE_WAITS.remote};
-	binary_store__config(collector->store)->jit_maps = &binaries->jit_maps;
+	jit_maps__init(&binaries->jit_maps, config->model, run_id,
+		       config->keep_copies || config->follow_perf_maps);
 	return 0;
 }
 
@@ -77,11 +76,6 @@ struct binaries *binaries__new(const struct binaries_config *config, struct erro
 	binaries__free(binaries);
 	error__system(err, -ENOMEM, "cannot keep track of binaries");
 	return NULL;
-}
-
-struct binary_store *binaries__store(struct binaries *binaries)
-{
-	return binaries->collector.store;
 }
 
 /*
@@ -177,11 +171,6 @@ int binaries__identify(struct binaries *binaries, uint32_t pid, const struct map
 	return ret;
 }
 
-int binaries__observe(struct binaries *binaries, const struct event *event)
-{
-	return binaries->follow_perf_maps ? jit_maps__observe(&binaries->jit_maps, event) : 0;
-}
-
 int binaries__hit(struct binaries *binaries, uint32_t pid, const struct mapping *mapping)
 {
 	const struct image *image = mapping->image;
@@ -191,8 +180,6 @@ int binaries__hit(struct binaries *binaries, uint32_t pid, const struct mapping 
 
 	if (image == binaries->last_hit && pid == binaries->last_pid)
 		return 0;
-	if (mapping__may_hold_jit_code(mapping) && jit_maps__hit(&binaries->jit_maps, pid))
-		return -ENOMEM;
 	has_id = file_version__build_id(&image->info).size;
 	embedded = !has_id && !image->info.code.layout;
 	if ((!has_id && !image->info.code.version) || (embedded && !mapping->offset))
@@ -216,7 +203,6 @@ void binaries__next_file(struct binaries *binaries)
 {
 	binaries->last_hit = NULL;
 	FOR_ALL_PARTS(binaries, next_file);
-	jit_maps__switch_file(&binaries->jit_maps);
 }
 
 static void tidy_parts(void *context)
@@ -231,7 +217,6 @@ static void tidy_parts(void *context)
 void binaries__tidy(struct binaries *binaries)
 {
 	tidy_parts(binaries);
-	jit_maps__tidy(&binaries->jit_maps);
 	binary_store__trim(binaries->collector.store);
 	image_set__sweep(&binaries->collector.recorded);
 }
@@ -243,7 +228,7 @@ void binaries__finish(struct binaries *binaries, uint64_t until, struct binaries
 	collector->ending = true;
 	if (collector->keeps_copies)
 		tidy_parts(binaries);
-	jit_maps__finish(&binaries->jit_maps, until);
+	FOR_ALL_PARTS(binaries, finish, until);
 	if (collector->keeps_copies)
 		job_table__drain(&collector->jobs, until, tidy_parts, binaries);
 	if (binaries->copies.given_up)
@@ -267,7 +252,6 @@ void binaries__free(struct binaries *binaries)
 	if (!binaries)
 		return;
 	FOR_ALL_PARTS(binaries, release);
-	jit_maps__release(&binaries->jit_maps);
 	binary_store__free(binaries->collector.store);
 	job_table__release(&binaries->collector.jobs);
 	image__put(binaries->anon);

@@ -6,7 +6,7 @@
 
 #include <sys/types.h>
 
-#include "binary/jit_maps.h"
+#include "collect/jit_maps.h"
 #include "collect/copies.h"
 #include "collect/identities.h"
 #include "collect/moved_text.h"
@@ -23,6 +23,7 @@ struct binaries_config {
 	size_t memory_limit;
 	uid_t uid; /* the owner: whoever ran sudo, or else the tracer's own user */
 	gid_t gid;
+	const struct model *model; /* the tracker's; only needed with JIT code */
 	const struct notifier *notifier; /* used only from within the calls below */
 	/*
 	 * Asked every few milliseconds during a wait for a file. True ends the wait. May be NULL.
@@ -43,7 +44,6 @@ struct binaries {
 	struct image *anon;
 	const struct image *last_hit; /* needs nothing more, in ->last_pid */
 	uint32_t last_pid;
-	bool follow_perf_maps;
 
 	struct identities identities;
 	struct moved_text moved_text;
@@ -54,9 +54,6 @@ struct binaries {
 };
 
 struct binaries *binaries__new(const struct binaries_config *config, struct error *err);
-
-/* For the symbols and unwind tables of a live run. binaries__tidy() ends its batches. */
-struct binary_store *binaries__store(struct binaries *binaries);
 
 /* Starts reading the file behind a mapping as a source reported it, and returns at once. */
 int binaries__prefetch(struct binaries *binaries, uint32_t pid, const struct mapping *mapping);
@@ -69,9 +66,6 @@ int binaries__prefetch(struct binaries *binaries, uint32_t pid, const struct map
  */
 int binaries__identify(struct binaries *binaries, uint32_t pid, const struct maps *before,
 		       struct mapping *mappings, size_t count);
-
-/* Takes each recorded event that is no sample, to know whose JIT code is hit. 0 or -ENOMEM. */
-int binaries__observe(struct binaries *binaries, const struct event *event);
 
 /*
  * A sample hit this recorded mapping (KERNEL_PID for the kernel's). Queues a copy. Returns 1 if it

@@ -7,7 +7,7 @@
 
 struct collector_state {
 	struct job_table jobs;
-	struct binary_store *store;
+	struct binary_store *store; /* also for the symbols and unwind tables of a live run */
 	struct image_set recorded;
 	const struct notifier *notifier;
 	bool keeps_copies;
@@ -22,6 +22,7 @@ struct collector_part_ops {
 	void (*tidy)(struct collector_part *part); /* after each batch of events */
 	void (*next_file)(struct collector_part *part); /* the output starts anew */
 	void (*release)(struct collector_part *part);
+	void (*finish)(struct collector_part *part, uint64_t until); /* may wait until that time */
 };
 
 /* The first member of each part. The rest of a part starts as zero. */

@@ -13,7 +13,7 @@
 #include "base/io.h"
 #include "binary/file_version.h"
 #include "collect/inspect.h"
-#include "binary/jitdump.h"
+#include "runtime/jit/jitdump.h"
 #include "collect/missing_caps.h"
 #include "elf/build_id.h"
 #include "procfs/task.h"
@@ -464,4 +464,4 @@ static void release(struct collector_part *part)
 	table__release(&all->ctimes);
 }
 
-const struct collector_part_ops identities__ops = {tidy, forget_listed, release};
+const struct collector_part_ops identities__ops = {tidy, forget_listed, .release = release};

@@ -186,4 +186,4 @@ static void release(struct collector_part *part)
 	forget_hits(part);
 }
 
-const struct collector_part_ops sampled_names__ops = {tidy, forget_hits, release};
+const struct collector_part_ops sampled_names__ops = {tidy, forget_hits, .release = release};

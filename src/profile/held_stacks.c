@@ -40,7 +40,7 @@ static int make_key(struct held_stacks *held, const struct raw_stack *stack, boo
 		rest[4] = held->kernel_version + 1;
 	}
 	if (*has_jit)
-		rest[5] = stack->sample->pid;
+		rest[5] = (uintptr_t)stack->sample->generation;
 	buffer__append(&held->key, rest, sizeof(rest));
 	for (size_t i = 0; i < stack->root_count; i++)
 		buffer__append(&held->key, &(uint64_t){stack->roots[i]}, sizeof(uint64_t));

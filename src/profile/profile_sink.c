@@ -220,7 +220,7 @@ static int sink_finish(struct sink *base, struct error *err)
 		return 0;
 	stop_naming(sink);
 	sink->resolver = stack_resolver__new(sink->feed.profile, sink->feed.symbolizer,
-					     sink->feed.detail, false);
+					     sink->feed.jits, sink->feed.detail, false);
 	ret = sink->resolver ? held_stacks__resolve(&sink->held, sink->resolver) : -ENOMEM;
 	return ret ? error__system(err, ret, "cannot name the samples") : 0;
 }
@@ -250,8 +250,9 @@ struct sink *profile_sink__new(const struct profile_feed *feed)
 	sink->symbolizer = feed->names_last ? symbolizer__new(symbolizer__config(feed->symbolizer))
 					    : feed->symbolizer;
 	if (sink->symbolizer)
-		sink->resolver = stack_resolver__new(feed->profile, sink->symbolizer, feed->detail,
-						     feed->names_last);
+		sink->resolver = stack_resolver__new(feed->profile, sink->symbolizer,
+						     feed->names_last ? NULL : feed->jits,
+						     feed->detail, feed->names_last);
 	if (sink->resolver)
 		return &sink->sink;
 	sink_free(&sink->sink);

@@ -6,6 +6,7 @@
 #include "profile/profile.h"
 #include "symbols/symbolizer.h"
 
+struct jit_symbols;
 struct timeline;
 
 /* All that it points to must outlive the sink. */
@@ -13,6 +14,7 @@ struct profile_feed {
 	struct profile *profile; /* with its events added */
 	const uint32_t *event_of_attr; /* NULL if a sample's ->attr is the index of its event */
 	struct symbolizer *symbolizer; /* the sink shows it the events that are no samples */
+	struct jit_symbols *jits; /* names JIT code; may be NULL */
 	const char *arch; /* as uname -m, for unwinding; NULL for this machine's */
 	const struct profile_filter *filter; /* NULL lets all pass */
 	unsigned int roots; /* 1 << key for each root that stacks get besides their thread */

@@ -6,7 +6,6 @@
 #include "base/hash.h"
 #include "base/macros.h"
 #include "base/strings.h"
-#include "binary/jit_programs.h"
 #include "model/maps.h"
 #include "symbols/binary_source.h"
 #include "symbols/symtab.h"
@@ -36,6 +35,7 @@ struct cached_address {
 struct stack_resolver {
 	struct profile *profile;
 	struct symbolizer *symbolizer;
+	struct jit_symbols *jits;
 	unsigned int detail;
 	bool final_only;
 	int error;
@@ -58,6 +58,7 @@ struct stack_resolver {
 struct chain {
 	uint32_t pid;
 	uint64_t time;
+	const struct generation *generation;
 	const struct maps *maps;
 	const struct stack_frame *frames;
 	size_t count;
@@ -65,7 +66,8 @@ struct chain {
 };
 
 struct stack_resolver *stack_resolver__new(struct profile *profile, struct symbolizer *symbolizer,
-					   unsigned int detail, bool final_only)
+					   struct jit_symbols *jits, unsigned int detail,
+					   bool final_only)
 {
 	const size_t size = ROUND_UP(sizeof(struct stack_resolver), HUGE_PAGE);
 	struct stack_resolver *resolver = aligned_alloc(HUGE_PAGE, size);
@@ -77,6 +79,7 @@ struct stack_resolver *stack_resolver__new(struct profile *profile, struct symbo
 	memset(resolver, 0, offsetof(struct stack_resolver, cache));
 	resolver->profile = profile;
 	resolver->symbolizer = symbolizer;
+	resolver->jits = jits;
 	resolver->detail = detail;
 	resolver->final_only = final_only;
 	resolver->stale = true;
@@ -303,6 +306,9 @@ look_up(struct stack_resolver *resolver, const struct chain *chain, const struct
 	}
 	ret = symbolizer__resolve(resolver->symbolizer, chain->pid, chain->time, mapping, address,
 				  &place);
+	ret = ret
+		      ?: jit_symbols__resolve(resolver->jits, chain->generation, chain->time,
+					      mapping, address, &place);
 	if (!ret && resolver->final_only && !is_final(&place, chain))
 		ret = -EAGAIN;
 	resolver->source.count = 0;
@@ -481,6 +487,7 @@ static struct chain user_chain(const struct event *event)
 
 	return (struct chain){.pid = event->pid == KERNEL_PID ? 0 : event->pid,
 			      .time = event->time,
+			      .generation = event->generation,
 			      .maps = sample->maps,
 			      .frames = depth ? sample->frames + sample->kernel_depth : &only_ip,
 			      .count = depth ?: !sample->in_kernel,

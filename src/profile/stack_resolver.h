@@ -2,7 +2,7 @@
 #pragma once
 
 #include "profile/timeline.h"
-#include "symbols/symbolizer.h"
+#include "runtime/jit/jit_symbols.h"
 
 /* A sample whose roots have their numbers, and whose code is still addresses. */
 struct raw_stack {
@@ -20,10 +20,11 @@ struct stack_resolver;
 
 /*
  * @detail is a set of enum frame_detail. With @final_only, it adds only stacks that waiting would
- * not name better. NULL without memory.
+ * not name better. @jits may be NULL. NULL without memory.
  */
 struct stack_resolver *stack_resolver__new(struct profile *profile, struct symbolizer *symbolizer,
-					   unsigned int detail, bool final_only);
+					   struct jit_symbols *jits, unsigned int detail,
+					   bool final_only);
 void stack_resolver__free(struct stack_resolver *resolver);
 
 /* Adds the stack to the profile. 0, -ENOMEM, or -EAGAIN if its names are not final. */

@@ -186,8 +186,9 @@ static int add_origin(struct profile *profile, const struct reader_summary *reco
 }
 
 int collect__recording(struct profile *profile, struct reader *reader,
-		       struct symbolizer *symbolizer, const struct collect_request *request,
-		       struct bounds *times, struct error *err)
+		       struct symbolizer *symbolizer, struct jit_symbols *jits,
+		       const struct collect_request *request, struct bounds *times,
+		       struct error *err)
 {
 	const struct reader_summary *recording = reader__summary(reader);
 	const struct profile_filter *filter = &request->filter;
@@ -197,6 +198,7 @@ int collect__recording(struct profile *profile, struct reader *reader,
 	const struct profile_feed feed = {
 		.profile = profile,
 		.symbolizer = symbolizer,
+		.jits = jits,
 		.arch = recording->arch,
 		.filter = (narrow || timed) && !request->unfiltered ? filter : NULL,
 		.roots = request->roots,

@@ -18,9 +18,11 @@ struct collect_request {
 };
 
 /*
- * Adds one recording, whose history @symbolizer has observed unless it is a stream. @times gets
+ * Adds one recording, whose history @symbolizer has observed unless it is a stream. @jits has
+ * observed it in either case, and may be NULL. @times gets
  * those of its samples, before any filter. 0 or a negative errno, described in @err.
  */
 int collect__recording(struct profile *profile, struct reader *reader,
-		       struct symbolizer *symbolizer, const struct collect_request *request,
-		       struct bounds *times, struct error *err);
+		       struct symbolizer *symbolizer, struct jit_symbols *jits,
+		       const struct collect_request *request, struct bounds *times,
+		       struct error *err);

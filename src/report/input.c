@@ -74,9 +74,10 @@ static bool spare_one_interrupt(void)
 
 static int observe(void *context, const struct event *event)
 {
-	const struct input *input = context;
+	struct input *input = context;
 
-	if (input->observe && input->observe(input->context, event))
+	if ((input->observe && input->observe(input->context, event)) ||
+	    jit_symbols__observe(&input->jits, event))
 		return -ENOMEM;
 	/* Once the reader is open, these are a stream's events, and its consumer passes them on. */
 	return input->reader ? 0 : symbolizer__observe(input->symbolizer, event);
@@ -277,6 +278,8 @@ int input__open(struct input *input)
 		symbolizer__set_origin(input->symbolizer, summary->hostname, summary->os_release,
 				       summary->recorded_at);
 		describe_clock(input, summary);
+		input->jits.config = symbolizer__config(input->symbolizer);
+		input->jits.model = reader__model(input->reader);
 	}
 	if (input->symbolizer && input->series && input->series->previous) {
 		symbolizer__inherit(input->symbolizer, input->series->previous);
@@ -292,8 +295,8 @@ int input__close(struct input *input)
 	int ret = 0;
 
 	clear_progress(input);
-	if (input->symbolizer)
-		symbolizer__warn(input->symbolizer, input->jit_notifier ?: input->notifier);
+	jit_symbols__warn(&input->jits, input->jit_notifier ?: input->notifier);
+	jit_symbols__release(&input->jits);
 	/* It may be why a process was not found, too. */
 	if (input->reader && reader__check(input->reader, &err))
 		ret = fail(input, &err, err.code);

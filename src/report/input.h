@@ -2,8 +2,7 @@
 #pragma once
 
 #include "formats/perfdata/read/reader.h"
-
-#include "symbols/symbolizer.h"
+#include "runtime/jit/jit_symbols.h"
 
 #define INPUT_DEFAULT "perf.data"
 
@@ -44,6 +43,7 @@ struct input {
 	struct reader *reader;
 	struct archive_reader *archive; /* that the recording came in, or NULL */
 	struct symbolizer *symbolizer; /* it has observed the history */
+	struct jit_symbols jits; /* likewise */
 	const char *doing; /* what the reader's progress is shown as */
 	uint64_t progress_due;
 	bool progress_shown, sparing;

@@ -251,8 +251,8 @@ static int add_samples(struct set_load *load, struct listed_recording *recording
 	note_search_paths(load->profile, symbolizer__config(input->symbolizer));
 	input->doing = "naming samples";
 	request->threads = input->threads;
-	ret = collect__recording(load->profile, input->reader, input->symbolizer, request, &times,
-				 load->err);
+	ret = collect__recording(load->profile, input->reader, input->symbolizer, &input->jits,
+				 request, &times, load->err);
 	input__end_samples(input);
 	samples = load->profile->samples - samples;
 	load->profile->sample_squares += (double)samples * (double)samples;

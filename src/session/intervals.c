@@ -138,12 +138,13 @@ static void disconnect(struct sink *sink)
 }
 
 struct sink *intervals__connect(struct intervals *intervals, struct binary_store *store,
-				bool ends_at_cuts)
+				struct jit_symbols *jits, bool ends_at_cuts)
 {
 	static const struct sink_ops ops = {
 		.write = write_event, .finish = finish, .free = disconnect, .end_batch = end_batch};
 	struct profile_feed feed = {.profile = &intervals->profile,
 				    .symbolizer = symbolizer__new_on(store),
+				    .jits = jits,
 				    .roots = intervals->config.roots,
 				    .detail = intervals->config.detail};
 

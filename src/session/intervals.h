@@ -9,6 +9,7 @@
 
 struct binary_store;
 struct intervals;
+struct jit_symbols;
 
 struct intervals_config {
 	uint64_t first_ns, length_ns; /* of the first interval, and of the others */
@@ -29,7 +30,7 @@ void intervals__free(struct intervals *intervals);
  * Free the sink before the store. NULL without memory.
  */
 struct sink *intervals__connect(struct intervals *intervals, struct binary_store *store,
-				bool ends_at_cuts);
+				struct jit_symbols *jits, bool ends_at_cuts);
 /* The sink has had every sample up to @time. 0 or -ENOMEM. */
 int intervals__reach(struct intervals *intervals, uint64_t time, bool is_cut);
 /* When the present interval is due to end, or UINT64_MAX. */

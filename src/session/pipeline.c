@@ -14,7 +14,7 @@ static int add_runtimes(struct pipeline *stages, const struct pipeline_config *c
 {
 	struct runtime_set_config set = {
 		.languages = recording_info__languages(config->info),
-		.store = binaries__store(stages->binaries),
+		.store = stages->binaries->collector.store,
 		.model = stages->tracker.model,
 		.notifier = config->notifier,
 		.command = config->command,
@@ -35,7 +35,7 @@ static int add_unwinding(struct pipeline *stages, const struct pipeline_config *
 		.arch = machine.machine,
 		.depth_limit = config->info->unwind_depth,
 		.threads = MIN(cpus__usable(), UNWIND_THREADS_MAX),
-		.store = binaries__store(stages->binaries),
+		.store = stages->binaries->collector.store,
 		.ends = config->chain_ends,
 	};
 
@@ -56,30 +56,32 @@ int pipeline__connect(struct pipeline *stages, const struct pipeline_config *con
 	struct binaries_config binaries = config->binaries;
 	struct sink *sink;
 
+	stages->tracker = (struct tracker){
+		.err = err,
+		.data_maps = config->info->data_maps,
+		.vsyscall = capture__vsyscall(config->capture),
+		.share_space = procfs__share_space,
+	};
+	if (tracker__init(&stages->tracker))
+		return -ENOMEM;
+	binaries.model = stages->tracker.model;
 	binaries.memory_limit = binaries.memory_limit ?: UNWIND_TABLES_LIMIT;
 	stages->binaries = binaries__new(&binaries, err);
 	if (!stages->binaries)
 		return -ENOMEM;
 	if (config->intervals) {
-		stages->interval_sink =
-			intervals__connect(config->intervals, binaries__store(stages->binaries),
-					   capture__plans_cuts(config->capture));
+		stages->interval_sink = intervals__connect(
+			config->intervals, stages->binaries->collector.store,
+			&stages->binaries->jit_maps.symbols, capture__plans_cuts(config->capture));
 		if (!stages->interval_sink)
 			return -ENOMEM;
 	}
 	sink = tee__init(&stages->tee, config->file, stages->interval_sink ?: config->sink);
 	sink = sampled_binaries__init(&stages->sampled, stages->binaries, sink);
 	sink = capture__stages(config->capture, sink);
-	stages->tracker = (struct tracker){
-		.sink = sink,
-		.err = err,
-		.data_maps = config->info->data_maps,
-		.vsyscall = capture__vsyscall(config->capture),
-		.share_space = procfs__share_space,
-	};
 	stages->identify =
 		(struct identify){.binaries = stages->binaries, .tracker = &stages->tracker};
-	if (tracker__init(&stages->tracker) || add_unwinding(stages, config, sink))
+	if (add_unwinding(stages, config, sink))
 		return -ENOMEM;
 	stages->tracker.sink = stages->unwind ?: sink;
 	return 0;

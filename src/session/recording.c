@@ -112,7 +112,8 @@ static int connect_stages(struct recording *r)
 	config.binaries.stop_waiting = cannot_wait;
 	config.binaries.stop_context = r;
 	return pipeline__connect(&r->stages, &config, r->err)
-		       ?: wait_trigger__connect(&r->trigger, binaries__store(r->stages.binaries));
+		       ?: wait_trigger__connect(&r->trigger, r->stages.binaries->collector.store,
+						&r->stages.binaries->jit_maps.symbols);
 }
 
 static int attach(struct recording *r)

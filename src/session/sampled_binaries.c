@@ -8,6 +8,7 @@
 struct hits {
 	struct sampled_binaries *stage;
 	uint32_t pid;
+	const struct generation *generation;
 	const struct maps *maps;
 	const struct mapping *last; /* where the last address lay, or NULL */
 	int ret;
@@ -31,6 +32,9 @@ static bool note_hit(struct hits *hits, uint64_t address)
 			hits->ret = binaries__hit(hits->stage->binaries, hits->pid, mapping);
 		if (mapping && hits->ret > 0)
 			hits->ret = list_binary(hits->stage, hits->pid, mapping->image);
+		if (mapping && !hits->ret && mapping__may_hold_jit_code(mapping))
+			hits->ret =
+				jit_maps__hit(&hits->stage->binaries->jit_maps, hits->generation);
 	}
 	return mapping && (mapping->prot & PROT_EXEC);
 }
@@ -44,8 +48,7 @@ static bool note_frame(struct hits *hits, uint64_t address)
 		return in_code;
 	hits->ret = sampled_names__hit(names, hits->pid, hits->last, address);
 	if (!hits->ret && mapping__may_hold_jit_code(hits->last))
-		hits->ret =
-			jit_maps__keep_name(&hits->stage->binaries->jit_maps, hits->pid, address);
+		hits->ret = jit_maps__keep_name(hits->generation, address);
 	return true;
 }
 
@@ -84,9 +87,10 @@ static void note_stack_hits(struct hits *hits, const struct raw_sample *sample)
  * eight bytes for a caller: a piece of an argument or of the environment, say. Cuts the chain
  * there.
  */
-static int note_user_hits(struct sampled_binaries *stage, uint32_t pid, struct sample_event *sample)
+static int note_user_hits(struct sampled_binaries *stage, struct event *event)
 {
-	struct hits hits = {stage, pid, .maps = sample->maps};
+	struct sample_event *sample = &event->sample;
+	struct hits hits = {stage, event->pid, event->generation, .maps = sample->maps};
 	bool is_caller = false;
 
 	if (sample->depth == sample->kernel_depth && !sample->in_kernel)
@@ -114,12 +118,12 @@ static int note_event(struct sink *sink, const struct event *event, struct error
 	stage->time = event->time;
 	stage->cpu = event->cpu;
 	if (event->type != EVENT_SAMPLE)
-		return binaries__observe(stage->binaries, event)
-			       ?: sink__write(sink->next, event, err);
+		return jit_program__observe(event) < 0 ? -ENOMEM
+						       : sink__write(sink->next, event, err);
 	stage->samples++;
 	cut = *event;
 	ret = cut.sample.in_kernel ? note_kernel_hits(stage, &cut.sample) : 0;
-	ret = ret ?: note_user_hits(stage, cut.pid, &cut.sample);
+	ret = ret ?: note_user_hits(stage, &cut);
 	return ret ?: sink__write(sink->next, &cut, err);
 }
 

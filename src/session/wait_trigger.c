@@ -71,9 +71,10 @@ struct sink *wait_trigger__init(struct wait_trigger *trigger,
 	return config->least_ns ? &trigger->sink : NULL;
 }
 
-int wait_trigger__connect(struct wait_trigger *trigger, struct binary_store *store)
+int wait_trigger__connect(struct wait_trigger *trigger, struct binary_store *store,
+			  struct jit_symbols *jits)
 {
-	struct profile_feed feed = {.profile = &trigger->profile};
+	struct profile_feed feed = {.profile = &trigger->profile, .jits = jits};
 
 	if (stack_filter__is_empty(&trigger->filter))
 		return 0;

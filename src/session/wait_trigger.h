@@ -5,6 +5,7 @@
 #include "session/destination.h"
 
 struct binary_store;
+struct jit_symbols;
 struct symbolizer;
 
 struct wait_trigger_config {
@@ -30,5 +31,6 @@ struct sink *wait_trigger__init(struct wait_trigger *trigger,
 				const struct wait_trigger_config *config,
 				struct destination *destination);
 /* 0 or -ENOMEM. Release the trigger before @store. */
-int wait_trigger__connect(struct wait_trigger *trigger, struct binary_store *store);
+int wait_trigger__connect(struct wait_trigger *trigger, struct binary_store *store,
+			  struct jit_symbols *jits);
 void wait_trigger__release(struct wait_trigger *trigger);

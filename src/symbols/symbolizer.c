@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "elf/build_id.h"
 #include "symbols/binary_symbols.h"
-#include "symbols/jit_symbols.h"
 #include "symbols/kernel_symbols.h"
 #include "symbols/sampled_symbols.h"
 
@@ -18,7 +17,6 @@ struct symbolizer {
 	ARRAY(struct binary *) sampled;
 	bool kernel_sampled;
 	struct kernel_symbols *kernel;
-	struct jit_symbols jits;
 };
 
 struct symbolizer *symbolizer__new_on(struct binary_store *store)
@@ -29,7 +27,6 @@ struct symbolizer *symbolizer__new_on(struct binary_store *store)
 		return NULL;
 	symbolizer->store = store;
 	symbolizer->config = binary_store__config(store);
-	jit_symbols__init(&symbolizer->jits, symbolizer->config);
 	symbolizer->kernel = kernel_symbols__new(symbolizer->config);
 	if (symbolizer->kernel)
 		return symbolizer;
@@ -60,7 +57,6 @@ void symbolizer__free(struct symbolizer *symbolizer)
 		return;
 	free(symbolizer->sampled.items);
 	kernel_symbols__free(symbolizer->kernel);
-	jit_symbols__release(&symbolizer->jits);
 	binary_store__free(symbolizer->own_store);
 	free(symbolizer);
 }
@@ -102,7 +98,7 @@ int symbolizer__observe(struct symbolizer *symbolizer, const struct event *event
 	} else if (event->type == EVENT_BINARY) {
 		ret = observe_sampled(symbolizer, event->binary);
 	}
-	return ret ? ret : jit_symbols__observe(&symbolizer->jits, event);
+	return ret;
 }
 
 void symbolizer__set_origin(struct symbolizer *symbolizer, const char *hostname,
@@ -127,11 +123,6 @@ void symbolizer__pack(const struct symbolizer *symbolizer)
 	kernel_symbols__pack(symbolizer->kernel);
 }
 
-void symbolizer__warn(const struct symbolizer *symbolizer, const struct notifier *notifier)
-{
-	jit_symbols__warn(&symbolizer->jits, notifier);
-}
-
 size_t symbolizer__sampled_count(const struct symbolizer *symbolizer)
 {
 	return symbolizer->kernel_sampled + symbolizer->sampled.count;
@@ -154,13 +145,6 @@ static int resolve_in_kernel(struct symbolizer *symbolizer, uint64_t time,
 	if (!ret && place->symbol && place->build_id && mapping)
 		place->start = address - place->offset - mapping->start;
 	return ret;
-}
-
-/* A JIT's map never overrules an ELF file that could be read. */
-static bool lacks_elf_file(const struct place *place)
-{
-	return place->unknown && place->unknown != UNKNOWN_STRIPPED &&
-	       place->unknown != UNKNOWN_NO_SYMBOL;
 }
 
 int symbolizer__resolve(struct symbolizer *symbolizer, uint32_t pid, uint64_t time,
@@ -189,9 +173,7 @@ int symbolizer__resolve(struct symbolizer *symbolizer, uint32_t pid, uint64_t ti
 		place->unknown = UNKNOWN_UNIDENTIFIED;
 	else
 		place->unknown = UNKNOWN_ANONYMOUS;
-	if (!ret && lacks_elf_file(place))
+	if (!ret && place__lacks_file(place))
 		ret = sampled_symbols__resolve(symbolizer->store, mapping, address, place);
-	if (ret || !lacks_elf_file(place) || !mapping__may_hold_jit_code(mapping))
-		return ret;
-	return jit_symbols__resolve(&symbolizer->jits, pid, time, mapping, address, place);
+	return ret;
 }

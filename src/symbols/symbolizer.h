@@ -32,6 +32,13 @@ struct place {
 	bool transient;
 };
 
+/* Whether it has no name for want of an ELF file that could be read. */
+static inline bool place__lacks_file(const struct place *place)
+{
+	return place->unknown && place->unknown != UNKNOWN_STRIPPED &&
+	       place->unknown != UNKNOWN_NO_SYMBOL;
+}
+
 /* NULL without memory. No file is opened until an address needs it. */
 struct symbolizer *symbolizer__new(const struct lookup_config *config);
 /*
@@ -64,9 +71,6 @@ void symbolizer__inherit(struct symbolizer *symbolizer, struct symbolizer *from)
 
 /* After the last question: tells the observer what depends on all the questions. */
 void symbolizer__pack(const struct symbolizer *symbolizer);
-
-/* After the last question: tells of bad lines in perf maps, and how to get names from a JIT. */
-void symbolizer__warn(const struct symbolizer *symbolizer, const struct notifier *notifier);
 
 /*
  * @mapping is what the model has at @address for @pid at @time, or NULL. For a kernel address, @pid

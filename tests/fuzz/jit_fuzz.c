@@ -4,9 +4,9 @@
 
 #include "base/io.h"
 #include "base/macros.h"
-#include "binary/jit_log.h"
-#include "binary/jitdump.h"
-#include "symbols/jit_names.h"
+#include "runtime/jit/jit_log.h"
+#include "runtime/jit/jitdump.h"
+#include "runtime/jit/jit_names.h"
 #include "symbols/symtab.h"
 
 #define ENTRIES_TRIED 16

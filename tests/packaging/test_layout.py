@@ -25,7 +25,8 @@ def test_a_sound_tree_passes():
 @pytest.mark.parametrize("name, text, said", [
     ("src/model/a.c", '#include "cli/help.h"\n', "cli is not below model"),
     ("src/model/a.c", '#include "../cli/help.h"\n', "cli is not below model"),
-    ("src/formats/perfdata/a.c", '#include "bpf/messages.h"\n', "bpf is not below formats"),
+    ("src/unwind/deeper/a.c", '#include "bpf/messages.h"\n', "bpf is not below unwind"),
+    pytest.param("src/base/a.c", "\n" * 4998, "src/base/ has 5001 lines", id="too large"),
     ("src/novel/a.c", "", "no place in FOLDERS"),
     ("src/model/buffer.c", "", "the file name buffer is in src/base/ and src/model/"),
     ("src/model/a.c", "struct buffer {\n};\n", "struct buffer is in src/base/buffer.h and"),

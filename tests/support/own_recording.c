@@ -121,7 +121,7 @@ int own_recording__report(int recording, report_format_fn *format, unsigned int 
 
 	if (symbolizer && !lseek(recording, 0, SEEK_SET))
 		reader = reader__open_fd(recording, "recording", &options, &err);
-	ret = reader ? collect__recording(&profile, reader, symbolizer, &request,
+	ret = reader ? collect__recording(&profile, reader, symbolizer, NULL, &request,
 					  &(struct bounds){0}, &err)
 		     : (err.code ?: -ENOMEM);
 	ret = ret ?: profile__prepare(&profile, WEIGHT_AUTO);

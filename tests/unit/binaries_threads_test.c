@@ -187,7 +187,7 @@ static void threads_at_one_store_read_each_part_once(void **state)
 	struct stage *stage = *state;
 	struct binary_store *reader =
 		binary_store__new(&(struct lookup_config){.cache_dir = "none"}, NULL, NULL);
-	struct binary_store *stores[] = {reader, binaries__store(stage->binaries)};
+	struct binary_store *stores[] = {reader, stage->binaries->collector.store};
 	struct pool *pool = pool__new(4, 0);
 	struct shared_store shared;
 

@@ -40,7 +40,7 @@ static uintptr_t size_of(struct stage *stage, const struct mapping *mapping)
 	static const struct part_loader loader = {PART_UNWIND, NULL, load_size, count_free};
 	struct binary_address at;
 
-	assert_int_equal(binary_store__locate(binaries__store(stage->binaries), &loader, getpid(),
+	assert_int_equal(binary_store__locate(stage->binaries->collector.store, &loader, getpid(),
 					      0, mapping, mapping->start, &at),
 			 0);
 	return (uintptr_t)at.part;
@@ -57,7 +57,7 @@ static void a_deleted_program_is_named_through_its_process_without_a_cache(void 
 {
 	struct stage *stage = *state;
 	int from = open("/proc/self/exe", O_RDONLY), to = creat("copy", 0700);
-	struct symbolizer *symbolizer = symbolizer__new_on(binaries__store(stage->binaries));
+	struct symbolizer *symbolizer = symbolizer__new_on(stage->binaries->collector.store);
 	struct mapping mapping;
 	struct place place;
 

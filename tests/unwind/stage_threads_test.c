@@ -143,7 +143,7 @@ static int set_up(void **state)
 	replay->model = model__new(MODEL_PRESENT);
 	replay->store = binary_store__new(&(struct lookup_config){.cache_dir = "none"}, NULL, NULL);
 	replay->stage = unwind_stage__new(
-		&(struct unwind_stage_config){"x86_64", 16, 4, replay->store, replay->ends},
+		&(struct unwind_stage_config){"x86_64", 16, 4, replay->store, .ends = replay->ends},
 		&replay->end);
 	read_stacks(replay);
 	map_program(replay);

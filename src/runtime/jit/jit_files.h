@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "binary/jit_programs.h"
+#include "runtime/jit/jit_program.h"
 #include "binary/lookup_config.h"
 #include "binary/unknown_reason.h"
 

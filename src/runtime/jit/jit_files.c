@@ -1,4 +1,4 @@
-#include "symbols/jit_files.h"
+#include "runtime/jit/jit_files.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -7,9 +7,9 @@
 #include "base/macros.h"
 #include "base/regular_file.h"
 #include "base/trust.h"
-#include "binary/jit_log.h"
-#include "binary/jitdump.h"
-#include "binary/perf_map_copy.h"
+#include "runtime/jit/jit_log.h"
+#include "runtime/jit/jitdump.h"
+#include "runtime/jit/perf_map_copy.h"
 #include "procfs/task.h"
 
 #define LOG_MAX ((size_t)1 << 30)
@@ -63,14 +63,14 @@ static struct program_lifetime lifetime_of(const struct lookup_config *config,
 	struct process_users users = {0};
 	int64_t present;
 
-	if (program->until != STILL_RUNNING) {
-		life.to = date_of(config, program->until + slack + FILE_TIME_SLACK_NS);
+	if (program->generation->until != STILL_RUNNING) {
+		life.to = date_of(config, program->generation->until + slack + FILE_TIME_SLACK_NS);
 		/* Without a clock, the estimate from this boot can be early by any amount. */
 		if (!config->wall_offset)
 			life.to = MAX(life.to, config->written_at);
 		return life;
 	}
-	present = present_start(program->pid, &users);
+	present = present_start(program->generation->pid, &users);
 	/* A process that began later than this is another. */
 	if (present && present - (int64_t)ESTIMATE_SLACK_NS <=
 			       MAX(config->recorded_at, date_of(config, started))) {
@@ -139,7 +139,7 @@ static int append_text(int fd, off_t size, struct buffer *log)
 static int read_map(const struct lookup_config *config, const struct program_lifetime *life,
 		    uint32_t pid, struct buffer *log, enum unknown_reason *no_map)
 {
-	int ret = regular_file__openf("%s/perf-%u.map", config->jit_dir, pid), fd = ret;
+	int ret = regular_file__openf("/tmp/perf-%u.map", pid), fd = ret;
 	struct jit_record lines = {JIT_LINES, .to = UINT64_MAX};
 	const size_t start = log->size;
 	struct stat file, after;
@@ -187,7 +187,7 @@ int jit_files__read(const struct lookup_config *config, const struct jit_program
 		    uint64_t started, struct buffer *log, enum unknown_reason *no_map)
 {
 	const struct program_lifetime life = lifetime_of(config, program, started);
-	int ret = read_map(config, &life, program->pid, log, no_map);
+	int ret = read_map(config, &life, program->generation->pid, log, no_map);
 
 	if (!ret && program->dump)
 		ret = read_dump(config, &life, &program->dump->info, log);

@@ -1,4 +1,4 @@
-#include "binary/jit_maps.h"
+#include "collect/jit_maps.h"
 
 #include <stdlib.h>
 
@@ -13,9 +13,14 @@
 #define LOG_MAX ((size_t)64 << 20)
 #define ALL_LOGS_MAX ((size_t)512 << 20)
 
-int jit_maps__observe(struct jit_maps *maps, const struct event *event)
+static struct jit_maps *maps_of(struct collector_part *part)
 {
-	return jit_programs__observe(&maps->programs, event);
+	return CONTAINER_OF(part, struct jit_maps, part);
+}
+
+static struct job_table *jobs_of(const struct jit_maps *maps)
+{
+	return &maps->part.collector->jobs;
 }
 
 static void submit(struct jit_maps *maps, struct jit_follower *follower, bool stores_now)
@@ -24,24 +29,24 @@ static void submit(struct jit_maps *maps, struct jit_follower *follower, bool st
 	struct jit_request *request = &follower->request;
 	size_t left = ALL_LOGS_MAX - MIN(ALL_LOGS_MAX, maps->log_bytes);
 
-	request->until = program->until;
+	request->until = program->generation->until;
 	request->log_limit = MIN(LOG_MAX, follower->log.size + left);
-	request->stores_now = stores_now || program->until != STILL_RUNNING;
-	request->seeded_too = program->since < maps->switched;
+	request->stores_now = stores_now || program->generation->until != STILL_RUNNING;
+	request->seeded_too = program->generation->since < maps->switched;
 	if (!request->dump && program->dump)
 		request->dump = image__get(program->dump);
 	while (follower->unsent.count &&
 	       !array__push(&request->sampled, follower->unsent.items[follower->unsent.count - 1]))
 		follower->unsent.count--;
-	pool__submit(maps->pool, &follower->job);
+	pool__submit(jobs_of(maps)->pool, &follower->job);
 }
 
 /* A child may run code that only the maps of its ancestors name. */
 static int follow(struct jit_maps *maps, struct jit_program *program)
 {
-	for (; program && !program->data; program = program->parent) {
+	for (; program && !program->follower; program = jit_program__parent(program)) {
 		struct jit_follower *follower =
-			jit_follower__new(maps->jobs, program, maps->run_id);
+			jit_follower__new(jobs_of(maps)->context, program, maps->symbols.run_id);
 
 		if (!follower)
 			return -ENOMEM;
@@ -49,40 +54,38 @@ static int follow(struct jit_maps *maps, struct jit_program *program)
 			follower->job.free(&follower->job);
 			return -ENOMEM;
 		}
-		program->data = follower;
-		program->refs++;
+		program->follower = follower;
+		generation__get(program->generation);
 		follower->request.may_hold = maps->followers.count <= HOLDING_MAX;
 		submit(maps, follower, false);
 	}
 	return 0;
 }
 
-int jit_maps__hit(struct jit_maps *maps, uint32_t pid)
+int jit_maps__hit(struct jit_maps *maps, const struct generation *generation)
 {
-	struct jit_program *program = table__get(&maps->programs.by_pid, pid);
-
-	return program && program->has_jit_code ? follow(maps, program) : 0;
+	return maps->enabled ? follow(maps, jit_program__of(generation)) : 0;
 }
 
 /* Also for its ancestors, whose maps may name the code. */
 static int note_address(struct jit_program *program, uint64_t address)
 {
-	for (int i = 0; program && program->data && i < FORKS_MAX; i++) {
-		struct jit_follower *follower = program->data;
+	for (int i = 0; program && program->follower && i < FORKS_MAX; i++) {
+		struct jit_follower *follower = program->follower;
 
 		if (table__get(&follower->seen, address))
 			return 0;
 		if (array__push(&follower->unsent, address) ||
 		    table__put(&follower->seen, address, follower))
 			return -ENOMEM;
-		program = program->parent ?: follower->seeded_from;
+		program = jit_program__parent(program) ?: follower->seeded_from;
 	}
 	return 0;
 }
 
-int jit_maps__keep_name(struct jit_maps *maps, uint32_t pid, uint64_t address)
+int jit_maps__keep_name(const struct generation *generation, uint64_t address)
 {
-	return note_address(table__get(&maps->programs.by_pid, pid), address);
+	return note_address(jit_program__of(generation), address);
 }
 
 static void adopt_parent(struct jit_follower *follower, struct jit_program *parent)
@@ -90,7 +93,7 @@ static void adopt_parent(struct jit_follower *follower, struct jit_program *pare
 	const address_list *lists[] = {&follower->request.sampled, &follower->unsent};
 
 	follower->seeded_from = parent;
-	parent->refs++;
+	generation__get(parent->generation);
 	for (size_t list = 0; list < ARRAY_SIZE(lists); list++)
 		for (size_t i = 0; i < lists[list]->count; i++)
 			note_address(parent, lists[list]->items[i]);
@@ -107,40 +110,27 @@ static void collect(struct jit_maps *maps, struct jit_follower *follower)
 {
 	struct jit_program *parent =
 		follower->seed_parent
-			? jit_programs__find(&maps->programs, follower->seed_parent, SEED_TIME)
+			? jit_program__of_seed(maps->symbols.model, follower->seed_parent)
 			: NULL;
 
 	maps->log_bytes += follower->log.size - follower->counted;
 	follower->counted = follower->log.size;
-	if (parent && parent->has_jit_code && !follow(maps, parent) && !follower->seeded_from &&
-	    maps->jobs->owner.other)
+	if (parent && !follow(maps, parent) && !follower->seeded_from &&
+	    jobs_of(maps)->context->owner.other)
 		adopt_parent(follower, parent);
 }
 
-static struct jit_follower *find_follower(struct jit_maps *maps, const struct jit_program *wanted)
+static const struct jit_follower *catch_up(struct jit_symbols *symbols,
+					   const struct jit_program *program, uint64_t time)
 {
-	const struct jit_program *program = table__get(&maps->programs.by_pid, wanted->pid);
+	struct jit_maps *maps = CONTAINER_OF(symbols, struct jit_maps, symbols);
+	struct jit_follower *follower = program->follower;
 
-	if (program && program->since == wanted->since)
-		return program->data;
-	for (size_t i = 0; i < maps->followers.count; i++) {
-		program = maps->followers.items[i]->program;
-		if (program->pid == wanted->pid && program->since == wanted->since)
-			return program->data;
-	}
-	return NULL;
-}
-
-const struct jit_follower *jit_maps__catch_up(struct jit_maps *maps,
-					      const struct jit_program *program, uint64_t time)
-{
-	struct jit_follower *follower = find_follower(maps, program);
-
-	if (!follower || !pool__wait_within(maps->pool, &follower->job, &maps->waits))
+	if (!follower || !pool__wait_within(jobs_of(maps)->pool, &follower->job, &maps->waits))
 		return NULL;
 	if (follower->polled < time && !follower->complete && !follower->full) {
 		submit(maps, follower, false);
-		if (!pool__wait_within(maps->pool, &follower->job, &maps->waits))
+		if (!pool__wait_within(jobs_of(maps)->pool, &follower->job, &maps->waits))
 			return NULL;
 	}
 	collect(maps, follower);
@@ -151,7 +141,7 @@ static bool is_due(const struct jit_follower *follower, uint64_t now)
 {
 	bool busy = follower->grew && now - follower->grew < BUSY_FOR_NS;
 
-	if (follower->program->until != STILL_RUNNING)
+	if (follower->program->generation->until != STILL_RUNNING)
 		return true;
 	return !follower->full && now - follower->polled >= (busy ? BUSY_POLL_NS : IDLE_POLL_NS);
 }
@@ -159,15 +149,18 @@ static bool is_due(const struct jit_follower *follower, uint64_t now)
 static void drop(struct jit_maps *maps, struct jit_follower *follower)
 {
 	maps->log_bytes -= follower->counted;
-	follower->program->data = NULL;
-	jit_programs__put(&maps->programs, follower->seeded_from);
-	jit_programs__put(&maps->programs, follower->program);
-	pool__drop(maps->pool, &follower->job);
+	follower->program->follower = NULL;
+	if (follower->seeded_from)
+		generation__put(follower->seeded_from->generation);
+	generation__put(follower->program->generation);
+	pool__drop(jobs_of(maps)->pool, &follower->job);
 }
 
-void jit_maps__tidy(struct jit_maps *maps)
+static void poll_followers(struct collector_part *part)
 {
-	for (size_t i = 0; i < maps->followers.count;) {
+	struct jit_maps *maps = maps_of(part);
+
+	for (size_t i = 0; !part->collector->ending && i < maps->followers.count;) {
 		struct jit_follower *follower = maps->followers.items[i++];
 
 		if (!job__done(&follower->job))
@@ -175,7 +168,7 @@ void jit_maps__tidy(struct jit_maps *maps)
 		collect(maps, follower);
 		if (owes_names(follower) && clock__now() >= follower->store_due) {
 			submit(maps, follower, true);
-		} else if (follower->complete && follower->program->refs == 1 &&
+		} else if (follower->complete && follower->program->generation->refs == 1 &&
 			   !owes_names(follower)) {
 			maps->followers.items[--i] = maps->followers.items[--maps->followers.count];
 			drop(maps, follower);
@@ -188,14 +181,18 @@ void jit_maps__tidy(struct jit_maps *maps)
 	}
 }
 
-void jit_maps__switch_file(struct jit_maps *maps)
+static void next_file(struct collector_part *part)
 {
+	struct jit_maps *maps = maps_of(part);
+
 	maps->switched_before = maps->switched;
 	maps->switched = clock__now();
 }
 
-void jit_maps__finish(struct jit_maps *maps, uint64_t until)
+/* Keeps what has been added since the last time. */
+static void finish(struct collector_part *part, uint64_t until)
 {
+	struct jit_maps *maps = maps_of(part);
 	uint64_t now = clock__now();
 	struct wait_budget budget = {.most = MIN(2 * NS_PER_SEC, until - MIN(until, now))};
 
@@ -205,20 +202,32 @@ void jit_maps__finish(struct jit_maps *maps, uint64_t until)
 	for (size_t i = 0; i < maps->followers.count; i++) {
 		struct jit_follower *follower = maps->followers.items[i];
 
-		if (!pool__wait_within(maps->pool, &follower->job, &budget))
+		if (!pool__wait_within(jobs_of(maps)->pool, &follower->job, &budget))
 			continue;
 		collect(maps, follower);
 		if (!follower->complete || owes_names(follower))
 			submit(maps, follower, true);
 	}
 	for (size_t i = 0; i < maps->followers.count; i++)
-		pool__wait_within(maps->pool, &maps->followers.items[i]->job, &budget);
+		pool__wait_within(jobs_of(maps)->pool, &maps->followers.items[i]->job, &budget);
 }
 
-void jit_maps__release(struct jit_maps *maps)
+static void release(struct collector_part *part)
 {
+	struct jit_maps *maps = maps_of(part);
+
 	for (size_t i = 0; i < maps->followers.count; i++)
 		drop(maps, maps->followers.items[i]);
 	free(maps->followers.items);
-	jit_programs__release(&maps->programs);
+}
+
+const struct collector_part_ops jit_maps__ops = {
+	.tidy = poll_followers, .next_file = next_file, .finish = finish, .release = release};
+
+void jit_maps__init(struct jit_maps *maps, const struct model *model, uint64_t run_id, bool enabled)
+{
+	maps->enabled = enabled;
+	maps->waits = FILE_WAITS.remote;
+	maps->symbols = (struct jit_symbols){binary_store__config(maps->part.collector->store),
+					     model, catch_up, .run_id = run_id};
 }

@@ -1,4 +1,4 @@
-#include "binary/jitdump.h"
+#include "runtime/jit/jitdump.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -6,7 +6,7 @@
 
 #include "base/macros.h"
 #include "base/strings.h"
-#include "binary/jit_log.h"
+#include "runtime/jit/jit_log.h"
 
 #define JITDUMP_MAGIC 0x4a695444
 #define JITDUMP_ARCH_TIMESTAMP 1

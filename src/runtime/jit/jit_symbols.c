@@ -1,20 +1,23 @@
-#include "symbols/jit_symbols.h"
+#include "runtime/jit/jit_symbols.h"
 
 #include <stdlib.h>
 
 #include "base/macros.h"
 #include "base/once.h"
 #include "base/regular_file.h"
-#include "binary/jit_log.h"
-#include "binary/jit_maps.h"
-#include "symbols/jit_files.h"
-#include "symbols/jit_names.h"
+#include "runtime/jit/jit_log.h"
+#include "runtime/jit/jit_follower.h"
+#include "runtime/jit/jit_files.h"
+#include "runtime/jit/jit_names.h"
 #include "symbols/symtab.h"
 
 #define ANCESTORS_MAX 64
+/* A process is still sampled for a moment after its exit has been reported. */
+#define AFTER_EXIT_NS (100 * NS_PER_MS)
 
-/* The ->data of a program. */
+/* The ->names of a program. */
 struct jit_sources {
+	struct generation_state state;
 	struct once loading;
 	struct jit_names kept; /* what the recorder saw */
 	struct jit_names found; /* what the files hold now, unless the recorder saw it all */
@@ -23,23 +26,31 @@ struct jit_sources {
 	atomic_bool missed; /* an address got no name, for want of a usable file */
 };
 
-static void free_sources(void *data)
+static struct jit_sources *sources_of(const struct jit_program *program)
 {
-	struct jit_sources *sources = data;
+	struct generation_state *names = program->names;
+
+	return names ? CONTAINER_OF(names, struct jit_sources, state) : NULL;
+}
+
+static void free_sources(struct generation_state *state)
+{
+	struct jit_sources *sources = CONTAINER_OF(state, struct jit_sources, state);
 
 	jit_names__release(&sources->kept);
 	jit_names__release(&sources->found);
 	free(sources);
 }
 
-void jit_symbols__init(struct jit_symbols *jits, const struct lookup_config *config)
-{
-	*jits = (struct jit_symbols){config, {!config->live, .free_data = free_sources}};
-}
-
 int jit_symbols__observe(struct jit_symbols *jits, const struct event *event)
 {
-	return jit_programs__observe(&jits->programs, event);
+	int ret = jit_program__observe(event);
+
+	if (event->type == EVENT_MAP && event->map.image->info.kind == IMAGE_ANON)
+		jits->run_id = event->map.image->info.file.generation ?: jits->run_id;
+	if (ret > 0 && !(ret = array__push(&jits->with_code, event->generation)))
+		generation__get(event->generation);
+	return ret;
 }
 
 /* An archive holds what the files said when it was made. This machine's are of other programs. */
@@ -48,7 +59,7 @@ static int read_files(const struct jit_symbols *jits, const struct jit_program *
 {
 	const struct lookup_config *config = jits->config;
 	const struct build_id id =
-		jit_log__id(~jits->programs.run_id, program->pid, program->since);
+		jit_log__id(~jits->run_id, program->generation->pid, program->generation->since);
 	const struct lookup_answer *packed = lookup_place__recall(&config->places.origin, &id);
 	int ret = 0;
 
@@ -57,7 +68,8 @@ static int read_files(const struct jit_symbols *jits, const struct jit_program *
 		ret = regular_file__read(lookup_place__open(&config->places.origin, &id, CACHE_JIT),
 					 log);
 	} else if (!config->places.origin.open) {
-		ret = jit_files__read(config, program, program->since ?: sources->kept.started, log,
+		ret = jit_files__read(config, program,
+				      program->generation->since ?: sources->kept.started, log,
 				      &sources->no_map);
 	}
 	lookup_observer__tell(&config->observer,
@@ -73,11 +85,12 @@ static int read_files(const struct jit_symbols *jits, const struct jit_program *
 static int load(const struct jit_symbols *jits, const struct jit_program *program,
 		struct jit_sources *sources)
 {
-	const struct build_id id = jit_log__id(jits->programs.run_id, program->pid, program->since);
+	const struct build_id id =
+		jit_log__id(jits->run_id, program->generation->pid, program->generation->since);
 	struct buffer log = {0};
 	int ret = -ENOENT;
 
-	if (jits->programs.run_id)
+	if (jits->run_id)
 		ret = regular_file__read(lookup_places__open(&jits->config->places, &id, CACHE_JIT),
 					 &log);
 	if (!ret)
@@ -94,15 +107,15 @@ static int load(const struct jit_symbols *jits, const struct jit_program *progra
 	return ret;
 }
 
-static int catch_up(struct jit_maps *maps, const struct jit_program *program, uint64_t time,
+static int catch_up(struct jit_symbols *jits, const struct jit_program *program, uint64_t time,
 		    struct jit_sources *sources)
 {
 	const struct jit_follower *follower;
 	size_t read = sources->log_read;
 
-	if (!maps || time <= sources->kept.map.read_until)
+	if (time <= sources->kept.map.read_until)
 		return 0;
-	follower = jit_maps__catch_up(maps, program, time);
+	follower = jits->catch_up(jits, program, time);
 	if (!follower || follower->log.failed)
 		return 0;
 	sources->kept.map.read_until = follower->complete && !follower->full ? STILL_RUNNING
@@ -111,24 +124,25 @@ static int catch_up(struct jit_maps *maps, const struct jit_program *program, ui
 	return jit_names__add(&sources->kept, follower->log.data + read, follower->log.size - read);
 }
 
-/* Leaves the program's ->data set, with what is known of @time. */
+/* Leaves the program's ->names set, with what is known of @time. */
 static int prepare(struct jit_symbols *jits, struct jit_program *program, uint64_t time)
 {
-	struct jit_sources *sources = program->data;
+	struct jit_sources *sources = sources_of(program);
 
 	if (!sources) {
-		void *other = NULL;
+		struct generation_state *other = NULL;
 
 		sources = calloc(1, sizeof(*sources));
 		if (!sources)
 			return -ENOMEM;
-		if (!atomic_compare_exchange_strong(&program->data, &other, sources)) {
+		sources->state.release = free_sources;
+		if (!atomic_compare_exchange_strong(&program->names, &other, &sources->state)) {
 			free(sources);
-			sources = other;
+			sources = sources_of(program);
 		}
 	}
-	if (jits->config->live)
-		return catch_up(jits->config->jit_maps, program, time, sources);
+	if (jits->catch_up)
+		return catch_up(jits, program, time, sources);
 	if (once__begin(&sources->loading))
 		once__finish(&sources->loading, load(jits, program, sources));
 	return sources->loading.result;
@@ -163,12 +177,13 @@ static enum unknown_reason why_unnamed(const struct jit_sources *sources)
 static struct jit_program *parent_of(const struct jit_symbols *jits,
 				     const struct jit_program *program, uint64_t *forked)
 {
-	const struct jit_sources *sources = program->data;
+	const struct jit_sources *sources = sources_of(program);
+	struct jit_program *parent = jit_program__parent(program);
 
-	*forked = program->parent ? program->since : sources->kept.forked;
-	if (program->parent || !sources->kept.parent_pid)
-		return program->parent;
-	return jit_programs__find(&jits->programs, sources->kept.parent_pid, SEED_TIME);
+	*forked = parent ? program->generation->since : sources->kept.forked;
+	if (parent || !sources->kept.parent_pid)
+		return parent;
+	return jit_program__of_seed(jits->model, sources->kept.parent_pid);
 }
 
 /*
@@ -185,7 +200,7 @@ static int search(struct jit_symbols *jits, struct jit_program *program, uint64_
 
 		if (ret)
 			return ret;
-		answer = ask(program->data, address, time);
+		answer = ask(sources_of(program), address, time);
 		/* A JVM lists only the code that it has then, which may lie where other code was.
 		 */
 		if (program->runtime == RUNTIME_JAVA && jit_answer__is_hindsight(&answer))
@@ -204,23 +219,27 @@ static int search(struct jit_symbols *jits, struct jit_program *program, uint64_
 	return 0;
 }
 
-int jit_symbols__resolve(struct jit_symbols *jits, uint32_t pid, uint64_t time,
-			 const struct mapping *mapping, uint64_t address, struct place *place)
+int jit_symbols__resolve(struct jit_symbols *jits, const struct generation *generation,
+			 uint64_t time, const struct mapping *mapping, uint64_t address,
+			 struct place *place)
 {
-	struct jit_program *program = jit_programs__find(&jits->programs, pid, time);
+	struct jit_program *program = jit_program__of(generation);
 	bool in_file = place->unknown != UNKNOWN_ANONYMOUS;
 	struct jit_answer answer = {0};
 	struct jit_sources *sources;
 	struct symbol *symbol;
 	int ret;
 
+	/* A JIT's map never overrules an ELF file that could be read. */
+	if (!mapping || !place__lacks_file(place) || !mapping__may_hold_jit_code(mapping))
+		return 0;
 	place->transient = true;
-	if (!program || !program->has_jit_code)
+	if (!jits || !program || time - MIN(time, AFTER_EXIT_NS) > generation->until)
 		return 0;
 	ret = search(jits, program, time, mapping->flags & MAP_SHARED, address, &answer);
 	if (ret)
 		return ret;
-	sources = program->data;
+	sources = sources_of(program);
 	/* Some compilers list code only after it has begun to run. */
 	symbol = answer.conflict ? NULL : answer.symbol ?: answer.later;
 	if (symbol || answer.conflict)
@@ -234,47 +253,47 @@ int jit_symbols__resolve(struct jit_symbols *jits, uint32_t pid, uint64_t time,
 
 static void advise(const struct jit_program *program, const struct notifier *notifier)
 {
-	const struct jit_sources *sources = program->data;
+	const struct jit_sources *sources = sources_of(program);
 	bool has_names = why_unnamed(sources) == UNKNOWN_NO_SYMBOL;
 
 	if (program->runtime == RUNTIME_JAVA)
 		notifier__warn(
 			notifier,
 			"Java code of process %u has no names, which a perf map written later cannot give; record it with synthtrace, without --no-java",
-			program->pid);
+			program->generation->pid);
 	else if (program->runtime == RUNTIME_NODE && !has_names)
 		notifier__warn(
 			notifier,
 			"JavaScript code of process %u has no names; start node with --perf-basic-prof, or with --perf-prof if it makes and drops many functions",
-			program->pid);
+			program->generation->pid);
 	else if (program->runtime == RUNTIME_NODE && !program->dump)
 		notifier__warn(
 			notifier,
 			"process %u put new code in the place of old, and its perf map does not say when; start node with --perf-prof to name every frame",
-			program->pid);
+			program->generation->pid);
 }
 
 void jit_symbols__warn(const struct jit_symbols *jits, const struct notifier *notifier)
 {
-	const struct jit_program *program, *missed[JIT_RUNTIMES] = {0};
+	const struct jit_program *missed[JIT_RUNTIMES] = {0};
 	size_t bad_lines = 0, bad_maps = 0;
 	uint32_t bad_pid = UINT32_MAX;
 
-	table__for_each(&jits->programs.by_pid, program) {
-		for (; program; program = program->earlier) {
-			const struct jit_sources *sources = program->data;
-			const struct jit_program **first = &missed[program->runtime];
+	for (size_t i = 0; i < jits->with_code.count; i++) {
+		const struct jit_program *program = jit_program__of(jits->with_code.items[i]);
+		const struct jit_sources *sources = sources_of(program);
+		const struct jit_program **first = &missed[program->runtime];
+		const uint32_t pid = program->generation->pid;
 
-			if (!sources)
-				continue;
-			if (sources->missed && (!*first || program->pid < (*first)->pid))
-				*first = program;
-			if (!sources->kept.bad_lines && !sources->found.bad_lines)
-				continue;
-			bad_lines += MAX(sources->kept.bad_lines, sources->found.bad_lines);
-			bad_maps++;
-			bad_pid = MIN(bad_pid, program->pid);
-		}
+		if (!sources)
+			continue;
+		if (sources->missed && (!*first || pid < (*first)->generation->pid))
+			*first = program;
+		if (!sources->kept.bad_lines && !sources->found.bad_lines)
+			continue;
+		bad_lines += MAX(sources->kept.bad_lines, sources->found.bad_lines);
+		bad_maps++;
+		bad_pid = MIN(bad_pid, pid);
 	}
 	if (bad_lines)
 		notifier__warn(
@@ -289,5 +308,7 @@ void jit_symbols__warn(const struct jit_symbols *jits, const struct notifier *no
 
 void jit_symbols__release(struct jit_symbols *jits)
 {
-	jit_programs__release(&jits->programs);
+	for (size_t i = 0; i < jits->with_code.count; i++)
+		generation__put(jits->with_code.items[i]);
+	free(jits->with_code.items);
 }

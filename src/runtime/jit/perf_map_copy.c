@@ -1,4 +1,4 @@
-#include "binary/perf_map_copy.h"
+#include "runtime/jit/perf_map_copy.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>

@@ -45,7 +45,7 @@ static inline void jit_log__append(struct buffer *log, struct jit_record record,
 
 /*
  * The ID of a log in the cache. @run_id is a random number that the recorder writes as the inode
- * generation of every anonymous mapping, and @since is as in struct jit_program.
+ * generation of every anonymous mapping, and @since is as in struct generation.
  */
 static inline struct build_id jit_log__id(uint64_t run_id, uint32_t pid, uint64_t since)
 {

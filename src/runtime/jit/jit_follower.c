@@ -1,4 +1,4 @@
-#include "binary/jit_follower.h"
+#include "runtime/jit/jit_follower.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -9,7 +9,7 @@
 #include "base/macros.h"
 #include "base/regular_file.h"
 #include "cache/cache.h"
-#include "binary/jit_log.h"
+#include "runtime/jit/jit_log.h"
 #include "procfs/task.h"
 
 #define TMP_COPIES_LIMIT (256ULL << 20)
@@ -368,6 +368,7 @@ static void free_follower(struct job *job)
 struct jit_follower *jit_follower__new(struct job_context *jobs, struct jit_program *program,
 				       uint64_t run_id)
 {
+	const struct generation *generation = program->generation;
 	struct jit_follower *self = malloc(sizeof(*self));
 
 	if (!self)
@@ -377,16 +378,16 @@ struct jit_follower *jit_follower__new(struct job_context *jobs, struct jit_prog
 		.program = program,
 		.jobs = jobs,
 		.run_id = run_id,
-		.pid = program->pid,
-		.inner_pid = program->pid,
-		.since = program->since,
-		.started = program->since,
+		.pid = generation->pid,
+		.inner_pid = generation->pid,
+		.since = generation->since,
+		.started = generation->since,
 		.tmp_fd = -1,
 		.map_fd = -1,
 		.dump_fd = -1,
-		.copy = {program->pid, .limit = MIN(jobs->cache_limit, TMP_COPIES_LIMIT)},
+		.copy = {generation->pid, .limit = MIN(jobs->cache_limit, TMP_COPIES_LIMIT)},
 	};
-	if (program->parent)
-		note(self, JIT_FORKED, program->since, program->parent->pid);
+	if (generation->parent)
+		note(self, JIT_FORKED, generation->since, generation->parent->pid);
 	return self;
 }

@@ -6,14 +6,14 @@
 
 #include "base/trust.h"
 #include "binary/file_job.h"
-#include "binary/jit_filter.h"
-#include "binary/jit_programs.h"
-#include "binary/jitdump.h"
-#include "binary/perf_map_copy.h"
+#include "runtime/jit/jit_filter.h"
+#include "runtime/jit/jit_program.h"
+#include "runtime/jit/jitdump.h"
+#include "runtime/jit/perf_map_copy.h"
 
 /* What a run of the job is to know. It is set before each. */
 struct jit_request {
-	uint64_t until; /* as in struct jit_program */
+	uint64_t until; /* as in struct generation */
 	struct image *dump; /* the job holds a reference */
 	size_t log_limit;
 	address_list sampled; /* under sudo; it only grows, and the job may reorder it */
@@ -27,13 +27,12 @@ struct jit_follower {
 	struct jit_request request;
 
 	/* These are not for the job's thread. */
-	struct jit_program *program;
+	struct jit_program *program; /* this and ->seeded_from hold their generations */
 	size_t counted; /* how much of the log is in the total of struct jit_maps */
 	uint64_t switched; /* as in struct jit_maps, when the job was last told of it */
 	struct table seen; /* under sudo, the sampled addresses, also those of its forks */
 	address_list unsent; /* those that the job has yet to be told of */
-	struct jit_program
-		*seeded_from; /* under sudo, that of ->seed_parent; it holds a reference */
+	struct jit_program *seeded_from; /* under sudo, that of ->seed_parent */
 
 	/* The results of a run. */
 	struct buffer log;

@@ -1,11 +1,11 @@
-#include "binary/jit_filter.h"
+#include "runtime/jit/jit_filter.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/macros.h"
 #include "base/table.h"
-#include "binary/jit_log.h"
+#include "runtime/jit/jit_log.h"
 
 #define RANGE_TEXT_MAX 64
 

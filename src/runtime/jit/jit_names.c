@@ -1,10 +1,10 @@
-#include "symbols/jit_names.h"
+#include "runtime/jit/jit_names.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/macros.h"
-#include "binary/jit_log.h"
+#include "runtime/jit/jit_log.h"
 #include "symbols/text_symbols.h"
 
 #define BLOCK_SHIFT_MIN 8
