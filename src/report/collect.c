@@ -7,6 +7,7 @@
 #include "base/macros.h"
 #include "base/pool.h"
 #include "profile/timeline.h"
+#include "report/preload.h"
 
 /* Collectors write to their own structure all the time, so no two share a cache line. */
 #define CACHE_LINE 128
@@ -26,6 +27,7 @@ struct collection {
 	struct reader *reader;
 	unsigned int threads;
 	struct collector *collectors;
+	struct preload preload;
 	size_t preloads, jobs; /* the jobs are the binaries to read, then the chunks */
 };
 
@@ -75,7 +77,7 @@ static int run_job(void *context, size_t job, unsigned int worker)
 	if (!worker)
 		reader__progress(collection->reader, job, collection->jobs);
 	if (job < collection->preloads)
-		return symbolizer__preload(collector->feed.symbolizer, job);
+		return preload__run(&collection->preload, job);
 	if (!collector->sink && start_collector(collector))
 		return -ENOMEM;
 	return reader__samples(collection->reader, job - collection->preloads, &collector->scratch,
@@ -208,15 +210,24 @@ int collect__recording(struct profile *profile, struct reader *reader,
 		.names_last = recording->streamed};
 	struct collection collection = {
 		.reader = reader,
+		.preload.symbolizer = symbolizer,
 		.threads = request->timeline && !request->in_any_order ? 1 : request->threads};
-	int ret;
+	int ret = 0;
 
 	/* A file may list binaries that no sample hit, and those must not be downloaded. */
-	if (collection.threads > 1 && !narrow && !symbolizer__config(symbolizer)->debuginfod)
-		collection.preloads = symbolizer__sampled_count(symbolizer);
+	if (collection.threads > 1 && !narrow && !symbolizer__config(symbolizer)->debuginfod) {
+		collection.preload.listed = symbolizer__sampled_count(symbolizer);
+		/* A later recording has taken over most of what it needs. */
+		if (!timed && !profile->recordings && !recording->streamed && recording->samples)
+			ret = preload__scout(&collection.preload, reader,
+					     request->detail & (DETAIL_INLINED | DETAIL_LINES));
+	}
+	collection.preloads = preload__count(&collection.preload);
 	collection.jobs = collection.preloads + reader__chunk_count(reader);
 	profile->times = (struct bounds){0};
-	ret = run(&collection, &feed, err) ?: sample_log__limit(&profile->log) ?: add_origin(profile, recording, filter);
+	ret = ret ?: run(&collection, &feed, err);
+	preload__release(&collection.preload);
+	ret = ret ?: sample_log__limit(&profile->log) ?: add_origin(profile, recording, filter);
 	*times = profile->times;
 	return ret ? error__system(err, ret, "cannot report on %s", recording->name) : 0;
 }
