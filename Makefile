@@ -10,7 +10,7 @@ ALL_CFLAGS = -std=gnu11 -pthread $(WARNINGS) $(CFLAGS)
 # Only `top` draws. Where ncurses has an archive, the other commands need not load it at each start.
 CURSES_LIBS ?= $(if $(wildcard $(shell $(CC) -print-file-name=libncursesw.a)), \
 	-l:libncursesw.a -l:libtinfo.a,-lncursesw -ltinfo)
-LIBS := -lbpf -ldw -lelf -lzstd -llzma -lz -liberty $(CURSES_LIBS) -lm
+LIBS := -lbpf -ldw -lelf -lzstd -llzma -ldeflate -lz -liberty $(CURSES_LIBS) -lm
 
 # LLVM's demangler is a header of C++ templates, so nothing of LLVM or of a C++ library is linked.
 LLVM_INCLUDE ?= $(firstword $(wildcard /usr/include/llvm-19 /usr/include/llvm-18) /usr/include)

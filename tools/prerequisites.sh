@@ -16,7 +16,8 @@ lacks() {
 
 if compiles '#include <stdio.h>'; then
 	for pair in libbpf-dev:bpf/libbpf.h libelf-dev:gelf.h libdw-dev:elfutils/libdw.h \
-		zlib1g-dev:zlib.h libzstd-dev:zstd.h liblzma-dev:lzma.h libiberty-dev:libiberty/demangle.h \
+		zlib1g-dev:zlib.h libdeflate-dev:libdeflate.h libzstd-dev:zstd.h liblzma-dev:lzma.h \
+		libiberty-dev:libiberty/demangle.h \
 		libncurses-dev:curses.h libarchive-dev:archive.h libcurl4-openssl-dev:curl/curl.h; do
 		compiles "#include <${pair#*:}>" || lacks "${pair%:*}" "the header ${pair#*:}"
 	done
@@ -26,7 +27,7 @@ if compiles '#include <stdio.h>'; then
 	fi
 	echo '#include <array>' | $CC -E -x c++ - >/dev/null 2>&1 || lacks g++ "C++ support in the compiler (CC)"
 else
-	lacks "gcc g++ libc6-dev libbpf-dev libelf-dev libdw-dev zlib1g-dev libzstd-dev liblzma-dev libiberty-dev libncurses-dev libarchive-dev libcurl4-openssl-dev" \
+	lacks "gcc g++ libc6-dev libbpf-dev libelf-dev libdw-dev zlib1g-dev libdeflate-dev libzstd-dev liblzma-dev libiberty-dev libncurses-dev libarchive-dev libcurl4-openssl-dev" \
 		"a C compiler with the C library's headers (CC)"
 fi
 grep -qs ParseParams "$LLVM_INCLUDE/llvm/Demangle/ItaniumDemangle.h" ||

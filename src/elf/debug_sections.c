@@ -3,25 +3,23 @@
  * do so again for each thread. So the sections are read here, and libdw gets an ELF file in memory
  * that only points to them.
  */
-#define ZLIB_CONST
 #include "elf/debug_sections.h"
 
 #include <endian.h>
 #include <fcntl.h>
+#include <libdeflate.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
-#include <zlib.h>
 #include <zstd.h>
 
 #include "base/clock.h"
 #include "base/macros.h"
 
 #define MAPPED_MIN (4U << 20)
-#define PIECE_SIZE (64U << 10)
 #define EXPANSION_MAX 1032 /* zlib's limit, and far more than zstd reaches on real DWARF */
 #define COMPRESSED_BY_ZSTD 2 /* ELFCOMPRESS_ZSTD, which older headers lack */
 #define NAME_SIZE 32
@@ -97,52 +95,38 @@ bool debug_sections__exist(const struct elf_file *file)
 	return file->elf && find(&stored, file, DEBUG_INFO, false);
 }
 
-static bool expand_zlib(struct stored_section *stored, void *into)
+static bool expand_zlib(const void *packed, size_t packed_size, void *into, size_t size)
 {
-	z_stream stream = {.next_out = into};
-	uint8_t piece[PIECE_SIZE];
-	int ret = inflateInit(&stream);
+	struct libdeflate_decompressor *state = libdeflate_alloc_decompressor();
+	bool whole = state && libdeflate_zlib_decompress(state, packed, packed_size, into, size,
+							 NULL) == LIBDEFLATE_SUCCESS;
 
-	while (ret == Z_OK) {
-		if (!stream.avail_in) {
-			stream.next_in = piece;
-			stream.avail_in = (uInt)read_next(stored, piece, sizeof(piece));
-		}
-		stream.avail_out = (uInt)MIN(stored->size - stream.total_out, UINT32_MAX);
-		ret = inflate(&stream, Z_NO_FLUSH);
-	}
-	inflateEnd(&stream);
-	return ret == Z_STREAM_END && stream.total_out == stored->size;
+	libdeflate_free_decompressor(state);
+	return whole;
 }
 
-static bool expand_zstd(struct stored_section *stored, void *into)
+/* All at once, which is nearly three times as fast as a stream through zlib. */
+static int expand(struct stored_section *stored, void *into)
 {
-	ZSTD_DStream *stream = ZSTD_createDStream();
-	ZSTD_outBuffer out = {into, stored->size, 0};
-	uint8_t piece[PIECE_SIZE];
-	ZSTD_inBuffer in = {piece, 0, 0};
+	const size_t size = stored->header.sh_size - stored->at;
+	void *packed = malloc(size + 1);
+	bool whole;
 
-	/* It fails by itself once the input is used up and nothing moves. */
-	while (stream && out.pos < out.size) {
-		size_t before = out.pos;
-
-		if (in.pos == in.size)
-			in = (ZSTD_inBuffer){piece, read_next(stored, piece, sizeof(piece)), 0};
-		if (ZSTD_isError(ZSTD_decompressStream(stream, &out, &in)) ||
-		    (!in.size && out.pos == before))
-			break;
-	}
-	ZSTD_freeDStream(stream);
-	return out.pos == out.size;
+	if (!packed)
+		return -ENOMEM;
+	whole = read_next(stored, packed, size) == size &&
+		(stored->compression == ELFCOMPRESS_ZLIB
+			 ? expand_zlib(packed, size, into, stored->size)
+			 : ZSTD_decompress(into, stored->size, packed, size) == stored->size);
+	free(packed);
+	return whole ? 0 : -EINVAL;
 }
 
-static bool copy(struct stored_section *stored, void *into)
+static int copy(struct stored_section *stored, void *into)
 {
-	if (stored->compression == ELFCOMPRESS_ZLIB)
-		return expand_zlib(stored, into);
-	if (stored->compression == COMPRESSED_BY_ZSTD)
-		return expand_zstd(stored, into);
-	return !stored->at && read_next(stored, into, stored->size) == stored->size;
+	if (stored->compression == ELFCOMPRESS_ZLIB || stored->compression == COMPRESSED_BY_ZSTD)
+		return expand(stored, into);
+	return !stored->at && read_next(stored, into, stored->size) == stored->size ? 0 : -EINVAL;
 }
 
 /* Past the end of a mapped file, even of one that has shrunk, there are zeros. */
@@ -187,11 +171,12 @@ static int read_section(struct debug_sections *sections, enum debug_section sect
 	if (!stored->at && stored->size >= MAPPED_MIN && map(sections, stored->file)) {
 		bytes.data = (const uint8_t *)sections->mapped + stored->header.sh_offset;
 	} else {
+		int ret;
+
 		bytes.data = sections->copies[section] = copied = malloc(stored->size + 1);
-		if (!copied) /* a huge size is more likely to be damage */
-			return stored->size < MAPPED_MIN ? -ENOMEM : 0;
-		if (!copy(stored, copied))
-			return 0;
+		ret = copied ? copy(stored, copied) : -ENOMEM;
+		if (ret) /* a huge size is more likely to be damage */
+			return ret == -ENOMEM && stored->size < MAPPED_MIN ? ret : 0;
 	}
 	/* A string without an end is part of a name, which could be another function's. */
 	while ((section == DEBUG_STR || section == DEBUG_LINE_STR) && bytes.size &&

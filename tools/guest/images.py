@@ -36,9 +36,9 @@ ROOT_PACKAGES = """
     bash binutils busybox-static coreutils dash diffutils findutils grep gzip kmod libc-bin
     libcap2-bin linux-perf mawk mount procps python3-pytest python3-pytest-timeout sed systemd
     tar util-linux libbpf-dev libc6-dev libdw-dev libelf-dev libgcc-12-dev libiberty-dev libstdc++6
-    libzstd-dev zlib1g-dev libbz2-dev liblzma-dev libcmocka-dev libncurses-dev
+    libzstd-dev zlib1g-dev libbz2-dev liblzma-dev libdeflate-dev libcmocka-dev libncurses-dev
     libarchive-dev libcurl4-openssl-dev libstdc++-12-dev init-system-helpers perl-base""".split()
-ROOT_VERSION = 7  # raise it when the root's contents change, so that caches are filled again
+ROOT_VERSION = 8  # raise it when the root's contents change, so that caches are filled again
 
 
 def system_tool(name: str) -> str:
