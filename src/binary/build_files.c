@@ -61,21 +61,21 @@ static enum unknown_reason explain(struct build_search *search, int code)
 static enum unknown_reason offer(struct build_search *search, struct elf_file *file, uint64_t start,
 				 bool certain)
 {
-	struct image_info wanted = *search->image;
+	const struct image_info *wanted = search->image;
+	const uint64_t digest = certain ? 0 : wanted->code.digest;
 	struct build_files *files = search->files;
 
 	if (files->main.elf) {
 		keep_if_debug(search, file);
 		return UNKNOWN_NONE;
 	}
-	if (certain)
-		wanted.code.digest = 0;
-	if (!file_version__same_code(&wanted, file)) {
+	if (!file_version__same_headers(wanted, file) ||
+	    (digest && digest != digest_set__read(search->config->digests, file))) {
 		elf_file__close(file);
 		return UNKNOWN_OTHER_BUILD;
 	}
 	files->start = start;
-	files->presumed = !certain && !wanted.code.digest && wanted.kind != IMAGE_SPECIAL;
+	files->presumed = !certain && !digest && wanted->kind != IMAGE_SPECIAL;
 	return keep_main(search, file);
 }
 
@@ -111,12 +111,14 @@ static void try_cached_debug(struct build_search *search, const struct build_id 
 static void try_kept_debug(struct build_search *search)
 {
 	const struct elf_file *main = &search->files->main;
+	uint64_t digest = search->image->code.digest;
 	struct build_id key;
 
-	if (!main->elf || !search->image->code.version || !wants_symtab(search->files))
+	if (!main->elf || !search->image->code.version || !wants_symtab(search->files) ||
+	    (!digest && search->config->hurried))
 		return;
-	key = cache_layout__code_id(search->image->code.digest ?: code_digest__read(main),
-				    &search->id, CACHE_DEBUG);
+	digest = digest ?: digest_set__read(search->config->digests, main);
+	key = cache_layout__code_id(digest, &search->id, CACHE_DEBUG);
 	try_cached_debug(search, &key);
 }
 

@@ -57,12 +57,11 @@ int file_version__open(struct elf_file *file, int fd, const struct image_info *i
 	return ret;
 }
 
-bool file_version__same_code(const struct image_info *image, const struct elf_file *file)
+bool file_version__same_headers(const struct image_info *image, const struct elf_file *file)
 {
 	const struct build_id id = file_version__build_id(image);
 	const struct image_code *code = &image->code;
 
 	return (!id.size || build_id__matches(&file->id, &id)) &&
-	       (!code->layout || code->layout == code_digest__layout(file)) &&
-	       (!code->digest || code->digest == code_digest__read(file));
+	       (!code->layout || code->layout == code_digest__layout(file));
 }

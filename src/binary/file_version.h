@@ -26,5 +26,5 @@ struct build_id file_version__build_id(const struct image_info *image);
 int file_version__open(struct elf_file *file, int fd, const struct image_info *image,
 		       uint64_t *start);
 
-/* Whether @file has the build ID, the layout and the digest of @image, as far as it has them. */
-bool file_version__same_code(const struct image_info *image, const struct elf_file *file);
+/* Whether @file has the build ID and the layout of @image, as far as it has them. */
+bool file_version__same_headers(const struct image_info *image, const struct elf_file *file);

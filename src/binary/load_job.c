@@ -20,15 +20,14 @@ struct load_job {
 static bool open_if_mapped(const struct candidate *candidate, void *context)
 {
 	struct load_job *self = context;
-	struct image_info image = binary__describe(self->binary);
+	const struct image_info image = binary__describe(self->binary);
 
 	if (!file_version__is_mapped(&image, candidate))
 		return false;
-	image.code.digest = 0;
 	self->foreign = candidate->foreign;
 	if (!file_version__open(&self->mapped, regular_file__reopen(candidate->found_fd), &image,
 				&self->binary->code.embedded_start) &&
-	    file_version__same_code(&image, &self->mapped))
+	    file_version__same_headers(&image, &self->mapped))
 		return true;
 	elf_file__close(&self->mapped);
 	return false;
@@ -41,6 +40,7 @@ static void load(void *context)
 	struct proc_dir process = {.dir_fd = -1};
 
 	self->config.debug_dir = buffer__string(&self->debug_dir);
+	self->config.hurried = self->loader->kind == PART_UNWIND;
 	self->config.places = (struct lookup_places){0};
 	if (!job_context__find_cache(self->file.jobs, &self->cache_dir))
 		lookup_places__add_cache(&self->config.places, buffer__string(&self->cache_dir));

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "binary/debuginfod.h"
+#include "binary/digest_set.h"
 #include "binary/lookup_places.h"
 #include "elf/build_id.h"
 
@@ -26,6 +27,8 @@ struct lookup_config {
 	/* Not the caller's: the store fills these in. */
 	bool live; /* the store is that of a live run */
 	const struct proc_dir *container; /* in a live run's job: a process in another root */
+	bool hurried; /* in a live run's job: samples wait for it, so no file is read in full */
+	struct digest_set *digests; /* NULL in a live run */
 	struct lookup_places places;
 	const char *hostname, *kernel_release;
 	int64_t recorded_at;

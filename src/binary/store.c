@@ -17,6 +17,7 @@
 struct binary_store {
 	struct lookup_config config;
 	struct buffer default_caches[LOOKUP_CACHES_MAX];
+	struct digest_set digests;
 
 	pthread_mutex_t lock;
 	struct table binaries; /* by binary__hash() */
@@ -66,6 +67,7 @@ struct binary_store *binary_store__new(const struct lookup_config *config, struc
 	store->batch = 1;
 	if (config->places.cache_count) /* it is that of another store, which outlives this one */
 		return store;
+	store->config.digests = pool ? NULL : &store->digests;
 	store->pool = pool;
 	store->jobs = jobs;
 	store->waits = FILE_WAITS;
@@ -106,6 +108,7 @@ void binary_store__free(struct binary_store *store)
 	table__for_each(&store->binaries, binary)
 		binary__free(binary);
 	table__release(&store->binaries);
+	digest_set__release(&store->digests);
 	for (size_t i = 0; i < LOOKUP_CACHES_MAX; i++)
 		buffer__release(&store->default_caches[i]);
 	free(store);

@@ -22,6 +22,14 @@
 /* For a name that cannot be a directory in the cache. The link finds the copy all the same. */
 #define OTHER_NAME "[other]"
 
+/* A file of this many, in which a newer note takes an older one's place. It needs no lock. */
+#define DIGEST_NOTES 4096
+
+struct digest_note {
+	uint64_t digest;
+	uint64_t check; /* of that and the file's stamp, so that a torn or damaged note fits none */
+};
+
 struct new_copy {
 	const struct cache *cache;
 	const struct cache_entry *entry;
@@ -100,6 +108,43 @@ bool cache__use(const struct cache *cache, const struct cache_entry *entry, stru
 	return true;
 }
 
+static int open_digest_notes(const struct cache *cache)
+{
+	int cache_fd = make_path(AT_FDCWD, cache->dir);
+	int index_fd = cache_fd < 0 ? -1 : make_path(cache_fd, CACHE_INDEX_NAME);
+	int fd = openat(index_fd, "digests", O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC,
+			FILE_MODE);
+
+	io__close(&index_fd);
+	io__close(&cache_fd);
+	return fd;
+}
+
+static uint64_t check_of(uint64_t stamp, uint64_t digest)
+{
+	return code_digest__of_words((uint64_t[]){stamp, digest}, 2);
+}
+
+uint64_t cache__digest(const struct cache *cache, const struct elf_file *file)
+{
+	const uint64_t stamp = code_digest__stamp(file);
+	struct digest_note note;
+	const off_t at = (off_t)(stamp % DIGEST_NOTES * sizeof(note));
+	int fd = stamp ? open_digest_notes(cache) : -1;
+
+	if (fd < 0)
+		return code_digest__read(file);
+	if (pread(fd, &note, sizeof(note), at) != sizeof(note) ||
+	    note.check != check_of(stamp, note.digest)) {
+		note.digest = code_digest__read(file);
+		note.check = check_of(stamp, note.digest);
+		if (note.digest && code_digest__stamp(file) == stamp)
+			io__write_at(fd, &note, sizeof(note), at, NULL);
+	}
+	close(fd);
+	return note.digest;
+}
+
 bool cache__is_taken(const struct cache *cache, const struct cache_entry *entry)
 {
 	struct elf_file file;
@@ -109,7 +154,7 @@ bool cache__is_taken(const struct cache *cache, const struct cache_entry *entry)
 	    elf_file__open(&file, cache_layout__open(cache->dir, &entry->id, entry->item)))
 		return false;
 	taken = elf_file__is_build(file.fd, &entry->id) &&
-		code_digest__read(&file) != entry->digest;
+		cache__digest(cache, &file) != entry->digest;
 	elf_file__close(&file);
 	return taken;
 }

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "cache/cache_layout.h"
+#include "elf/elf_file.h"
 
 #define CACHE_DEFAULT_LIMIT (2ULL << 30)
 
@@ -28,6 +29,9 @@ int cache__lock(const struct cache *cache);
 
 /* Whether the cache has a whole copy of that build, which then counts as just used. */
 bool cache__use(const struct cache *cache, const struct cache_entry *entry, struct stat *status);
+
+/* As code_digest__read(), but a large file is read only if the cache has not seen it as it is. */
+uint64_t cache__digest(const struct cache *cache, const struct elf_file *file);
 
 /* Whether a file with other code has the entry's id. */
 bool cache__is_taken(const struct cache *cache, const struct cache_entry *entry);

@@ -5,6 +5,7 @@
  *     DIR/.synthtrace/ID       "INODE MTIME PATH" of a copy; its own mtime is the last use
  *     DIR/.synthtrace/total    their bytes, or more; also the lock
  *     DIR/.synthtrace/new-*    files being written
+ *     DIR/.synthtrace/digests  see cache__digest(); 64 KiB at most, and not counted
  */
 #pragma once
 

@@ -289,19 +289,27 @@ static int keep_candidate(void *context)
 	return ret;
 }
 
+static int read_digest(void *context)
+{
+	struct copy_attempt *attempt = context;
+
+	attempt->digest = cache__digest(&attempt->cache, &attempt->source);
+	return 0;
+}
+
 /* Reads the digest. Returns whether the open ->source has the binary's code. */
 static bool examine(struct copy_attempt *attempt, bool mapped, uint64_t start)
 {
 	struct copy *copy = attempt->copy;
-	struct image_info headers = attempt->image;
 	struct stat now;
 
-	headers.code.digest = 0;
-	if (!file_version__same_code(&headers, &attempt->source) ||
+	if (!file_version__same_headers(&attempt->image, &attempt->source) ||
 	    !elf_file__is_build(attempt->source.fd, &attempt->source.id))
 		return false;
-	attempt->digest =
-		(mapped ? attempt->image.code.digest : 0) ?: code_digest__read(&attempt->source);
+	attempt->digest = mapped ? attempt->image.code.digest : 0;
+	if (!attempt->digest &&
+	    (!attempt->keep || owner__call(&copy->file.jobs->owner, read_digest, attempt)))
+		attempt->digest = code_digest__read(&attempt->source);
 	atomic_fetch_add(&copy->file.jobs->progress, 1);
 	if (!attempt->digest || fstat(attempt->candidate->found_fd, &now) ||
 	    clock__stamp(now.st_mtim) != clock__stamp(attempt->candidate->status.st_mtim))

@@ -1,13 +1,16 @@
 #include "elf/code_digest.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/macros.h"
 
 #define LANES 4
 #define PIECE_SIZE 32768
 /* A sparse file can claim any amount of code, any number of times over. */
 #define BYTES_MAX (16ULL << 30)
+#define STAMPED_SIZE_MIN (512U << 10)
 
 struct digest {
 	uint64_t lanes[LANES]; /* independent, so that their multiplications overlap */
@@ -93,6 +96,24 @@ uint64_t code_digest__read(const struct elf_file *file)
 	for (int next = 0; read && file->id.size && elf_file__next_code(file, &next, &code);)
 		read = add_range(&digest, file, code.sh_offset, code.sh_size);
 	return read ? result_of(&digest) : 0;
+}
+
+/*
+ * No call sets a ctime at will. But two writes in one tick of the clock get the same, and whole
+ * seconds are the mark of an image, such as squashfs, whose times may all be made up.
+ */
+uint64_t code_digest__stamp(const struct elf_file *file)
+{
+	struct stat status;
+
+	if (file->memory || file->size < STAMPED_SIZE_MIN || fstat(file->fd, &status) ||
+	    (uint64_t)status.st_size != file->size || !status.st_ctim.tv_nsec ||
+	    clock__stamp(status.st_ctim) > (int64_t)(clock__read(CLOCK_REALTIME) - NS_PER_SEC))
+		return 0;
+	return code_digest__of_words((uint64_t[]){status.st_dev, status.st_ino, file->size,
+						  (uint64_t)clock__stamp(status.st_mtim),
+						  (uint64_t)clock__stamp(status.st_ctim)},
+				     5);
 }
 
 static bool same_bytes(const struct elf_file *a, uint64_t in_a, const struct elf_file *b,

@@ -19,6 +19,12 @@ uint32_t code_digest__layout(const struct elf_file *file);
 uint64_t code_digest__read(const struct elf_file *file);
 
 /*
+ * What to remember code_digest__read() by: it changes whenever the file does. 0 if the file is too
+ * small to be worth it, or its times cannot show every change.
+ */
+uint64_t code_digest__stamp(const struct elf_file *file);
+
+/*
  * Of the layout and the first 32 KiB of code, so that it is cheap for any file. Unlike the others,
  * it is kept nowhere. 0 if that cannot be read.
  */
