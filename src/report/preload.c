@@ -34,7 +34,8 @@ static int note_address(struct scout *scout, const struct event *sample,
 		number = scout->preload->seen.count + 1;
 		if (table__put(&scout->numbers, mapping->image->serial, (void *)number) ||
 		    array__push(&scout->preload->seen,
-				((struct sampled_code){sample->pid, sample->time, .mapping = *mapping})))
+				((struct sampled_code){sample->pid, sample->time,
+						       .mapping = *mapping})))
 			return -ENOMEM;
 	}
 	code = &scout->preload->seen.items[number - 1];
