@@ -181,8 +181,8 @@ static bool translate_by_size(const struct binary *binary, const struct mapping 
 static bool changed_since(const struct binary *binary, const struct lookup_config *config,
 			  uint64_t time)
 {
-	uint64_t moment = MAX(time, config->first_time);
-	uint64_t before_end = config->last_time - MIN(moment, config->last_time);
+	uint64_t mapped_by = MAX(time, config->first_time);
+	uint64_t before_end = config->last_time - MIN(mapped_by, config->last_time);
 
 	return binary->layout.changed_at && config->recorded_at &&
 	       (binary->layout.changed_at > config->recorded_at ||

@@ -18,7 +18,6 @@ struct lookup_config {
 	const char *caller_home; /* under sudo, whose caches to read too; not kept */
 	uid_t caller_uid;
 	const char *debug_dir; /* separate debug files: /usr/lib/debug */
-	const char *jit_dir; /* where perf-PID.map files are: /tmp */
 	const char *system_root; /* what /proc and /sys of the running kernel are under: / */
 	size_t memory_limit; /* for the parts of binaries that are not in use: 256 MiB */
 	struct debuginfod *debuginfod; /* asked for what is not on this machine; may be NULL */
@@ -35,7 +34,6 @@ struct lookup_config {
 	int64_t written_at; /* by when the recording had ended, in nanoseconds since 1970 */
 	int64_t wall_offset; /* turns its times into such dates; 0 if that is not known */
 	bool monotonic; /* its times are those of CLOCK_MONOTONIC */
-	struct jit_maps *jit_maps; /* those that a live run follows, or NULL */
 	uint64_t first_time, last_time; /* of the mappings made while recording */
 };
 

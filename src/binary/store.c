@@ -60,7 +60,6 @@ struct binary_store *binary_store__new(const struct lookup_config *config, struc
 		return NULL;
 	store->config = *config;
 	store->config.debug_dir = config->debug_dir ?: DEFAULT_DEBUG_DIR;
-	store->config.jit_dir = config->jit_dir ?: "/tmp";
 	store->config.system_root = config->system_root ?: "";
 	store->config.memory_limit = config->memory_limit ?: DEFAULT_MEMORY_LIMIT;
 	store->config.live = pool;

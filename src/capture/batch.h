@@ -33,7 +33,7 @@ static inline size_t frame__span(uint32_t size)
 	return sizeof(struct ring_record) + (((size_t)size + 7) & ~(size_t)7);
 }
 
-static inline void frame__append(struct buffer *stream, const void *message, uint32_t size)
+static inline void stream__append_message(struct buffer *stream, const void *message, uint32_t size)
 {
 	buffer__append(stream, &(struct ring_record){.size = size}, sizeof(struct ring_record));
 	buffer__append(stream, message, size);

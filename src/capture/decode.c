@@ -393,7 +393,7 @@ int decoder__message(struct decoder *decoder, struct decoder_input message, stru
 	}
 }
 
-void decoder__tidy(struct decoder *decoder)
+void decoder__end_batch(struct decoder *decoder)
 {
 	image_set__sweep(&decoder->images);
 }

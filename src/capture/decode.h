@@ -31,7 +31,7 @@ struct decoder_input {
 	size_t left;
 };
 
-/* The change points into @message and the decoder. Its images last until decoder__tidy(). */
+/* The change points into @message and the decoder. Its images last until decoder__end_batch(). */
 int decoder__message(struct decoder *decoder, struct decoder_input message, struct change *change);
 
 /* What ENTRY_SAME_FILE refers to. */
@@ -50,5 +50,5 @@ void decoder__task(const struct decoder *decoder, const struct task_message *mes
 /* The registers that a decoded sample has, as a PERF_SAMPLE_REGS_USER mask. */
 uint64_t decoder__regs_mask(void);
 
-void decoder__tidy(struct decoder *decoder);
+void decoder__end_batch(struct decoder *decoder);
 void decoder__release(struct decoder *decoder);

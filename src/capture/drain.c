@@ -100,7 +100,7 @@ static void take_samples(struct drain *drain, struct ring *ring, size_t queued,
 			sample->head.flags |= SAMPLE_BEHIND;
 		}
 		if (queued <= drain->limit.samples * (of_hooks ? 2 : 1))
-			frame__append(stream, sample, record->size - surplus);
+			stream__append_message(stream, sample, record->size - surplus);
 		else
 			__atomic_add_fetch(&programs__shared(drain->programs)->lost_samples, 1,
 					   __ATOMIC_RELAXED);

@@ -10,7 +10,7 @@ static void note(struct buffer *stream, struct loss_message message, enum messag
 {
 	message.head.type = type;
 	message.head.flags = flags;
-	frame__append(stream, &message, sizeof(message));
+	stream__append_message(stream, &message, sizeof(message));
 }
 
 /* Returns false if the marks cannot be read. */

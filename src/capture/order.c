@@ -110,7 +110,7 @@ int order__feed(struct order *order, const struct batch *batch, change_fn delive
 	for (int i = 0; i < STREAMS && !ret; i++)
 		ret = hold_rest(order, i);
 	order->reached = MAX(order->reached, batch->horizon);
-	decoder__tidy(&order->decoder);
+	decoder__end_batch(&order->decoder);
 	return ret;
 }
 

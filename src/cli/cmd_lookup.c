@@ -37,8 +37,8 @@ static bool parse_address(const char *text, uint64_t *address)
 	return !errno && !end[strspn(end, " \t\r\n")];
 }
 
-static int find_place(struct input *input, const struct process_query *query, uint64_t address,
-		      struct place *place)
+static int find_location(struct input *input, const struct process_query *query, uint64_t address,
+			 struct location *location)
 {
 	const struct maps *maps = process__maps(query->process, query->time);
 	const struct mapping *mapping = maps__find(maps, address);
@@ -52,56 +52,57 @@ static int find_place(struct input *input, const struct process_query *query, ui
 		mapping = kernel;
 	} else if (!mapping && maps__uncertain(maps)) {
 		/* One of the lost events may have mapped it. */
-		*place = (struct place){.unknown = UNKNOWN_UNCERTAIN, .file = IMAGE_NAME_UNCERTAIN};
+		*location = (struct location){.unknown = UNKNOWN_UNCERTAIN,
+					      .file = IMAGE_NAME_UNCERTAIN};
 		return 0;
 	}
-	return symbolizer__resolve(input->symbolizer, pid, query->time, mapping, address, place)
+	return symbolizer__resolve(input->symbolizer, pid, query->time, mapping, address, location)
 		       ?: jit_symbols__resolve(&input->jits,
 					       process__generation_of(query->process, query->time),
-					       query->time, mapping, address, place);
+					       query->time, mapping, address, location);
 }
 
-static int format_unnamed_function(struct buffer *line, const struct place *place)
+static int format_unnamed_function(struct buffer *line, const struct location *location)
 {
 	struct buffer label = {0};
 	int ret;
 
-	unnamed_function__label(&label, place->file, place->start);
+	unnamed_function__label(&label, location->file, location->start);
 	buffer__puts(line, "\t");
 	escape__text(line, buffer__string(&label));
-	buffer__printf(line, "+0x%" PRIx64, place->offset);
+	buffer__printf(line, "+0x%" PRIx64, location->offset);
 	ret = buffer__status(&label);
 	buffer__release(&label);
 	return ret;
 }
 
-static int format_place(struct buffer *line, uint64_t address, const struct place *place)
+static int format_location(struct buffer *line, uint64_t address, const struct location *location)
 {
-	const char *name = place->symbol ? symbol__name(place->symbol) : "unknown";
+	const char *name = location->symbol ? symbol__name(location->symbol) : "unknown";
 
 	if (!name)
 		return -ENOMEM;
 	buffer__printf(line, "0x%" PRIx64 "\t", address);
-	if (place->unknown == UNKNOWN_UNMAPPED) {
+	if (location->unknown == UNKNOWN_UNMAPPED) {
 		buffer__puts(line, "unmapped\n");
 		return 0;
 	}
 	escape__text(line, name);
-	if (place->symbol)
-		buffer__printf(line, "+0x%" PRIx64, place->offset);
+	if (location->symbol)
+		buffer__printf(line, "+0x%" PRIx64, location->offset);
 	buffer__puts(line, "\t");
-	escape__text(line, place->file ? place->file : "");
-	if (!place->symbol)
-		buffer__printf(line, "\t%s: %s", unknown_reason__key(place->unknown),
-			       unknown_reason__text(place->unknown));
-	if (!place->symbol && place->start && format_unnamed_function(line, place))
+	escape__text(line, location->file ? location->file : "");
+	if (!location->symbol)
+		buffer__printf(line, "\t%s: %s", unknown_reason__key(location->unknown),
+			       unknown_reason__text(location->unknown));
+	if (!location->symbol && location->start && format_unnamed_function(line, location))
 		return -ENOMEM;
 	buffer__puts(line, "\n");
 	return 0;
 }
 
 static int format_source(struct input *input, const struct process_query *query, uint64_t address,
-			 const struct place *place, struct buffer *out)
+			 const struct location *location, struct buffer *out)
 {
 	const struct maps *maps = process__maps(query->process, query->time);
 	source_frames frames = {0};
@@ -114,9 +115,9 @@ static int format_source(struct input *input, const struct process_query *query,
 		bool inlined = i + 1 < frames.count;
 
 		buffer__puts(out, "\t");
-		escape__text(out, inlined	  ? frame->name
-				  : place->symbol ? symbol__name(place->symbol)
-						  : "unknown");
+		escape__text(out, inlined	     ? frame->name
+				  : location->symbol ? symbol__name(location->symbol)
+						     : "unknown");
 		buffer__puts(out, "\t");
 		escape__text(out, frame->file ?: "??");
 		buffer__printf(out, ":%" PRIu32 "%s\n", frame->line, inlined ? "\tinlined" : "");
@@ -125,22 +126,22 @@ static int format_source(struct input *input, const struct process_query *query,
 	return ret;
 }
 
-static int print_places(struct input *input, struct printer *out, void *context)
+static int print_locations(struct input *input, struct printer *out, void *context)
 {
 	struct lookup_options *options = context;
 	struct process_query *query = &options->query.process;
 	char *const *words = options->addresses;
-	struct place place;
+	struct location location;
 	int ret = 0;
 
 	if (process_query__find(query, input->reader))
 		return EXIT_FAILURE;
 	process_query__caution(query, input->reader);
 	for (uint64_t address; !ret && *words && parse_address(*words, &address); words++) {
-		ret = find_place(input, query, address, &place)
-			      ?: format_place(&out->text, address, &place);
+		ret = find_location(input, query, address, &location)
+			      ?: format_location(&out->text, address, &location);
 		if (!ret && options->lines)
-			ret = format_source(input, query, address, &place, &out->text);
+			ret = format_source(input, query, address, &location, &out->text);
 	}
 	return ret ? message__failure(&(struct error){0}, ret) : EXIT_SUCCESS;
 }
@@ -170,7 +171,7 @@ static int run(int argc, char **argv)
 	if (status || (status = check_addresses(argv + optind)))
 		return status;
 	options.addresses = argv + optind;
-	return reading__run(&query->input, print_places, &options);
+	return reading__run(&query->input, print_locations, &options);
 }
 
 const struct subcommand lookup_subcommand = {

@@ -85,7 +85,7 @@ void process_query__caution(const struct process_query *query, const struct read
 	if (maps__uncertain(process__maps(query->process, query->time)))
 		message__print("events were lost, so the maps of process %u are uncertain %s", pid,
 			       query->has_time ? "at that time" : "at its end");
-	else if (summary->lost_records && !summary->marks_loss)
+	else if (summary->lost_records && !summary->is_ours)
 		message__print(
 			"%" PRIu64
 			" records were lost, and %s does not say whose, so any answer is uncertain",

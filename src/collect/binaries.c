@@ -139,7 +139,7 @@ static int identify_moved(struct binaries *binaries, uint32_t pid, struct mappin
 			  : identities__resolve(&binaries->identities, pid, file);
 
 	if (!ret) {
-		/* The set keeps it alive until the next tidying. */
+		/* The set keeps it alive until the batch ends. */
 		mapping->image =
 			image_set__intern(&binaries->collector.recorded, &file->image->info);
 		mapping->flags = MAP_PRIVATE;
@@ -205,18 +205,18 @@ void binaries__next_file(struct binaries *binaries)
 	FOR_ALL_PARTS(binaries, next_file);
 }
 
-static void tidy_parts(void *context)
+static void end_batch_of_parts(void *context)
 {
 	struct binaries *binaries = context;
 
 	binaries->last_hit = NULL;
 	job_table__reap(&binaries->collector.jobs);
-	FOR_ALL_PARTS(binaries, tidy);
+	FOR_ALL_PARTS(binaries, end_batch);
 }
 
-void binaries__tidy(struct binaries *binaries)
+void binaries__end_batch(struct binaries *binaries)
 {
-	tidy_parts(binaries);
+	end_batch_of_parts(binaries);
 	binary_store__trim(binaries->collector.store);
 	image_set__sweep(&binaries->collector.recorded);
 }
@@ -227,10 +227,10 @@ void binaries__finish(struct binaries *binaries, uint64_t until, struct binaries
 
 	collector->ending = true;
 	if (collector->keeps_copies)
-		tidy_parts(binaries);
+		end_batch_of_parts(binaries);
 	FOR_ALL_PARTS(binaries, finish, until);
 	if (collector->keeps_copies)
-		job_table__drain(&collector->jobs, until, tidy_parts, binaries);
+		job_table__drain(&collector->jobs, until, end_batch_of_parts, binaries);
 	if (binaries->copies.given_up)
 		notifier__warn(
 			collector->notifier, "gave up copying %" PRIu64 " of the binaries: %s",

@@ -61,8 +61,8 @@ int binaries__prefetch(struct binaries *binaries, uint32_t pid, const struct map
 /*
  * Turns mappings as a source reported them into mappings as they are recorded, in place: with a
  * build-id, as IMAGE_NAME_ANON for JIT code, and so on. @before is the space that they change. It
- * waits a bounded time for files not yet read. New images stay valid until binaries__tidy(). The
- * same build under the same name and inode number gives the same image. 0 or -ENOMEM.
+ * waits a bounded time for files not yet read. New images stay valid until binaries__end_batch().
+ * The same build under the same name and inode number gives the same image. 0 or -ENOMEM.
  */
 int binaries__identify(struct binaries *binaries, uint32_t pid, const struct maps *before,
 		       struct mapping *mappings, size_t count);
@@ -75,7 +75,7 @@ int binaries__hit(struct binaries *binaries, uint32_t pid, const struct mapping 
 void binaries__next_file(struct binaries *binaries);
 
 /* Called often: passes on warnings, and lets go of files that nothing maps any more. */
-void binaries__tidy(struct binaries *binaries);
+void binaries__end_batch(struct binaries *binaries);
 
 /* Waits for the copies, but not beyond the time @until. */
 void binaries__finish(struct binaries *binaries, uint64_t until, struct binaries_stats *stats);

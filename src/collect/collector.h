@@ -19,7 +19,7 @@ struct collector_part;
 
 /* Any may be NULL. */
 struct collector_part_ops {
-	void (*tidy)(struct collector_part *part); /* after each batch of events */
+	void (*end_batch)(struct collector_part *part); /* after each batch of events */
 	void (*next_file)(struct collector_part *part); /* the output starts anew */
 	void (*release)(struct collector_part *part);
 	void (*finish)(struct collector_part *part, uint64_t until); /* may wait until that time */

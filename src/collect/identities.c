@@ -284,7 +284,8 @@ static int note_finding(struct identities *all, const struct image *source, enum
 }
 
 /* Leaves ->recorded set. */
-static int settle(struct identities *all, struct identity *identity, const struct mapping *mapping)
+static int await_result(struct identities *all, struct identity *identity,
+			const struct mapping *mapping)
 {
 	int ret;
 
@@ -298,10 +299,10 @@ static int settle(struct identities *all, struct identity *identity, const struc
 	return ret;
 }
 
-static int settle_for(struct identities *all, struct identity *identity, uint32_t pid,
-		      const struct mapping *mapping)
+static int await_for_process(struct identities *all, struct identity *identity, uint32_t pid,
+			     const struct mapping *mapping)
 {
-	int ret = settle(all, identity, mapping);
+	int ret = await_result(all, identity, mapping);
 
 	/* The last process to map it had gone. This one may still be there. */
 	if (ret || identity->final || identity->inspection || identity->tried_pid == pid ||
@@ -311,7 +312,7 @@ static int settle_for(struct identities *all, struct identity *identity, uint32_
 	if (kill((pid_t)pid, 0) && errno == ESRCH)
 		return 0;
 	ret = inspect(all, identity, pid, mapping);
-	return ret ? ret : settle(all, identity, mapping);
+	return ret ? ret : await_result(all, identity, mapping);
 }
 
 /* Real views are odd. */
@@ -355,10 +356,10 @@ static int resolve_in(struct identities *all, uint32_t pid, const struct mapping
 {
 	if (!(mapping->prot & PROT_EXEC)) {
 		*identity = find(all, (struct identity_key){mapping->image, view});
-		return *identity ? settle(all, *identity, mapping) : 0;
+		return *identity ? await_result(all, *identity, mapping) : 0;
 	}
 	*identity = find_or_start(all, pid, mapping, view);
-	return *identity ? settle_for(all, *identity, pid, mapping) : -ENOMEM;
+	return *identity ? await_for_process(all, *identity, pid, mapping) : -ENOMEM;
 }
 
 int identities__resolve(struct identities *all, uint32_t pid, struct mapping *mapping)
@@ -432,7 +433,7 @@ static bool drop_if_answered(void *value, void *context)
 	return drop_if_idle(identity, context);
 }
 
-static void tidy(struct collector_part *part)
+static void end_batch(struct collector_part *part)
 {
 	struct identities *all = (struct identities *)part;
 
@@ -464,4 +465,4 @@ static void release(struct collector_part *part)
 	table__release(&all->ctimes);
 }
 
-const struct collector_part_ops identities__ops = {tidy, forget_listed, .release = release};
+const struct collector_part_ops identities__ops = {end_batch, forget_listed, .release = release};

@@ -222,7 +222,7 @@ static void release(struct collector_part *part)
 }
 
 const struct collector_part_ops jit_maps__ops = {
-	.tidy = poll_followers, .next_file = next_file, .finish = finish, .release = release};
+	.end_batch = poll_followers, .next_file = next_file, .finish = finish, .release = release};
 
 void jit_maps__init(struct jit_maps *maps, const struct model *model, uint64_t run_id, bool enabled)
 {

@@ -114,12 +114,12 @@ static uint64_t longest_stall(const struct job_table *table)
 	return REMOTE_STALL_NS;
 }
 
-void job_table__drain(struct job_table *table, uint64_t until, void (*tidy)(void *context),
+void job_table__drain(struct job_table *table, uint64_t until, void (*end_batch)(void *context),
 		      void *context)
 {
 	uint64_t began = clock__now(), now = began, moved = began, progress = 0;
 
-	for (tidy(context); table->background.count; tidy(context)) {
+	for (end_batch(context); table->background.count; end_batch(context)) {
 		bool done;
 		uint64_t seen;
 

@@ -47,8 +47,8 @@ bool job_table__hangs(const struct job_table *table, const struct file_id *file)
 void job_table__reap(struct job_table *table);
 
 /*
- * Calls @tidy, which may start more, until no background job is left. Gives up the rest once they
- * stop moving, or at the time @until.
+ * Calls @end_batch, which may start more, until no background job is left. Gives up the rest once
+ * they stop moving, or at the time @until.
  */
-void job_table__drain(struct job_table *table, uint64_t until, void (*tidy)(void *context),
+void job_table__drain(struct job_table *table, uint64_t until, void (*end_batch)(void *context),
 		      void *context);

@@ -250,7 +250,7 @@ int moved_text__find(struct moved_text *self, uint32_t pid, const struct maps *b
 	return same ? 1 : table__put(&self->misses, pid, (void *)(misses + 1));
 }
 
-static void tidy(struct collector_part *part)
+static void end_batch(struct collector_part *part)
 {
 	struct moved_text *self = (struct moved_text *)part;
 
@@ -265,4 +265,4 @@ static void release(struct collector_part *part)
 	table__release(&((struct moved_text *)part)->misses);
 }
 
-const struct collector_part_ops moved_text__ops = {tidy, .release = release};
+const struct collector_part_ops moved_text__ops = {end_batch, .release = release};

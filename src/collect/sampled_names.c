@@ -86,18 +86,18 @@ static void name_in_file(struct collector_state *collector, struct name_hits *hi
 		hits->offsets.count = 0;
 	while (hits->offsets.count && binary->copy_private) {
 		uint64_t offset = hits->offsets.items[hits->offsets.count - 1];
-		struct place place = {0};
+		struct location location = {0};
 
 		if (binary_symbols__resolve(collector->store, hits->ref.pid, clock__now(), mapping,
-					    mapping->start + offset, &place) ||
-		    (!place.symbol && binary->parts[PART_SYMBOLS].job))
+					    mapping->start + offset, &location) ||
+		    (!location.symbol && binary->parts[PART_SYMBOLS].job))
 			return;
 		hits->offsets.count--;
-		if (place.symbol)
-			kept_names__format(
-				&hits->lines, mapping->offset + offset - place.offset,
-				MAX(place.symbol->end - place.symbol->start, place.offset + 1),
-				symbol__raw_name(place.symbol));
+		if (location.symbol)
+			kept_names__format(&hits->lines, mapping->offset + offset - location.offset,
+					   MAX(location.symbol->end - location.symbol->start,
+					       location.offset + 1),
+					   symbol__raw_name(location.symbol));
 	}
 }
 
@@ -152,7 +152,7 @@ static void forget_hits(struct collector_part *part)
 	table__release(&((struct sampled_names *)part)->seen);
 }
 
-static void tidy(struct collector_part *part)
+static void end_batch(struct collector_part *part)
 {
 	struct sampled_names *names = (struct sampled_names *)part;
 	name_hits_list *list = &names->pending;
@@ -186,4 +186,4 @@ static void release(struct collector_part *part)
 	forget_hits(part);
 }
 
-const struct collector_part_ops sampled_names__ops = {tidy, forget_hits, .release = release};
+const struct collector_part_ops sampled_names__ops = {end_batch, forget_hits, .release = release};

@@ -185,26 +185,26 @@ static uint32_t number_with_source(struct stack_resolver *resolver, struct frame
 }
 
 /* @offset is the place's in its file. */
-static uint32_t frame_of_place(struct stack_resolver *resolver, const struct place *place,
-			       enum frame_kind kind, uint64_t offset)
+static uint32_t frame_of_location(struct stack_resolver *resolver, const struct location *location,
+				  enum frame_kind kind, uint64_t offset)
 {
 	struct frame frame = {.name = FRAME_NAME_UNKNOWN,
-			      .start = place->start,
-			      .file = place->file ?: "",
+			      .start = location->start,
+			      .file = location->file ?: "",
 			      .kind = kind,
-			      .unknown = place->unknown};
+			      .unknown = location->unknown};
 
-	if (place->symbol) {
-		frame.name = symbol__name(place->symbol);
-		frame.raw_name = symbol__raw_name(place->symbol);
-		frame.source = symbol__source(place->symbol);
+	if (location->symbol) {
+		frame.name = symbol__name(location->symbol);
+		frame.raw_name = symbol__raw_name(location->symbol);
+		frame.source = symbol__source(location->symbol);
 	}
-	if (place->build_id) {
-		frame.build_id.size = place->build_id->size;
-		memcpy(frame.build_id.bytes, place->build_id->bytes, frame.build_id.size);
+	if (location->build_id) {
+		frame.build_id.size = location->build_id->size;
+		memcpy(frame.build_id.bytes, location->build_id->bytes, frame.build_id.size);
 	}
-	if (place->address && (resolver->detail & DETAIL_ADDRESSES)) {
-		frame.address = place->address;
+	if (location->address && (resolver->detail & DETAIL_ADDRESSES)) {
+		frame.address = location->address;
 		frame.offset = offset;
 	}
 	if (resolver->source.count)
@@ -223,12 +223,12 @@ static enum frame_kind kind_of(uint32_t pid, const struct mapping *mapping)
 	return kind == IMAGE_ANON || kind == IMAGE_MEMORY_FILE ? FRAME_JIT : FRAME_USER;
 }
 
-static bool is_final(const struct place *place, const struct chain *chain)
+static bool is_final(const struct location *location, const struct chain *chain)
 {
-	if (place->transient && chain->pid != KERNEL_PID)
+	if (location->transient && chain->pid != KERNEL_PID)
 		return false;
-	return place->symbol || place->unknown == UNKNOWN_STRIPPED ||
-	       place->unknown == UNKNOWN_NO_SYMBOL || place->unknown == UNKNOWN_UNMAPPED;
+	return location->symbol || location->unknown == UNKNOWN_STRIPPED ||
+	       location->unknown == UNKNOWN_NO_SYMBOL || location->unknown == UNKNOWN_UNMAPPED;
 }
 
 static inline uint64_t hash_of(const struct cached_address *key)
@@ -259,20 +259,20 @@ static void keep_with_source(struct stack_resolver *resolver, struct cached_addr
  * Without lines or addresses, all of a function in a file has one frame. The cache finds that
  * sooner than the profile does, which compares names and paths.
  */
-static uint32_t frame_in_file(struct stack_resolver *resolver, const struct place *place,
+static uint32_t frame_in_file(struct stack_resolver *resolver, const struct location *location,
 			      const struct image *image, uint64_t offset)
 {
-	uint32_t size = place->symbol ? (uint32_t)(place->symbol->end - place->start) : 0;
-	uint64_t start = offset - place->offset; /* libraries in one zip can share a ->start */
+	uint32_t size = location->symbol ? (uint32_t)(location->symbol->end - location->start) : 0;
+	uint64_t start = offset - location->offset; /* libraries in one zip can share a ->start */
 	struct cached_address key = {image->serial, start, WHOLE_FUNCTION | size, 0};
 	struct cached_address *slot = &resolver->cache[hash_of(&key) % CACHED_ADDRESSES];
 
-	if (!place->start || place->transient || resolver->source.count ||
+	if (!location->start || location->transient || resolver->source.count ||
 	    (resolver->detail & DETAIL_ADDRESSES))
-		return frame_of_place(resolver, place, FRAME_USER, offset);
+		return frame_of_location(resolver, location, FRAME_USER, offset);
 	if (is_address(slot, &key))
 		return slot->frame;
-	key.frame = frame_of_place(resolver, place, FRAME_USER, offset);
+	key.frame = frame_of_location(resolver, location, FRAME_USER, offset);
 	if (!resolver->error)
 		*slot = key;
 	return key.frame;
@@ -287,7 +287,7 @@ look_up(struct stack_resolver *resolver, const struct chain *chain, const struct
 		table__match(&resolver->with_source, hash_of(&key), is_address, &key);
 	const uint64_t offset = mapping ? address - mapping->start + mapping->offset : 0;
 	const size_t listed = resolver->lists.count;
-	struct place place;
+	struct location location;
 	int ret;
 
 	if (kept) {
@@ -305,14 +305,14 @@ look_up(struct stack_resolver *resolver, const struct chain *chain, const struct
 		return 0;
 	}
 	ret = symbolizer__resolve(resolver->symbolizer, chain->pid, chain->time, mapping, address,
-				  &place);
+				  &location);
 	ret = ret
 		      ?: jit_symbols__resolve(resolver->jits, chain->generation, chain->time,
-					      mapping, address, &place);
-	if (!ret && resolver->final_only && !is_final(&place, chain))
+					      mapping, address, &location);
+	if (!ret && resolver->final_only && !is_final(&location, chain))
 		ret = -EAGAIN;
 	resolver->source.count = 0;
-	if (!ret && place.address && (resolver->detail & (DETAIL_INLINED | DETAIL_LINES)))
+	if (!ret && location.address && (resolver->detail & (DETAIL_INLINED | DETAIL_LINES)))
 		ret = binary_source__find(symbolizer__store(resolver->symbolizer), chain->pid,
 					  chain->time, mapping, address, &resolver->source);
 	if (ret) {
@@ -320,13 +320,15 @@ look_up(struct stack_resolver *resolver, const struct chain *chain, const struct
 		return 0;
 	}
 	/* One of the lost events may have mapped it. */
-	if (place.unknown == UNKNOWN_UNMAPPED && maps__uncertain(chain->maps))
-		place = (struct place){.unknown = UNKNOWN_UNCERTAIN, .file = IMAGE_NAME_UNCERTAIN};
+	if (location.unknown == UNKNOWN_UNMAPPED && maps__uncertain(chain->maps))
+		location = (struct location){.unknown = UNKNOWN_UNCERTAIN,
+					     .file = IMAGE_NAME_UNCERTAIN};
 	if (mapping && chain->pid != KERNEL_PID && mapping->image->info.kind == IMAGE_FILE)
-		key.frame = frame_in_file(resolver, &place, mapping->image, offset);
+		key.frame = frame_in_file(resolver, &location, mapping->image, offset);
 	else
-		key.frame = frame_of_place(resolver, &place, kind_of(chain->pid, mapping), offset);
-	if (place.transient || resolver->error) {
+		key.frame = frame_of_location(resolver, &location, kind_of(chain->pid, mapping),
+					      offset);
+	if (location.transient || resolver->error) {
 		resolver->lists.count = listed; /* a new list lasts until the next lookup */
 		return key.frame;
 	}

@@ -95,7 +95,7 @@ static int look_up(struct binary_store *store, const struct sampled_code *code, 
 		ret = source ? binary_source__find(store, code->pid, code->time, &code->mapping,
 						   code->addresses[i], &frames)
 			     : binary_symbols__resolve(store, code->pid, code->time, &code->mapping,
-						       code->addresses[i], &(struct place){0});
+						       code->addresses[i], &(struct location){0});
 	free(frames.items);
 	return ret;
 }

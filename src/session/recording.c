@@ -328,7 +328,7 @@ static int end_batch(struct recording *r, uint64_t reached, bool is_cut)
 	if (!ret && r->stages.interval_sink)
 		ret = intervals__reach(r->config->intervals, reached, is_cut);
 	destination__reach(&r->destination, reached);
-	binaries__tidy(r->stages.binaries);
+	binaries__end_batch(r->stages.binaries);
 	warn_of_denial(r);
 	return ret;
 }

@@ -92,17 +92,17 @@ static const struct part_loader bounds_loader = {PART_BOUNDS, NULL, load_bounds,
 
 /* Code without a symbol still has a record in .eh_frame for each function. */
 static int find_bounds(struct binary_store *store, uint32_t pid, uint64_t time,
-		       const struct mapping *mapping, uint64_t address, struct place *place)
+		       const struct mapping *mapping, uint64_t address, struct location *location)
 {
 	struct binary_address at;
 	int ret = binary_store__locate(store, &bounds_loader, pid, time, mapping, address, &at);
 	const struct cfi *cfi = at.part;
 	const struct cfi_entry *function = cfi ? cfi__entry_at(cfi, at.address) : NULL;
 
-	place->transient |= at.transient;
+	location->transient |= at.transient;
 	if (function) {
-		place->start = cfi->base + function->start;
-		place->offset = at.address - place->start;
+		location->start = cfi->base + function->start;
+		location->offset = at.address - location->start;
 	}
 	return ret;
 }
@@ -119,7 +119,8 @@ int binary_symbols__preload(struct binary *binary, const struct lookup_config *c
 }
 
 int binary_symbols__resolve(struct binary_store *store, uint32_t pid, uint64_t time,
-			    const struct mapping *mapping, uint64_t address, struct place *place)
+			    const struct mapping *mapping, uint64_t address,
+			    struct location *location)
 {
 	struct binary_address at, stub;
 	int ret = binary_store__locate(store, &symbols_loader, pid, time, mapping, address, &at);
@@ -127,15 +128,15 @@ int binary_symbols__resolve(struct binary_store *store, uint32_t pid, uint64_t t
 	struct symbol *symbol = NULL;
 	bool conflict;
 
-	place->transient = at.transient;
-	place->unknown = at.unknown;
+	location->transient = at.transient;
+	location->unknown = at.unknown;
 	if (!part)
 		return ret;
-	place->address = at.address;
+	location->address = at.address;
 	if (at.address >= part->plt.start && at.address < part->plt.end) {
 		ret = binary_store__locate(store, &stubs_loader, pid, time, mapping, address,
 					   &stub);
-		place->transient |= stub.transient;
+		location->transient |= stub.transient;
 		if (stub.part)
 			symbol = symtab__find(&((const struct symbols_part *)stub.part)->symtab,
 					      at.address, &conflict);
@@ -145,12 +146,12 @@ int binary_symbols__resolve(struct binary_store *store, uint32_t pid, uint64_t t
 		if (!symbol && !part->complete && !ret) {
 			ret = binary_store__locate(store, &trampolines_loader, pid, time, mapping,
 						   address, &stub);
-			place->transient |= stub.transient;
+			location->transient |= stub.transient;
 			symbol = stub.part ? find_function(stub.part, at.address) : NULL;
 		}
-		place->start = symbol ? symbol->start : 0;
+		location->start = symbol ? symbol->start : 0;
 	}
-	place__set(place, symbol, MAX(at.address, place->start),
-		   part->complete ? UNKNOWN_NO_SYMBOL : UNKNOWN_STRIPPED);
-	return ret || symbol ? ret : find_bounds(store, pid, time, mapping, address, place);
+	location__set(location, symbol, MAX(at.address, location->start),
+		      part->complete ? UNKNOWN_NO_SYMBOL : UNKNOWN_STRIPPED);
+	return ret || symbol ? ret : find_bounds(store, pid, time, mapping, address, location);
 }

@@ -7,4 +7,5 @@
 /* As their namesakes in symbolizer.h. */
 int binary_symbols__preload(struct binary *binary, const struct lookup_config *config);
 int binary_symbols__resolve(struct binary_store *store, uint32_t pid, uint64_t time,
-			    const struct mapping *mapping, uint64_t address, struct place *place);
+			    const struct mapping *mapping, uint64_t address,
+			    struct location *location);

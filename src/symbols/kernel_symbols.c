@@ -390,7 +390,8 @@ void kernel_symbols__forget(struct kernel_symbols *kernel, uint64_t time)
 }
 
 int kernel_symbols__resolve(struct kernel_symbols *kernel, uint64_t time,
-			    const struct mapping *mapping, uint64_t address, struct place *place)
+			    const struct mapping *mapping, uint64_t address,
+			    struct location *location)
 {
 	const struct ksymbol *ksymbol = ksymbols__find(&kernel->ksymbols, time, address);
 	const struct placement *placement;
@@ -399,26 +400,26 @@ int kernel_symbols__resolve(struct kernel_symbols *kernel, uint64_t time,
 	bool conflict;
 	int ret;
 
-	place->transient = address >= kernel->ksymbols.low && address < kernel->ksymbols.high;
+	location->transient = address >= kernel->ksymbols.low && address < kernel->ksymbols.high;
 	if (ksymbol && ksymbol->data) {
-		place__set(place, ksymbol->data, address, UNKNOWN_NONE);
-		place->file = ksymbol->event.type == PERF_RECORD_KSYMBOL_TYPE_BPF
-				      ? "[bpf]"
-				      : "[kernel.generated]";
-		place->build_id = NULL;
+		location__set(location, ksymbol->data, address, UNKNOWN_NONE);
+		location->file = ksymbol->event.type == PERF_RECORD_KSYMBOL_TYPE_BPF
+					 ? "[bpf]"
+					 : "[kernel.generated]";
+		location->build_id = NULL;
 		return 0;
 	}
 	part = mapping ? table__match(&kernel->parts, mapping->image->hash, shows, mapping->image)
 		       : NULL;
 	if (!part) {
-		place->unknown = kernel->core ? UNKNOWN_UNMAPPED : UNKNOWN_KERNEL_HIDDEN;
+		location->unknown = kernel->core ? UNKNOWN_UNMAPPED : UNKNOWN_KERNEL_HIDDEN;
 		return 0;
 	}
 	if (!*part->module)
-		place->file = IMAGE_NAME_KERNEL;
+		location->file = IMAGE_NAME_KERNEL;
 	ret = ensure_loaded(kernel, part);
 	if (ret || !part->symtab) {
-		place->unknown = part->unusable;
+		location->unknown = part->unusable;
 		return ret;
 	}
 	placement = placement_at(part, time);
@@ -428,7 +429,8 @@ int kernel_symbols__resolve(struct kernel_symbols *kernel, uint64_t time,
 	}
 	if (symbol && part->from_kallsyms && strcmp(kallsyms__module(symbol), part->module) != 0)
 		symbol = NULL;
-	place__set(place, symbol, address, part->partial ? part->unusable : UNKNOWN_NO_SYMBOL);
+	location__set(location, symbol, address,
+		      part->partial ? part->unusable : UNKNOWN_NO_SYMBOL);
 	return symbol && kernel->config->observer.found
 		       ? table__put(&part->hit, symbol->start, symbol)
 		       : 0;

@@ -14,7 +14,8 @@ int kernel_symbols__observe(struct kernel_symbols *kernel, const struct event *e
 int kernel_symbols__preload(struct kernel_symbols *kernel);
 void kernel_symbols__inherit(struct kernel_symbols *kernel, struct kernel_symbols *from);
 int kernel_symbols__resolve(struct kernel_symbols *kernel, uint64_t time,
-			    const struct mapping *mapping, uint64_t address, struct place *place);
+			    const struct mapping *mapping, uint64_t address,
+			    struct location *location);
 
 /*
  * For a live run: nobody will ask about a time before @time again. Frees the code that had been

@@ -39,7 +39,7 @@ static int load(const struct lookup_config *config, const struct image *image,
 }
 
 int sampled_symbols__resolve(struct binary_store *store, const struct mapping *mapping,
-			     uint64_t address, struct place *place)
+			     uint64_t address, struct location *location)
 {
 	const struct lookup_config *config = binary_store__config(store);
 	uint64_t offset = address - mapping->start + mapping->offset;
@@ -59,8 +59,8 @@ int sampled_symbols__resolve(struct binary_store *store, const struct mapping *m
 		return part->loading.result;
 	symbol = symtab__find(part->data, offset, &(bool){false});
 	if (symbol) {
-		place__set(place, symbol, offset, UNKNOWN_NONE);
-		place->start = symbol->start;
+		location__set(location, symbol, offset, UNKNOWN_NONE);
+		location->start = symbol->start;
 	}
 	return 0;
 }

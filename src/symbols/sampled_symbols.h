@@ -4,6 +4,6 @@
 #include "binary/store.h"
 #include "symbols/symbolizer.h"
 
-/* Leaves @place as it is if there is no name for @address. 0 or -ENOMEM. */
+/* Leaves @location as it is if there is no name for @address. 0 or -ENOMEM. */
 int sampled_symbols__resolve(struct binary_store *store, const struct mapping *mapping,
-			     uint64_t address, struct place *place);
+			     uint64_t address, struct location *location);

@@ -137,43 +137,45 @@ int symbolizer__preload(struct symbolizer *symbolizer, size_t index)
 }
 
 static int resolve_in_kernel(struct symbolizer *symbolizer, uint64_t time,
-			     const struct mapping *mapping, uint64_t address, struct place *place)
+			     const struct mapping *mapping, uint64_t address,
+			     struct location *location)
 {
-	int ret = kernel_symbols__resolve(symbolizer->kernel, time, mapping, address, place);
+	int ret = kernel_symbols__resolve(symbolizer->kernel, time, mapping, address, location);
 
 	/* Counted from the mapping, since each boot puts the kernel at another address. */
-	if (!ret && place->symbol && place->build_id && mapping)
-		place->start = address - place->offset - mapping->start;
+	if (!ret && location->symbol && location->build_id && mapping)
+		location->start = address - location->offset - mapping->start;
 	return ret;
 }
 
 int symbolizer__resolve(struct symbolizer *symbolizer, uint32_t pid, uint64_t time,
-			const struct mapping *mapping, uint64_t address, struct place *place)
+			const struct mapping *mapping, uint64_t address, struct location *location)
 {
 	const struct image_info *info = mapping ? &mapping->image->info : NULL;
 	int ret = 0;
 
-	*place = (struct place){.unknown = UNKNOWN_UNMAPPED, .file = info ? info->name : NULL};
+	*location =
+		(struct location){.unknown = UNKNOWN_UNMAPPED, .file = info ? info->name : NULL};
 	if (info && info->build_id.size && !build_id__is_unreached(&info->build_id))
-		place->build_id = &info->build_id;
+		location->build_id = &info->build_id;
 	if (info && info->kind == IMAGE_UNCERTAIN) {
-		place->unknown = UNKNOWN_UNCERTAIN;
+		location->unknown = UNKNOWN_UNCERTAIN;
 		return 0;
 	}
 	if (pid == KERNEL_PID)
-		return resolve_in_kernel(symbolizer, time, mapping, address, place);
+		return resolve_in_kernel(symbolizer, time, mapping, address, location);
 	if (!info)
 		return 0;
 	if (image__is_binary(mapping->image))
 		ret = binary_symbols__resolve(symbolizer->store, pid, time, mapping, address,
-					      place);
+					      location);
 	else if (build_id__is_unreached(&info->build_id))
-		place->unknown = UNKNOWN_OUT_OF_REACH;
+		location->unknown = UNKNOWN_OUT_OF_REACH;
 	else if (info->kind == IMAGE_FILE || info->kind == IMAGE_KERNEL)
-		place->unknown = UNKNOWN_UNIDENTIFIED;
+		location->unknown = UNKNOWN_UNIDENTIFIED;
 	else
-		place->unknown = UNKNOWN_ANONYMOUS;
-	if (!ret && place__lacks_file(place))
-		ret = sampled_symbols__resolve(symbolizer->store, mapping, address, place);
+		location->unknown = UNKNOWN_ANONYMOUS;
+	if (!ret && location__lacks_file(location))
+		ret = sampled_symbols__resolve(symbolizer->store, mapping, address, location);
 	return ret;
 }

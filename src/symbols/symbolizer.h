@@ -16,7 +16,7 @@ struct symbolizer;
 struct symbol;
 
 /* Its pointers last as long as the mapping's image, and until the store is next trimmed. */
-struct place {
+struct location {
 	enum unknown_reason unknown;
 	struct symbol *symbol; /* NULL if unknown */
 	uint64_t offset; /* from the function's start */
@@ -33,10 +33,10 @@ struct place {
 };
 
 /* Whether it has no name for want of an ELF file that could be read. */
-static inline bool place__lacks_file(const struct place *place)
+static inline bool location__lacks_file(const struct location *location)
 {
-	return place->unknown && place->unknown != UNKNOWN_STRIPPED &&
-	       place->unknown != UNKNOWN_NO_SYMBOL;
+	return location->unknown && location->unknown != UNKNOWN_STRIPPED &&
+	       location->unknown != UNKNOWN_NO_SYMBOL;
 }
 
 /* NULL without memory. No file is opened until an address needs it. */
@@ -77,7 +77,7 @@ void symbolizer__pack(const struct symbolizer *symbolizer);
  * is KERNEL_PID. Any number of threads may ask at once. 0 or -ENOMEM.
  */
 int symbolizer__resolve(struct symbolizer *symbolizer, uint32_t pid, uint64_t time,
-			const struct mapping *mapping, uint64_t address, struct place *place);
+			const struct mapping *mapping, uint64_t address, struct location *location);
 
 /*
  * The binaries that EVENT_BINARY named, the kernel first. Threads can share out the reading of

@@ -64,10 +64,10 @@ struct symbol *symtab__find(const struct symtab *symtab, uint64_t address, bool 
 void symtab__release(struct symtab *symtab);
 
 /* Fills in the answer: @symbol, which covers @address, or if that is NULL the reason. */
-static inline void place__set(struct place *place, struct symbol *symbol, uint64_t address,
-			      enum unknown_reason otherwise)
+static inline void location__set(struct location *location, struct symbol *symbol, uint64_t address,
+				 enum unknown_reason otherwise)
 {
-	place->symbol = symbol;
-	place->offset = symbol ? address - symbol->start : 0;
-	place->unknown = symbol ? UNKNOWN_NONE : otherwise;
+	location->symbol = symbol;
+	location->offset = symbol ? address - symbol->start : 0;
+	location->unknown = symbol ? UNKNOWN_NONE : otherwise;
 }

@@ -223,8 +223,8 @@ int tracker__seed(struct tracker *tracker, const struct scan *scan)
  * If a missed fork or exec is about to wipe what the hooks reported during the scan, the scan alone
  * is not enough. Nor is one that caught the process in the middle of an exec.
  */
-static int settle(struct tracker *tracker, const struct scanned_process *found,
-		  struct pending_rescan *rescan)
+static int apply_rescan(struct tracker *tracker, const struct scanned_process *found,
+			struct pending_rescan *rescan)
 {
 	const struct tracked_process *process = process_table__find(tracker, found->pid);
 	bool same = process &&
@@ -263,7 +263,7 @@ int rescan__catch_up(struct tracker *tracker, uint64_t time)
 	for (size_t i = 0; i < all->scan.processes.count && !ret; i++) {
 		rescan = find(tracker, all->scan.processes.items[i].pid);
 		if (rescan && rescan->scanned)
-			ret = settle(tracker, &all->scan.processes.items[i], rescan);
+			ret = apply_rescan(tracker, &all->scan.processes.items[i], rescan);
 	}
 	/* A process that the scan did not find has gone, and its end was missed. */
 	table__for_each(&all->pending, rescan) {

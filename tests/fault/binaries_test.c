@@ -51,7 +51,7 @@ static int record(struct stage *stage, struct mapping mappings[static 2], unsign
 	for (size_t i = 0; i < 2 && ret >= 0; i++)
 		ret = binaries__hit(binaries, getpid(), &mappings[i]);
 	if (binaries) {
-		binaries__tidy(binaries);
+		binaries__end_batch(binaries);
 		binaries__finish(binaries, UINT64_MAX, &stage->stats);
 	}
 	binaries__free(binaries);

@@ -53,12 +53,12 @@ int staged__deliver(struct staged *staged, uint64_t horizon)
 
 void staged__task(struct batch *batch, struct task_message message)
 {
-	frame__append(&batch->streams[STREAM_CHANGES], &message, sizeof(message));
+	stream__append_message(&batch->streams[STREAM_CHANGES], &message, sizeof(message));
 }
 
 static void append_built(struct buffer *stream, struct buffer *message)
 {
-	frame__append(stream, message->data, (uint32_t)message->size);
+	stream__append_message(stream, message->data, (uint32_t)message->size);
 	stream->failed |= message->failed;
 	buffer__release(message);
 }
@@ -116,9 +116,9 @@ void staged__loss(struct batch *batch, uint32_t pid, uint64_t since, uint64_t un
 {
 	struct loss_message loss = {{.type = MESSAGE_LOST, .time = since}, until, 1};
 
-	frame__append(&batch->streams[STREAM_LOSSES], &loss, sizeof(loss));
+	stream__append_message(&batch->streams[STREAM_LOSSES], &loss, sizeof(loss));
 	loss.head = (struct message){MESSAGE_RESCAN, pid ? 0 : RESCAN_ALL, 0, pid, pid, since};
-	frame__append(&batch->streams[STREAM_LOSSES], &loss, sizeof(loss));
+	stream__append_message(&batch->streams[STREAM_LOSSES], &loss, sizeof(loss));
 }
 
 int staged__scanned(struct scan *scan, uint32_t pid, struct process_identity identity,

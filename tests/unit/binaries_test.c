@@ -48,7 +48,7 @@ static void a_file_is_opened_once_however_often_it_is_mapped(void **state)
 	assert_true(inotify_add_watch(watch, "program", IN_OPEN) >= 0);
 	for (uint32_t pid = 1; pid < 1000; pid++) {
 		assert_build(stage__identify(stage, NO_PROCESS - pid, mapping), 1);
-		binaries__tidy(stage->binaries);
+		binaries__end_batch(stage->binaries);
 	}
 	assert_int_equal(read(watch, events, sizeof(events)), -1);
 	close(watch);
@@ -118,7 +118,7 @@ static void a_later_scan_does_not_trust_what_an_earlier_one_found(void **state)
 	struct mapping mapping = write_and_map(stage, 1, AS_SEEDED);
 
 	assert_build(stage__identify(stage, getpid(), mapping), 1);
-	binaries__tidy(stage->binaries);
+	binaries__end_batch(stage->binaries);
 	stage__write("program", 2, STAGE_FILE_SIZE);
 	assert_build(stage__identify(stage, getpid(), mapping), 2);
 }
@@ -322,7 +322,7 @@ static void thousands_of_binaries_leave_no_descriptor_and_few_images_held(void *
 		assert_build(stage__identify(stage, getpid(), mapping), build);
 		stage__unmap(&mapping);
 		assert_int_equal(unlink(name), 0);
-		binaries__tidy(stage->binaries);
+		binaries__end_batch(stage->binaries);
 	}
 	table__for_each(&stage->sources.images, source)
 		held += atomic_load(&source->refs) > 1;

@@ -135,7 +135,7 @@ static void tracers_that_share_a_cache_keep_it_whole_and_under_its_cap(void **st
 			assert_int_equal(
 				binaries__identify(tracers[i], getpid(), NULL, &mapping, 1), 0);
 			assert_int_equal(binaries__hit(tracers[i], getpid(), &mapping), 1);
-			binaries__tidy(tracers[i]);
+			binaries__end_batch(tracers[i]);
 		}
 	}
 	for (size_t i = 0; i < TRACERS; i++) {

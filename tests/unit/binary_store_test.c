@@ -59,7 +59,7 @@ static void a_deleted_program_is_named_through_its_process_without_a_cache(void 
 	int from = open("/proc/self/exe", O_RDONLY), to = creat("copy", 0700);
 	struct symbolizer *symbolizer = symbolizer__new_on(stage->binaries->collector.store);
 	struct mapping mapping;
-	struct place place;
+	struct location location;
 
 	while (sendfile(to, from, NULL, 1 << 30) > 0)
 		;
@@ -71,10 +71,10 @@ static void a_deleted_program_is_named_through_its_process_without_a_cache(void 
 	assert_int_equal(symbolizer__resolve(symbolizer, getpid(), 0, &mapping,
 					     mapping.start + (uintptr_t)size_of -
 						     (uintptr_t)__executable_start,
-					     &place),
+					     &location),
 			 0);
-	assert_int_equal(place.unknown, UNKNOWN_NONE);
-	assert_string_equal(symbol__raw_name(place.symbol), "size_of");
+	assert_int_equal(location.unknown, UNKNOWN_NONE);
+	assert_string_equal(symbol__raw_name(location.symbol), "size_of");
 	symbolizer__free(symbolizer);
 	close(from);
 }
@@ -91,7 +91,7 @@ static void the_least_recently_used_parts_go_past_the_limit(void **state)
 		mappings[i] = map_new(stage, (char[]){(char)('a' + i), 0}, i + 1, STAGE_FILE_SIZE);
 		assert_int_equal(size_of(stage, &mappings[i]), STAGE_FILE_SIZE);
 		size_of(stage, &mappings[0]);
-		binaries__tidy(stage->binaries);
+		binaries__end_batch(stage->binaries);
 	}
 	assert_int_equal(frees, 1);
 	size_of(stage, &mappings[0]);
@@ -116,7 +116,7 @@ static void a_thousand_binaries_that_come_and_go_do_not_pile_up(void **state)
 		assert_int_equal(size_of(stage, &mapping), 8192);
 		stage__unmap(&mapping);
 		unlink(name);
-		binaries__tidy(stage->binaries);
+		binaries__end_batch(stage->binaries);
 		assert_in_range(loads - frees, 0, 300);
 	}
 }

@@ -269,7 +269,7 @@ static void each_build_of_a_module_has_its_own_names_until_forgotten(void **stat
 		uint64_t time = build * 100ULL;
 		struct event load = {EVENT_MAP, .pid = KERNEL_PID, .time = time, .map = map};
 		struct event unload = {EVENT_UNMAP, .time = time + 50, .unmap.now = map};
-		struct place place = {0};
+		struct location location = {0};
 
 		snprintf(name, sizeof(name), "build_%u", build);
 		snprintf(line, sizeof(line), "5000 t %s\t[mod]\n", name);
@@ -278,9 +278,9 @@ static void each_build_of_a_module_has_its_own_names_until_forgotten(void **stat
 		assert_int_equal(kernel_symbols__observe(kernel, &load), 0);
 		assert_int_equal(kernel_symbols__observe(kernel, &unload), 0);
 		kernel_symbols__forget(kernel, time + 49);
-		assert_int_equal(kernel_symbols__resolve(kernel, time, &map, 0x5010, &place), 0);
-		assert_non_null(place.symbol);
-		assert_string_equal(place.symbol->raw_name, name);
+		assert_int_equal(kernel_symbols__resolve(kernel, time, &map, 0x5010, &location), 0);
+		assert_non_null(location.symbol);
+		assert_string_equal(location.symbol->raw_name, name);
 		kernel_symbols__forget(kernel, time + 50);
 		assert_int_equal(map.image->refs, 1);
 		image__put(map.image);

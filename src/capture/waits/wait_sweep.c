@@ -74,7 +74,7 @@ static size_t end_messages(struct wait_sweep *sweep, const void *message, size_t
 {
 	pthread_mutex_lock(&sweep->lock);
 	if (size)
-		frame__append(&sweep->messages, message, (uint32_t)size);
+		stream__append_message(&sweep->messages, message, (uint32_t)size);
 	sweep->in_flight = 0;
 	size = sweep->messages.size;
 	pthread_mutex_unlock(&sweep->lock);
@@ -112,7 +112,7 @@ static size_t queue_times(struct wait_sweep *sweep, struct buffer *listed)
 
 		if (size > listed->size - at)
 			break;
-		frame__append(&sweep->messages, message, (uint32_t)size);
+		stream__append_message(&sweep->messages, message, (uint32_t)size);
 		sweep->in_flight = message->sample.head.time;
 		at += size;
 	}

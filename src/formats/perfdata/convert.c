@@ -104,7 +104,7 @@ static bool is_left_out(const struct reader *reader, unsigned int feature)
 {
 	/* Ours only marks the end of a pipe's features. In a file, it crashes perf 6's inject. */
 	if (feature == PERFDATA_FEATURE_CPU_DOMAIN_INFO)
-		return reader->summary.marks_loss;
+		return reader->summary.is_ours;
 	return feature == PERFDATA_FEATURE_COMPRESSED || feature == PERFDATA_FEATURE_DIR_FORMAT ||
 	       feature == PERFDATA_FEATURE_AUXTRACE;
 }

@@ -58,7 +58,7 @@ void jit_answer__consider(struct jit_answer *answer, struct symbol *symbol)
 
 bool jit_answer__is_hindsight(const struct jit_answer *answer)
 {
-	return answer->symbol && !answer->settled &&
+	return answer->symbol && !answer->listed_by_then &&
 	       !CONTAINER_OF(answer->symbol, struct jit_entry, symbol)->from;
 }
 
@@ -93,7 +93,7 @@ static struct jit_answer search(const struct jit_table *table, uint64_t address,
 	}
 	if (last && *last->name)
 		jit_answer__consider(&answer, &last->symbol);
-	answer.settled = last;
+	answer.listed_by_then = last;
 	answer.later = later.symbol;
 	/* This compiler reuses addresses, and may have reused this one in an entry that we lack. */
 	if (answer.symbol && table->reused && table->read_until && time > table->read_until)
@@ -109,7 +109,7 @@ struct jit_answer jit_names__find(const struct jit_names *names, uint64_t addres
 		return dumped;
 	mapped = search(&names->map, address, time);
 	mapped.conflict |= dumped.conflict && !mapped.symbol;
-	mapped.settled |= dumped.settled;
+	mapped.listed_by_then |= dumped.listed_by_then;
 	return mapped;
 }
 

@@ -29,7 +29,7 @@ struct jit_names {
 struct jit_answer {
 	struct symbol *symbol; /* NULL if none covers the address, or in a ->conflict */
 	bool conflict;
-	bool settled; /* an entry was certainly there by then, so no parent's can apply */
+	bool listed_by_then; /* an entry was certainly there by then, so no parent's can apply */
 	struct symbol *later; /* otherwise the name that it got later, if it got only one */
 };
 

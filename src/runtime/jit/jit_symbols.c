@@ -211,7 +211,7 @@ static int search(struct jit_symbols *jits, struct jit_program *program, uint64_
 			jit_answer__consider(result, answer.symbol);
 		if (!depth)
 			result->later = answer.later;
-		if (answer.settled || result->conflict)
+		if (answer.listed_by_then || result->conflict)
 			break;
 		program = parent_of(jits, program, &forked);
 		time = shared ? time : forked;
@@ -221,19 +221,19 @@ static int search(struct jit_symbols *jits, struct jit_program *program, uint64_
 
 int jit_symbols__resolve(struct jit_symbols *jits, const struct generation *generation,
 			 uint64_t time, const struct mapping *mapping, uint64_t address,
-			 struct place *place)
+			 struct location *location)
 {
 	struct jit_program *program = jit_program__of(generation);
-	bool in_file = place->unknown != UNKNOWN_ANONYMOUS;
+	bool in_file = location->unknown != UNKNOWN_ANONYMOUS;
 	struct jit_answer answer = {0};
 	struct jit_sources *sources;
 	struct symbol *symbol;
 	int ret;
 
 	/* A JIT's map never overrules an ELF file that could be read. */
-	if (!mapping || !place__lacks_file(place) || !mapping__may_hold_jit_code(mapping))
+	if (!mapping || !location__lacks_file(location) || !mapping__may_hold_jit_code(mapping))
 		return 0;
-	place->transient = true;
+	location->transient = true;
 	if (!jits || !program || time - MIN(time, AFTER_EXIT_NS) > generation->until)
 		return 0;
 	ret = search(jits, program, time, mapping->flags & MAP_SHARED, address, &answer);
@@ -243,10 +243,10 @@ int jit_symbols__resolve(struct jit_symbols *jits, const struct generation *gene
 	/* Some compilers list code only after it has begun to run. */
 	symbol = answer.conflict ? NULL : answer.symbol ?: answer.later;
 	if (symbol || answer.conflict)
-		place__set(place, symbol, address, UNKNOWN_AMBIGUOUS);
+		location__set(location, symbol, address, UNKNOWN_AMBIGUOUS);
 	else if (!in_file)
-		place->unknown = why_unnamed(sources);
-	if (!in_file && !symbol && place->unknown != UNKNOWN_NO_SYMBOL && !sources->missed)
+		location->unknown = why_unnamed(sources);
+	if (!in_file && !symbol && location->unknown != UNKNOWN_NO_SYMBOL && !sources->missed)
 		sources->missed = true;
 	return 0;
 }

@@ -24,13 +24,13 @@ struct jit_symbols {
 int jit_symbols__observe(struct jit_symbols *jits, const struct event *event);
 
 /*
- * Takes @place as the symbolizer has left it, and names it if it is in JIT code. In a file, it
+ * Takes @location as the symbolizer has left it, and names it if it is in JIT code. In a file, it
  * keeps the reason that it has unless the JIT lists the address. Without @jits, it is only marked
  * as transient. Any number of threads may ask at once, except in a live run. 0 or -ENOMEM.
  */
 int jit_symbols__resolve(struct jit_symbols *jits, const struct generation *generation,
 			 uint64_t time, const struct mapping *mapping, uint64_t address,
-			 struct place *place);
+			 struct location *location);
 
 /* After the last question: tells of bad lines in perf maps, and how to get names from a JIT. */
 void jit_symbols__warn(const struct jit_symbols *jits, const struct notifier *notifier);

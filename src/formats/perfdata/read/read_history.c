@@ -181,7 +181,7 @@ static enum decoding decode_map(const struct reader *reader, const struct perf_e
 		map->offset = record->pgoff;
 	if (header->type == PERF_RECORD_MMAP2)
 		take_identity((const void *)header, decoded);
-	if (header->type == PERF_RECORD_MMAP2 && reader->summary.marks_loss)
+	if (header->type == PERF_RECORD_MMAP2 && reader->summary.is_ours)
 		take_version((const void *)header, name, &decoded->image);
 	return DECODED;
 }

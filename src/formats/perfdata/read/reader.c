@@ -50,7 +50,7 @@ static int summarize(struct reader *reader)
 		.attr_count = count,
 		.samples = reader->index.samples,
 		.timed = !header->attrs.untimed,
-		.marks_loss = strstr(header->version ?: "", "synthtrace"),
+		.is_ours = strstr(header->version ?: "", "synthtrace"),
 		.streamed = reader->source.records.sequential,
 	};
 	if (header->clock.version && reader->summary.timed)
@@ -82,7 +82,7 @@ static bool reaches_stack_limit(const struct reader *reader, const struct sample
 	uint32_t limit =
 		reader->summary.attrs[sample->attr]->attr.sample_max_stack ?: PERF_MAX_STACK_DEPTH;
 
-	if (reader->summary.marks_loss)
+	if (reader->summary.is_ours)
 		return MAX(sample->kernel_depth, sample->depth - sample->kernel_depth) == limit;
 	return sample->depth == limit;
 }

@@ -59,7 +59,7 @@ struct reader_summary {
 	bool timed; /* if not, every time is a position in the file, which only gives an order */
 	bool data_maps; /* every mapping was recorded, not only code */
 	uint64_t sample_type; /* the PERF_SAMPLE_* that some event has */
-	bool marks_loss; /* it is ours: after a loss, the maps that are uncertain say so */
+	bool is_ours; /* synthtrace wrote it, so after a loss, the maps that are uncertain say so */
 	bool cut;
 	bool streamed; /* then ->samples stays 0, and the rest is final once the chunk is read */
 };
