@@ -82,7 +82,7 @@ public class Steps {
     static void step1i() {
         for (int n = 0;; n = (n + 1) % 1000000) {
             step2(n);
-            warm = n > 100000;
+            warm = n > 10000;
         }
     }
 

@@ -69,7 +69,8 @@ def test_the_walk_is_true_at_every_instruction(jdk, compiler):
     """Only the few instructions that pass an exception on to another frame may be cut."""
     apart = [f"-XX:CompileCommand=dontinline,Steps*::step{n}" for n in (2, 4, 5, 6)]
     process, _ = start(*java(jdk), compiler, "-Xbatch", "-XX:CompileCommand=quiet", *apart,
-                       "-XX:CompileCommand=exclude,Steps*::*i", "Steps")
+                       "-XX:CompileThreshold=1000", "-XX:CompileCommand=exclude,Steps*::*i",
+                       "Steps")
     # The launcher's first thread only waits for this one.
     main = next(tid for tid in os.listdir(f"/proc/{process.pid}/task") if int(tid) != process.pid
                 and Path(f"/proc/{process.pid}/task/{tid}/comm").read_text() == "java\n")

@@ -145,6 +145,9 @@ static bool try_between_x86_64(struct first_frame *first, bool in_adapter)
 	uint64_t pushed = entry_return(first), popped = register_of(first, X86_64_RAX);
 	uint64_t r13 = register_of(first, X86_64_R13), rbx = register_of(first, X86_64_RBX);
 
+	/* An adapter that calls the VM keeps its own stack pointer in r13. */
+	if (in_adapter && !first->interrupted)
+		return try_return(first, word_at(first, r13, 0), r13 + WORD);
 	if (in_adapter)
 		return try_no_frame(first) || try_return(first, pushed, r13) ||
 		       try_return(first, popped, first->at.sp) || try_return(first, popped, r13);
@@ -312,6 +315,9 @@ static bool leave_blob(struct first_frame *first)
 		       try_frame_end(first, first->at.sp + header.frame_size);
 	if (kind == BLOB_THROWER && first->interrupted)
 		return false;
+	/* It has no frame, and a word below the return address only aligns its call. */
+	if (kind == BLOB_THROWER && !header.frame_size && !walk->jvm->is_arm64)
+		return try_return(first, word_at(first, first->at.sp, 1), first->at.sp + 2 * WORD);
 	if (kind == BLOB_GLUE)
 		return try_between_frames(first);
 	if (header.compile_id || first->interrupted)
