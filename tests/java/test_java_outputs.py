@@ -62,6 +62,7 @@ def test_reports_have_names_files_and_lines(recorded):
     assert re.search(rf"%.* {line} +throughC\(\);", listing), listing
     report(recorded, "--format", "pprof", "-o", "out.pb.gz")
     assert b"java/util/stream/IntPipeline.java" in gzip.decompress(Path("out.pb.gz").read_bytes())
+    assert "has no names" not in report(recorded).stderr
     assert b"must not be recorded" not in recorded.read_bytes()
 
 

@@ -13,6 +13,10 @@ PHASES = {f"com.sun.tools.javac.main.JavaCompiler.{name}"
           for name in ("parseFiles", "enterTrees", "attribute", "flow", "desugar", "generate")}
 
 
+def jfr_name(frame):
+    return f"{frame['method']['type']['name']}.{frame['method']['name']}".replace("/", ".")
+
+
 def shares(stacks):
     """Of each phase of the compiler."""
     counts = Counter(phase for stack in stacks for phase in PHASES & set(stack))
@@ -32,12 +36,11 @@ def test_javac_s_stacks_are_whole_and_named_and_share_the_time_as_in_jfr():
     assert sum("truncated" in sample for sample in samples) < 0.01 * len(samples)
     assert names.count("[unknown]") < 0.005 * len(names)
 
-    events = json.loads(run(need_program("jfr"), "print", "--json", "--stack-depth", 512, "--events",
-                            "jdk.ExecutionSample", "a.jfr").stdout)["recording"]["events"]
-    theirs = shares([f"{frame['method']['type']['name']}.{frame['method']['name']}".replace("/", ".")
-                     for frame in event["values"]["stackTrace"]["frames"]] for event in events)
+    printed = run(need_program("jfr"), "print", "--json", "--stack-depth", 512, "--events",
+                  "jdk.ExecutionSample", "a.jfr").stdout
+    theirs = shares(map(jfr_name, event["values"]["stackTrace"]["frames"])
+                    for event in json.loads(printed)["recording"]["events"])
     # JFR samples only threads that are running Java code.
     ours = shares([frame["name"] for frame in sample["java_stack"]] for sample in samples
                   if not sample["java_stack"][0]["user_frame"] and not sample["kernel"])
-    print(len(samples), len(events), ours, theirs)
     assert all(abs(ours[phase] - theirs[phase]) < 0.1 for phase in PHASES), (ours, theirs)

@@ -112,21 +112,14 @@ static void detach_java(struct runtime_process *process)
 	free(java);
 }
 
-static void add_frames(struct runtime_sample *sample, const struct java_walk *walk,
-		       uint32_t position)
+static void add_frame(struct runtime_sample *sample, struct java_frame frame, uint32_t position)
 {
 	static const struct script_function_info unknown = {LANGUAGE_JAVA,
 							    .name = SCRIPT_NAME_UNKNOWN};
 
-	for (uint32_t i = 0; i < walk->count; i++) {
-		const struct java_frame *frame = &walk->frames[i];
-
-		runtime_sample__add(
-			sample,
-			(struct placed_frame){frame->function
-						      ?: runtime_sample__function(sample, &unknown),
-					      frame->line, position, true});
-	}
+	frame.function = frame.function ?: runtime_sample__function(sample, &unknown);
+	runtime_sample__add(sample,
+			    (struct placed_frame){frame.function, frame.line, position, true});
 }
 
 /* Returns the sample's time. */
@@ -150,17 +143,25 @@ static enum unwind_step step_java(struct runtime_sample *sample, struct unwind_c
 				 .state = cursor->state,
 				 .frames = java->frames};
 	size_t depth = cursor->index + sample->frames.count + 1;
+	enum image_kind kind = cursor->mapping->image->info.kind;
 	struct frame_position caller;
 	bool reached_native;
 
-	if (cursor->mapping->image->info.kind == IMAGE_FILE && !java->is_open)
+	if (!java->is_open && (kind == IMAGE_FILE || kind == IMAGE_SPECIAL))
 		return STEP_DECLINED;
-	if (!open_jvm(java, true) || !jvm__code_heap(&java->jvm, cursor->ip))
+	/* It has gone already, or has made only its first stubs. */
+	if (!open_jvm(java, true) && !*sample->process->refusal) {
+		add_frame(sample, (struct java_frame){0}, cursor->index);
+		cursor->state->missed = CHAIN_CODE_CHANGED;
+		return STEP_FAILED;
+	}
+	if (!java->is_open || !jvm__code_heap(&java->jvm, cursor->ip))
 		return STEP_DECLINED;
 	walk.limit = depth < cursor->depth_limit ? (uint32_t)(cursor->depth_limit - depth + 1) : 1;
 	walk.time = catch_up(java, sample);
 	reached_native = java_walk__run(&walk, cursor->ip, cursor->interrupted, &caller);
-	add_frames(sample, &walk, cursor->index);
+	for (uint32_t i = 0; i < walk.count; i++)
+		add_frame(sample, walk.frames[i], cursor->index);
 	sample->error = sample->error ?: java->jvm.error;
 	cursor->state->missed = walk.end;
 	if (!reached_native)

@@ -328,20 +328,22 @@ static bool leave_blob(struct first_frame *first)
 bool java_walk__run(struct java_walk *walk, uint64_t pc, bool interrupted,
 		    struct frame_position *caller)
 {
+	static const struct script_function_info interpreter = {.name = "Interpreter"};
 	struct first_frame first = {.walk = walk,
 				    .interrupted = interrupted,
 				    .kind = CALLEE_OTHER,
 				    .end = CHAIN_NO_UNWIND_INFO};
 	uint32_t count = walk->count;
-	bool taken;
+	bool in_interpreter = jvm__in_interpreter(walk->jvm, pc), taken;
 
 	first.at = (struct frame_position){pc, walk->state->registers[walk->machine->stack_pointer],
 					   register_of(&first, walk->machine->frame_pointer)};
-	taken = jvm__in_interpreter(walk->jvm, pc) ? leave_interpreter(&first) : leave_blob(&first);
+	taken = in_interpreter ? leave_interpreter(&first) : leave_blob(&first);
 	if (!taken)
 		walk->end = first.end;
-	if (walk->count == count && !first.reached_native)
-		java_frames__add(walk, NULL, 0);
+	if (walk->count == count)
+		java_frames__add(walk,
+				 in_interpreter ? jvm__function(walk->jvm, interpreter) : NULL, 0);
 	*caller = first.caller;
 	return taken && first.reached_native;
 }
