@@ -238,7 +238,8 @@ def test_a_pipe_and_any_number_of_threads_give_the_same_waits_and_every_format_h
     wait = span([*map(int, Path("printed").read_text().split()[-3:])])
     for command in ("waits", *wait), ("critical-path", *wait):
         streamed = run("sh", "-c", 'cat pipe.data | "$0" "$@" -', SYNTHTRACE, *command).stdout
-        assert {synthtrace(*command, "pipe.data", "-j", n).stdout for n in (1, 3)} == {streamed}
+        assert {synthtrace(*command, "pipe.data", "-j", jobs).stdout.replace("pipe.data", "-")
+                for jobs in (1, 3)} == {streamed}
     for form in {*FORMATS, "firefox"} - {"pprof", "html"}:
         assert "planted_cause" in synthtrace(*command, "pipe.data", "--format", form).stdout
     synthtrace(*command, "pipe.data", "-o", "path.pb.gz")

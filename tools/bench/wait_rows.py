@@ -1,8 +1,10 @@
 """What --off-cpu costs: at a high rate of switches, in a server, and with many sleeping threads."""
 import contextlib
 import os
+import shutil
 import signal
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 from typing import Iterator
@@ -15,6 +17,7 @@ from tools.test.results import BUILD
 WAITS = str(BUILD / "workloads/waits")
 ON_CPU = "CPU samples"
 SOCKET = Path("redis.socket")
+CLIENTS = 8
 SETTLE_SECONDS, WATCH_SECONDS = 4, 9
 
 
@@ -58,6 +61,36 @@ def redis(requests: int) -> Iterator[Trial]:
 
 
 @contextlib.contextmanager
+def postgres(transactions: int) -> Iterator[Trial]:
+    def as_nobody(program: str, *arguments: object) -> None:
+        subprocess.run([str(programs / program), *map(str, arguments)], user="nobody", cwd=folder,
+                       env={"PGHOST": folder}, stdout=subprocess.DEVNULL, check=True)
+
+    def measure(side: Side) -> Figures:
+        pid = Path(folder, "data/postmaster.pid").read_text().split()[0]
+        run = None if side.name == UNTRACED else sides.attach(side, "-p", pid)
+        if run:
+            run.ready()
+        began = time.monotonic()
+        as_nobody("pgbench", "-n", "-c", CLIENTS, "-t", transactions // CLIENTS, "postgres")
+        figures = {"seconds": time.monotonic() - began}
+        if run:
+            run.wait(interrupt=True)
+        return figures
+
+    programs = max(Path("/usr/lib/postgresql").glob("*/bin"))
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.chown(folder, "nobody")
+        as_nobody("initdb", "--no-sync", "-A", "trust", "data")
+        as_nobody("pg_ctl", "-D", "data", "-l", "log", "-o", f"-F -h '' -k {folder}", "start")
+        try:
+            as_nobody("pgbench", "-i", "-q", "-s", CLIENTS, "postgres")
+            yield three_sides(), measure, {}
+        finally:
+            as_nobody("pg_ctl", "-D", "data", "-m", "immediate", "stop")
+
+
+@contextlib.contextmanager
 def sleepers(threads: int) -> Iterator[Trial]:
     def measure(side: Side) -> Figures:
         run = sides.attach(side, "-p", pid)
@@ -83,8 +116,11 @@ WAIT_ROWS = [
          Target("its time", "seconds", ON_CPU, AT_MOST)], "", 0),
     Row("redis", "{:,} GETs and SETs in Redis, with --off-cpu", redis, 100000, 15,
         [Target("their time", "seconds", UNTRACED, AT_MOST, 1.05),
+         Target("their time", "seconds", ON_CPU, AT_MOST, 1.025),
          Target("the server's CPU time", "cpu", UNTRACED, AT_MOST),
          Target("the server's CPU time", "cpu", ON_CPU, AT_MOST)], "", 0),
+    Row("postgres", "{:,} transactions of pgbench, with --off-cpu", postgres, 8000, 15,
+        [Target("their time", "seconds", ON_CPU, AT_MOST, 1.025)], "", 0),
     Row("sleepers", "{:,} sleeping threads, with --off-cpu", sleepers, 10000, 1,
         [Target("tracer's share of a core", "percent", OURS, BELOW, 2),
          Target("output in a second", "bytes", OURS, BELOW, 1e6)], "", 0),

@@ -40,6 +40,8 @@ static int report_waits(struct profile *profile, struct report_options *options,
 	if (!status && (wait_list__longest(&graph, &options->request.filter, &report.waits) ||
 			(command->group && wait_list__group(&graph, &report.waits, &groups))))
 		status = message__failure(&(struct error){0}, -ENOMEM);
+	if (options->paths.count == 1 && strcmp(options->paths.items[0], INPUT_DEFAULT) != 0)
+		report.input = options->paths.items[0];
 	report.groups = command->group ? &groups : NULL;
 	status = status
 			 ?: report_command__write(profile, options, output,

@@ -8,7 +8,6 @@
 
 #include "base/clock.h"
 #include "base/escape.h"
-#include "base/hash.h"
 #include "base/macros.h"
 #include "formats/waits/wait_formats.h"
 #include "formats/waits/wait_text.h"
@@ -36,7 +35,6 @@ struct path_writer {
 	const struct wait_graph *graph;
 	struct buffer *out;
 	uint64_t span;
-	struct table weights;
 };
 
 static bool is_long_wait(const struct path_writer *writer, const struct path_step *step)
@@ -110,43 +108,98 @@ static void put_causes(const struct path_writer *writer, size_t first, size_t en
 	}
 }
 
-/* Equal for stacks with the same frames of the program's own, so that they count together. */
-static uint64_t place_of(const struct profile *profile, const struct stack *stack)
+/* Fills @stacks with the row's time by stack. Returns all its time, or 0 without memory. */
+static uint64_t add_up_stacks(const struct critical_path *path, const struct path_row *row,
+			      struct table *stacks)
 {
-	size_t depth = stack->depth;
-
-	while (depth && profile__frame_at(profile, stack, depth - 1)->kind >= FRAME_KERNEL)
-		depth--;
-	return hash__bytes(0, stack->frames,
-			   (depth > 1 ? depth : stack->depth) * sizeof(*stack->frames));
-}
-
-static void put_heaviest_place(struct path_writer *writer, const struct path_row *row)
-{
-	const struct stack *heaviest = NULL;
-	uint64_t most = 0, all = 0;
+	uint64_t all = 0;
 
 	for (size_t i = row->first_share; i < row->end_share; i++) {
-		const struct path_share *share = &writer->path->shares.items[i];
-		const uint64_t place =
-			share->stack ? place_of(writer->graph->profile, share->stack) : 0;
-		uintptr_t sum = (uintptr_t)table__get(&writer->weights, place) + share->length;
+		const struct path_share *share = &path->shares.items[i];
+		uintptr_t sum =
+			(uintptr_t)table__get(stacks, (uintptr_t)share->stack) + share->length;
 
+		if (share->stack && sum && table__put(stacks, (uintptr_t)share->stack, (void *)sum))
+			return 0;
 		all += share->length;
-		if (!share->stack || !sum)
-			continue;
-		writer->out->failed |= table__put(&writer->weights, place, (void *)sum) != 0;
-		heaviest = sum > most ? share->stack : heaviest;
-		most = MAX(most, sum);
 	}
-	table__release(&writer->weights);
-	if (!heaviest)
+	return all;
+}
+
+/* The stack of a slot if it goes on past the first @depth frames of @like, or NULL. */
+static const struct stack *extending(const struct table_slot *slot, const struct stack *like,
+				     size_t roots, size_t depth)
+{
+	const struct stack *stack = slot->value ? (const void *)(uintptr_t)slot->key : NULL;
+
+	return stack && stack->depth > depth &&
+			       !memcmp(stack->frames + roots, like->frames + roots,
+				       (depth - roots) * sizeof(*stack->frames))
+		       ? stack
+		       : NULL;
+}
+
+/*
+ * Of the frames that follow the first @depth of *@like, finds the only one that can have most of
+ * their time, by Boyer and Moore's vote. Sets *@like to a stack with it, and returns its time.
+ */
+static uint64_t find_majority(const struct table *stacks, const struct stack **like, size_t roots,
+			      size_t depth)
+{
+	const struct stack *stack, *leader = NULL;
+	uint64_t lead = 0, sum = 0;
+
+	for (size_t i = 0; i < stacks->room; i++) {
+		uint64_t time = (uintptr_t)stacks->slots[i].value;
+
+		if (!(stack = extending(&stacks->slots[i], *like, roots, depth)))
+			continue;
+		if (leader && stack->frames[depth] == leader->frames[depth]) {
+			lead += time;
+		} else {
+			leader = time > lead ? stack : leader;
+			lead = time > lead ? time - lead : lead - time;
+		}
+	}
+	for (size_t i = 0; leader && i < stacks->room; i++)
+		if ((stack = extending(&stacks->slots[i], *like, roots, depth)) &&
+		    stack->frames[depth] == leader->frames[depth])
+			sum += (uintptr_t)stacks->slots[i].value;
+	*like = leader;
+	return sum;
+}
+
+/* The deepest call that holds more than half of the row, but not from a program into the kernel. */
+static void put_main_place(const struct path_writer *writer, const struct path_row *row)
+{
+	const struct profile *profile = writer->graph->profile;
+	struct table stacks = {0};
+	const uint64_t all = add_up_stacks(writer->path, row, &stacks);
+	const struct stack *best = stacks.count ? profile->stacks.items[0] : NULL;
+	const size_t roots = best ? profile__root_count(profile, best) : 0;
+	uint64_t most = 0;
+	size_t depth = roots;
+
+	for (; best; depth++) {
+		const struct stack *next = best;
+		const uint64_t time = find_majority(&stacks, &next, roots, depth);
+
+		if (time <= all / 2 ||
+		    (depth > roots &&
+		     profile__frame_at(profile, next, depth)->kind >= FRAME_KERNEL &&
+		     profile__frame_at(profile, next, depth - 1)->kind < FRAME_KERNEL))
+			break;
+		best = next;
+		most = time;
+	}
+	table__release(&stacks);
+	if (!most)
 		return;
 	buffer__printf(writer->out, "\n%31s", "");
-	if (row->end - row->first > 1 || most < all)
+	if (most < all)
 		buffer__printf(writer->out, "%.0f%% ", report__percent(most, all));
 	buffer__puts(writer->out, "in ");
-	wait_text__place(writer->out, writer->graph->profile, heaviest);
+	wait_text__callers(writer->out, profile, best, depth, PLACE_WIDTH);
 }
 
 static void put_thread(struct buffer *out, const struct path_step *step)
@@ -180,7 +233,7 @@ static void put_row(struct path_writer *writer, const struct path_row *row)
 	} else {
 		put_causes(writer, row->first_share, row->end_share);
 	}
-	put_heaviest_place(writer, row);
+	put_main_place(writer, row);
 	buffer__puts(writer->out, "\n");
 }
 
@@ -190,7 +243,7 @@ static void put_short_rows(struct path_writer *writer, struct path_row *rows)
 		put_times(writer, rows);
 		buffer__printf(writer->out, "%zu short steps: ", rows->end - rows->first);
 		put_causes(writer, rows->first_share, rows->end_share);
-		put_heaviest_place(writer, rows);
+		put_main_place(writer, rows);
 		buffer__puts(writer->out, "\n");
 	} else if (rows->length) {
 		put_times(writer, rows);

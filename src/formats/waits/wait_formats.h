@@ -11,6 +11,7 @@ struct wait_report {
 	wait_list waits;
 	const wait_groups *groups; /* to show in their place, or NULL */
 	size_t rows; /* the most to show */
+	const char *input; /* what to give -i for the same recordings, or NULL */
 };
 
 int wait_report__table(const struct wait_report *report, struct printer *printer);

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "base/escape.h"
 #include "base/macros.h"
 #include "formats/waits/wait_formats.h"
 #include "formats/waits/wait_text.h"
@@ -75,7 +76,9 @@ static void put_group(struct buffer *out, const struct profile *profile,
 	put_number(out, group->estimated, 3, in_ms((double)group->median));
 	put_number(out, group->estimated, 3, in_ms((double)group->percentile_99));
 	put_length(out, group->longest);
-	wait_text__place(out, profile, group->longest->stack);
+	/* Two groups often differ only far from where they wait. */
+	wait_text__callers(out, profile, group->longest->stack, group->longest->stack->depth,
+			   2 * (size_t)PLACE_WIDTH);
 	buffer__puts(out, group->longest->woken == group->longest->start ? " [runnable]\n" : "\n");
 }
 
@@ -97,6 +100,18 @@ static void put_groups(const struct wait_report *report, struct printer *printer
 			"\n~ is estimated from a sample of the waits. The maximum is the longest that was recorded.\n");
 }
 
+static void put_input(struct buffer *out, const char *path)
+{
+	struct buffer word = {0};
+
+	if (!path)
+		return;
+	escape__shell(&word, path);
+	buffer__puts(out, " -i ");
+	escape__text(out, buffer__string(&word));
+	buffer__release(&word);
+}
+
 static void put_waits(const struct wait_report *report, struct printer *printer)
 {
 	struct buffer *out = &printer->text;
@@ -107,8 +122,9 @@ static void put_waits(const struct wait_report *report, struct printer *printer)
 		put_wait(out, report->graph, report->waits.items[i]);
 		printer__drain(printer);
 	}
-	buffer__printf(out, "\nWhat held up the first: synthtrace critical-path -t %u --time ",
-		       longest->tid);
+	buffer__puts(out, "\nWhat held up the first: synthtrace critical-path");
+	put_input(out, report->input);
+	buffer__printf(out, " -t %u --time ", longest->tid);
 	wait_text__time(out, longest->start);
 	buffer__puts(out, ",");
 	wait_text__time(out, longest->end);

@@ -8,8 +8,6 @@
 #include "base/strings.h"
 #include "profile/stack_filter.h"
 
-#define PLACE_FRAMES 5
-
 static bool is_programs(const struct frame *frame)
 {
 	return frame->kind == FRAME_USER || frame->kind == FRAME_JIT || frame->kind == FRAME_SCRIPT;
@@ -35,9 +33,8 @@ static const struct frame *at(struct stack_view view, size_t level)
 }
 
 /* Past the kernel and the C library's insides, to the function that the program called. */
-static size_t innermost_of_interest(struct stack_view view)
+static size_t innermost_of_interest(struct stack_view view, size_t last)
 {
-	const size_t last = view.stack->depth - 1;
 	size_t level = last;
 
 	while (level && !is_programs(at(view, level)))
@@ -64,15 +61,31 @@ static size_t next_of_interest(struct stack_view view, size_t level)
 		       : level - 1;
 }
 
-void wait_text__place(struct buffer *out, const struct profile *profile, const struct stack *stack)
+void wait_text__callers(struct buffer *out, const struct profile *profile,
+			const struct stack *stack, size_t depth, size_t width)
 {
 	const struct stack_view view = {profile, stack};
-	size_t level = innermost_of_interest(view);
+	const size_t start = out->size;
+	size_t level = innermost_of_interest(view, depth - 1);
+	bool skipped = false;
 
-	for (int i = 0; level && i < PLACE_FRAMES; i++, level = next_of_interest(view, level)) {
-		buffer__puts(out, i ? " < " : "");
-		frame__label(at(view, level), out);
+	frame__label(at(view, level), out);
+	while (level && (level = next_of_interest(view, level)) && out->size - start < width) {
+		/* In a stripped program, the few names are worth more than the addresses between.
+		 */
+		bool skips = at(view, level)->unknown && out->size - start > PLACE_WIDTH / 2;
+
+		if (!skips || !skipped)
+			buffer__puts(out, skips ? " < ..." : " < ");
+		if (!skips)
+			frame__label(at(view, level), out);
+		skipped = skips;
 	}
+}
+
+void wait_text__place(struct buffer *out, const struct profile *profile, const struct stack *stack)
+{
+	wait_text__callers(out, profile, stack, stack->depth, PLACE_WIDTH);
 }
 
 void wait_text__thread(struct buffer *out, const struct wait_graph *graph, const struct wait *wait)

@@ -3,8 +3,13 @@
 
 #include "profile/waits/wait_graph.h"
 
+#define PLACE_WIDTH 80
+
 /* The innermost functions of the program's own, as "read < load < main". */
 void wait_text__place(struct buffer *out, const struct profile *profile, const struct stack *stack);
+/* The same for the first @depth of its frames. No further frame is added to @width bytes. */
+void wait_text__callers(struct buffer *out, const struct profile *profile,
+			const struct stack *stack, size_t depth, size_t width);
 
 /* "NAME TID" of the thread that waited. */
 void wait_text__thread(struct buffer *out, const struct wait_graph *graph, const struct wait *wait);
