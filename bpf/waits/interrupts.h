@@ -1,16 +1,18 @@
 /*
  * Who is running on a CPU: the current task, or an interrupt that landed on it. No helper tells, so
- * hooks note the handlers as they come and go.
+ * hooks note the handlers of devices and timers as they come and go. Softirqs are too many for
+ * that, and are known by the last one that was asked for.
  */
 #pragma once
 
 #include "bpf/waits/wait_threads.h"
 
 #define NET_RX_SOFTIRQ 3
-#define TIMER_SOFTIRQS (1 << 1 | 1 << 8)
 #define NETWORK_SOFTIRQS (1 << 2 | 1 << NET_RX_SOFTIRQ)
 #define DEVICE_SOFTIRQS (1 << 0 | 1 << 4 | 1 << 5 | 1 << 6)
-#define NO_ONE_TASK 1
+/* Timers have hooks of their own, and the scheduler wakes only the kernel's threads. */
+#define TICK_SOFTIRQS (1 << 1 | 1 << 7 | 1 << 8)
+#define SOFTIRQ_NS 2000000 /* after this, the kernel leaves the rest to a thread */
 
 /* With PREEMPT_RT a handler can be preempted, so it counts only in the task in which it began. */
 struct handler {
@@ -19,12 +21,10 @@ struct handler {
 };
 
 struct cpu_handlers {
-	struct handler hard, soft;
-	/*
-	 * A packet for this machine is received in a softirq, straight from its sender's call.
-	 * These are the task that alone asked for the next such softirq, and for the present one.
-	 */
-	__u64 next_sender, sender;
+	struct handler hard, timer_wheel;
+	struct handler raised; /* the last softirq */
+	__u64 raised_at; /* when, if it serves a device; or 0 */
+	__u64 raised_from; /* if a task may have sent a packet, an address in that stack; or 0 */
 	__u64 number;
 };
 
@@ -33,15 +33,6 @@ SCRATCH_MAP(waits_handlers, BPF_MAP_TYPE_PERCPU_ARRAY, 1, struct cpu_handlers);
 static __always_inline struct cpu_handlers *cpu_handlers(void)
 {
 	return bpf_map_lookup_elem(&waits_handlers, &(__u32){0});
-}
-
-/* Interrupts have a stack of their own, except those that arrive in user mode on x86. */
-static __always_inline bool is_on_task_stack(struct cpu_handlers *cpu, void *ctx,
-					     struct task_struct *task)
-{
-	/* By way of the map, where the address becomes a plain number. */
-	*(volatile __u64 *)&cpu->number = (__u64)ctx;
-	return is_in_kernel_stack(task, *(volatile __u64 *)&cpu->number);
 }
 
 /* If a task came from user mode without a call, that was a fault or an interrupt. */
@@ -54,103 +45,80 @@ static __always_inline bool entered_by_itself(struct task_struct *task)
 #endif
 }
 
-static __always_inline enum waker current_waker(void *ctx)
+static __always_inline enum waker current_waker(void *ctx, struct task_struct *woken, __u64 now)
 {
 	struct cpu_handlers *cpu = cpu_handlers();
 	struct task_struct *task = CURRENT_TASK;
+	bool raised, own_stack;
 
 	if (!cpu)
 		return WAKER_UNKNOWN;
 	if (cpu->hard.task == (__u64)task)
 		return cpu->hard.kind;
-	if (cpu->soft.task == (__u64)task)
-		return cpu->sender == (__u64)task && entered_by_itself(task) ? WAKER_THREAD
-									     : cpu->soft.kind;
-	if (!BPF_CORE_READ(task, pid) || !is_on_task_stack(cpu, ctx, task))
-		return WAKER_INTERRUPT;
-	return entered_by_itself(task) ? WAKER_THREAD : WAKER_UNKNOWN;
+	if (cpu->timer_wheel.task == (__u64)task)
+		return WAKER_TIMER;
+	raised = cpu->raised.task == (__u64)task && !(BPF_CORE_READ(woken, flags) & PF_KTHREAD);
+	/* By way of the map, where the address becomes a plain number. */
+	*(volatile __u64 *)&cpu->number = (__u64)ctx;
+	own_stack = is_in_kernel_stack(task, *(volatile __u64 *)&cpu->number);
+	/* Interrupts have a stack of their own, except those that arrive in user mode on x86. */
+	if (!entered_by_itself(task))
+		return raised && now - cpu->raised_at < SOFTIRQ_NS ? cpu->raised.kind
+								   : WAKER_UNKNOWN;
+	/* A packet for this machine is received in a softirq, straight from its sender's call. */
+	if (BPF_CORE_READ(task, pid) &&
+	    (own_stack || (raised && is_in_kernel_stack(task, cpu->raised_from))))
+		return WAKER_THREAD;
+	return raised ? cpu->raised.kind : WAKER_INTERRUPT;
 }
 
-static __always_inline int note_hard_handler(__u64 task, enum waker kind)
-{
-	struct cpu_handlers *cpu = cpu_handlers();
-
-	if (cpu)
-		cpu->hard = (struct handler){task, kind};
-	return 0;
-}
-
-/* Each exit comes before its entry, since hooks are attached in this order. */
-SEC("raw_tp/irq_handler_exit")
-int waits_after_irq(void *ctx)
-{
-	return note_hard_handler(0, WAKER_UNKNOWN);
-}
-
-SEC("raw_tp/irq_handler_entry")
-int waits_on_irq(void *ctx)
-{
-	return note_hard_handler(bpf_get_current_task(), WAKER_DEVICE);
-}
-
-SEC("raw_tp/hrtimer_expire_exit")
-int waits_after_timer(void *ctx)
-{
-	return note_hard_handler(0, WAKER_UNKNOWN);
-}
-
-SEC("raw_tp/hrtimer_expire_entry")
-int waits_on_timer(void *ctx)
-{
-	return note_hard_handler(bpf_get_current_task(), WAKER_TIMER);
-}
-
-SEC("raw_tp/softirq_exit")
-int waits_after_softirq(void *ctx)
-{
-	struct cpu_handlers *cpu = cpu_handlers();
-
-	if (cpu)
-		cpu->soft.task = cpu->sender = 0;
-	return 0;
-}
-
-SEC("raw_tp/softirq_entry")
-int waits_on_softirq(struct bpf_raw_tracepoint_args *ctx)
-{
-	struct cpu_handlers *cpu = cpu_handlers();
-	__u32 bit = 1U << (ctx->args[0] & 31);
-
-	if (!cpu)
-		return 0;
-	cpu->soft.kind = bit & TIMER_SOFTIRQS	  ? WAKER_TIMER
-			 : bit & NETWORK_SOFTIRQS ? WAKER_NETWORK
-			 : bit & DEVICE_SOFTIRQS  ? WAKER_DEVICE
-						  : WAKER_INTERRUPT;
-	cpu->soft.task = bpf_get_current_task();
-	if (bit == 1 << NET_RX_SOFTIRQ) {
-		cpu->sender = cpu->next_sender;
-		cpu->next_sender = 0;
+#define NOTE_HANDLER(program, tracepoint, which, running, kind)                                    \
+	SEC("raw_tp/" tracepoint)                                                                  \
+	int program(void *ctx)                                                                     \
+	{                                                                                          \
+		struct cpu_handlers *cpu = cpu_handlers();                                         \
+                                                                                                   \
+		if (cpu)                                                                           \
+			cpu->which = (struct handler){running ? bpf_get_current_task() : 0, kind}; \
+		return 0;                                                                          \
 	}
+
+/* The kernel skips a program that interrupts itself, so each tracepoint has its own. */
+NOTE_HANDLER(waits_on_irq, "irq_handler_entry", hard, true, WAKER_DEVICE)
+NOTE_HANDLER(waits_after_irq, "irq_handler_exit", hard, false, 0)
+NOTE_HANDLER(waits_on_timer, "hrtimer_expire_entry", hard, true, WAKER_TIMER)
+NOTE_HANDLER(waits_after_timer, "hrtimer_expire_exit", hard, false, 0)
+NOTE_HANDLER(waits_on_wheel, "timer_expire_entry", timer_wheel, true, WAKER_TIMER)
+NOTE_HANDLER(waits_after_wheel, "timer_expire_exit", timer_wheel, false, 0)
+
+/* On x86, the interrupts that can wake a thread and that pass no handler above. */
+SEC("raw_tp")
+int waits_on_vector(void *ctx)
+{
+	struct cpu_handlers *cpu = cpu_handlers();
+
+	if (cpu)
+		cpu->raised.task = 0;
 	return 0;
 }
 
 SEC("raw_tp/softirq_raise")
 int waits_on_raise(struct bpf_raw_tracepoint_args *ctx)
 {
-	struct cpu_handlers *cpu = (__u32)ctx->args[0] == NET_RX_SOFTIRQ ? cpu_handlers() : NULL;
+	struct cpu_handlers *cpu = cpu_handlers();
 	__u64 task = bpf_get_current_task();
-	bool own;
+	__u32 bit = 1U << (ctx->args[0] & 31);
+	bool is_sent;
 
-	if (!cpu)
+	if (!cpu || (bit & TICK_SOFTIRQS))
 		return 0;
-	if (cpu->hard.task == task)
-		own = false;
-	else if (cpu->soft.task == task)
-		own = cpu->sender == task;
-	else
-		own = is_on_task_stack(cpu, ctx, (void *)task);
-	cpu->next_sender =
-		own && (!cpu->next_sender || cpu->next_sender == task) ? task : NO_ONE_TASK;
+	is_sent = bit == 1 << NET_RX_SOFTIRQ && cpu->hard.task != task;
+	cpu->raised = (struct handler){task, bit & NETWORK_SOFTIRQS  ? WAKER_NETWORK
+					     : bit & DEVICE_SOFTIRQS ? WAKER_DEVICE
+								     : WAKER_INTERRUPT};
+	cpu->raised_at = is_sent || cpu->raised.kind == WAKER_INTERRUPT ? 0 : bpf_ktime_get_ns();
+	cpu->raised_from = 0;
+	if (is_sent)
+		*(volatile __u64 *)&cpu->raised_from = (__u64)ctx;
 	return 0;
 }

@@ -72,7 +72,7 @@ int waits_on_waking(struct bpf_raw_tracepoint_args *ctx)
 	}
 	if (!waits_are_sampled((__u64)task))
 		return 0;
-	waker = current_waker(ctx);
+	waker = current_waker(ctx, task, now);
 	/* The last retry tells who ended all the timeouts before it, however short it is. */
 	waits->must_keep = waits->described == since ||
 			   ((waits->flags & WAIT_RETRY) && waker != WAKER_TIMER) ||

@@ -59,11 +59,12 @@ static int attach_hooks(struct programs *programs, struct synthtrace_bpf *skel)
 {
 	/* What an entry notes, its exit must be there to clear. */
 	struct bpf_program *const plain[] = {
-		skel->progs.waits_after_irq,	 skel->progs.waits_on_irq,
-		skel->progs.waits_after_timer,	 skel->progs.waits_on_timer,
-		skel->progs.waits_after_softirq, skel->progs.waits_on_softirq,
-		skel->progs.waits_on_raise,	 skel->progs.waits_on_first_wakeup,
+		skel->progs.waits_after_irq,   skel->progs.waits_on_irq,
+		skel->progs.waits_after_timer, skel->progs.waits_on_timer,
+		skel->progs.waits_after_wheel, skel->progs.waits_on_wheel,
+		skel->progs.waits_on_raise,    skel->progs.waits_on_first_wakeup,
 	};
+	static const char *const vectors[] = {"call_function_single_entry", "irq_work_entry"};
 	struct bpf_program *resume = skel->progs.waits_on_resume;
 	int ret = skel->rodata->settings.exact_hooks
 			  ? programs__attach_sampler(programs, resume, "sched_exit_tp", true)
@@ -75,6 +76,11 @@ static int attach_hooks(struct programs *programs, struct synthtrace_bpf *skel)
 	}
 	for (size_t i = 0; !ret && i < ARRAY_SIZE(plain); i++)
 		ret = programs__attach_sampler(programs, plain[i], NULL, false);
+	for (size_t i = 0; !ret && i < ARRAY_SIZE(vectors); i++) {
+		ret = programs__attach_sampler(programs, skel->progs.waits_on_vector, vectors[i],
+					       false);
+		ret = ret == -ENOENT ? 0 : ret;
+	}
 	ret = ret ?: programs__attach_sampler(programs, skel->progs.waits_on_waking, NULL, true);
 	return ret ?: programs__attach_sampler(programs, skel->progs.waits_on_switch, NULL, true);
 }
