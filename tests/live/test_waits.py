@@ -2,7 +2,6 @@
 import json
 import os
 import re
-import signal
 import sys
 from collections import Counter
 from pathlib import Path
@@ -219,8 +218,7 @@ def test_rare_waits_keep_their_start_and_length_while_a_pool_is_thinned():
 def test_a_wait_is_in_one_piece_across_rotated_files():
     reader = spawn("sh", "-c", "echo; read line; echo; read line")
     read_line(reader)
-    with Recording("--off-cpu", "-p", reader.pid, "--switch-output", "100s") as recording:
-        recording.process.send_signal(signal.SIGUSR2)
+    with Recording("--off-cpu", "-p", reader.pid, "--switch-output", "0.3s"):
         wait_until(lambda: list(Path().glob("perf.data.2*")))
         tell(reader)
         read_line(reader)
