@@ -95,6 +95,8 @@ static void *allocate_or_throw(const char *symbol, size_t size, size_t alignment
 			dlopen(i < 0 ? plugin.dli_fname : usual[i], RTLD_LAZY | RTLD_NOLOAD);
 		new_fn *own = library ? dlsym(library, symbol) : NULL;
 
+		if (library)
+			dlclose(library);
 		if (own && own != new_one && own != new_aligned)
 			return own(size, alignment, 0);
 	}

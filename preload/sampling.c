@@ -1,6 +1,8 @@
 #include "sampling.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 #include "address_set.h"
@@ -21,12 +23,19 @@ static uint64_t distance = HEAP_DISTANCE_DEFAULT;
 static uint64_t random_state;
 static uint64_t spent_until[64]; /* token buckets, by the logarithm of a block's size */
 static uint32_t serial;
-static bool has_sampled_map;
+static bool has_sampled_map, is_exiting;
+static int (*python_is_ending)(void); /* or NULL */
 
 /* glibc has only the first as a symbol, and musl only the second. */
 typedef int at_fork_fn(void (*before)(void), void (*in_parent)(void), void (*in_child)(void), ...);
 at_fork_fn glibc_at_fork __asm__("__register_atfork") __attribute__((weak));
 at_fork_fn musl_at_fork __asm__("pthread_atfork") __attribute__((weak));
+
+int at_thread_exit(void (*run)(void *), void *argument,
+		   void *library) __asm__("__cxa_thread_atexit_impl") __attribute__((weak));
+/* Python has the first from 3.13, and the second before. */
+int new_python_is_ending(void) __asm__("Py_IsFinalizing") __attribute__((weak));
+int old_python_is_ending(void) __asm__("_Py_IsFinalizing") __attribute__((weak));
 
 /* SplitMix64. */
 static uint64_t next_random(void)
@@ -114,16 +123,30 @@ void *sampling__take(enum heap_action action, void *block, size_t size, void *ca
 	return block;
 }
 
+/* Destructors of globals, and Python as it ends, would free a leak just before it is counted. */
+static void begin_exit(void *unused)
+{
+	if (!__atomic_exchange_n(&is_exiting, true, __ATOMIC_RELAXED))
+		send_signal(HEAP_EXITING, NULL, 0, NULL);
+}
+
+static void send_release(enum heap_action action, void *address, size_t size)
+{
+	if (python_is_ending && python_is_ending())
+		begin_exit(NULL);
+	send_signal(action, address, size, NULL);
+}
+
 void sampling__free(void *block)
 {
 	if (address_set__remove((uintptr_t)block))
-		send_signal(HEAP_FREE, block, 0, NULL);
+		send_release(HEAP_FREE, block, 0);
 }
 
 void sampling__unmap(void *start, size_t size)
 {
 	if (__atomic_load_n(&has_sampled_map, __ATOMIC_RELAXED))
-		send_signal(HEAP_UNMAP, start, size, NULL);
+		send_release(HEAP_UNMAP, start, size);
 }
 
 static void before_fork(void)
@@ -164,4 +187,10 @@ void sampling__init(void)
 	bytes_left = 0;
 	if (at_fork)
 		at_fork(before_fork, NULL, after_fork_in_child, NULL);
+	/* exit() runs its thread's destructors before all others. */
+	if (at_thread_exit)
+		at_thread_exit(begin_exit, NULL, &is_exiting);
+	/* A program that embeds Python may go on without it. */
+	if (!strncmp(program_invocation_short_name ?: "", "python", strlen("python")))
+		python_is_ending = new_python_is_ending ?: old_python_is_ending;
 }

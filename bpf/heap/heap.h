@@ -60,7 +60,7 @@ int heap_on_call(struct bpf_raw_tracepoint_args *ctx)
 	/* Any thread may release a block, also one that is not sampled. */
 	if ((first & 0xff) >= HEAP_FREE) {
 		sample->head.flags = SAMPLE_UNTRACKED;
-		if (!send_sample())
+		if (!send_sample() && (first & 0xff) != HEAP_EXITING)
 			heap_control.last_lost_release = sample->head.time;
 		return 0;
 	}

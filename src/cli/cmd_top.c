@@ -222,6 +222,11 @@ static int run_on_screen(struct top_options *options, struct recording_stats *st
 		options,
 		.screen = {.terminal = &terminal,
 			   .view = {.pages[0].key = first->keys[0],
+				    .event = (uint32_t)MAX(
+					    recording_info__find(
+						    &options->record.config.capture.info,
+						    KIND_HEAP_LIVE),
+					    0),
 				    .window = TOP_WINDOW_DEFAULT,
 				    .by_total = first->by_total},
 			   .target = describe_target(&options->record, &target),

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "cli/commands.h"
+#include "cli/heap_options.h"
 #include "cli/message.h"
 
 #define DEFAULT_FREQUENCY 19
@@ -129,6 +130,7 @@ static const struct option_spec rate_specs[] = {
 	{'F', "freq", "HZ", "samples a second on each CPU: 19 by default",
 	 record_options__take_frequency, FIELD(record.config.capture.info.frequency), .min = 1,
 	 .max = INT32_MAX, OPTION_GIVEN(struct push_options, record.frequency_given)},
+	HEAP_OPTION(offsetof(struct push_options, record)),
 };
 const struct option_group push_rate_options = OPTION_GROUP("Sampling", rate_specs);
 
@@ -162,7 +164,8 @@ static int complete_recording(struct record_options *options, char **command)
 	config->binaries.follow_perf_maps = true;
 	config->capture.info.cgroups = true;
 	config->capture.unhurried = true;
-	if (!config->capture.ring_size && config->capture.info.frequency <= LOW_FREQUENCY)
+	if (!config->capture.ring_size && !options->heap &&
+	    config->capture.info.frequency <= LOW_FREQUENCY)
 		config->capture.ring_size = MAX(
 			LOW_RING_MIN, LOW_RING_PER_CPU * (uint64_t)sysconf(_SC_NPROCESSORS_ONLN));
 	if (config->capture.info.call_graph == CALL_GRAPH_DWARF)

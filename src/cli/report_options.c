@@ -203,6 +203,9 @@ static const struct option_spec filter_specs[] = {
 	 FILTER(span), .expected = TIME_SPAN_EXPECTED, .repeat = REPEAT_REFUSED,
 	 .manual =
 		 "Either end may be empty. A time with a unit counts from the first sample, or after a minus sign back from the last. Bare seconds are as perf script prints them. A clock time is local unless it ends with UTC or an offset, and may start with a date such as 2025-03-14. Percentages are as in perf. Recordings outside the span are skipped."},
+	{0, "peak", NULL, "show heap-live at the moment of the most live bytes", option__set,
+	 FIELD(request.at_peak),
+	 .manual = "With --time or -p, it is the peak within that span or of those processes."},
 	{'e', "event", "NAME,...", "only these events", take_names, FIELD(events)},
 };
 const struct option_group filter_options = OPTION_GROUP("Filters", filter_specs);

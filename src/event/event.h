@@ -154,6 +154,12 @@ static inline uint64_t sample__first_time(const struct event *event)
 	return event->sample.size ? sample__stretch(event).from : event->time;
 }
 
+/* Whether it is a block's last sample, which only repeats the stack that allocated it. */
+static inline bool sample__repeats(const struct sample_event *sample)
+{
+	return sample_kinds[sample->kind].is_level || sample->kind == KIND_HEAP_FREED;
+}
+
 /* Whether the next file or interval has a sample of the same thing, which replaces this one. */
 static inline bool sample__is_continued(const struct sample_event *sample)
 {

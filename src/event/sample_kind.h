@@ -40,7 +40,8 @@ struct sample_kind {
 	uint64_t fields;
 	bool lasts; /* a sample covers a stretch of time: see sample__stretch() */
 	bool is_level; /* its samples show one moment, so those of two intervals do not add up */
-	const char *pprof_names[2]; /* the usual ones for its objects and its total; or NULL */
+	const char
+		*pprof_name; /* the usual one for its total, which is then its one value; or NULL */
 	bool on_request; /* a report shows it only if it is asked to */
 	const char
 		*hint[2]; /* what a report then says of it, before and after its total; or NULL */

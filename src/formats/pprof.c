@@ -147,7 +147,8 @@ static void put_value_type(struct encoder *encoder, unsigned int field, uint64_t
 	put_bytes(&encoder->plain, field, &encoder->message);
 }
 
-/* Each event has two values: its samples, and the sum of their periods. */
+/* An event has two values, its samples and the sum of their periods, unless that has a usual name.
+ */
 static void put_sample_types(struct encoder *encoder)
 {
 	static const char *const units[] = {
@@ -163,23 +164,26 @@ static void put_sample_types(struct encoder *encoder)
 	for (size_t i = 0; i < profile->events.count; i++) {
 		const struct profile_event *event = &profile->events.items[i];
 		const char *unit = units[profile_event__kind(event)->unit];
+		const char *usual = profile_event__kind(event)->pprof_name;
 		uint64_t samples, period;
 
 		if (!has_values(event))
 			continue;
-		if (encoder->events > 1) {
+		if (!usual && encoder->events > 1) {
 			escape__text(&encoder->text, event->name);
 			buffer__puts(&encoder->text, "_");
 		}
-		samples = put_string(encoder, "samples");
-		period = put_string(encoder, event->name);
-		put_value_type(encoder, PROFILE_SAMPLE_TYPE, samples, "count");
+		samples = usual ? 0 : put_string(encoder, "samples");
+		period = put_string(encoder, usual ?: event->name);
+		if (!usual)
+			put_value_type(encoder, PROFILE_SAMPLE_TYPE, samples, "count");
 		put_value_type(encoder, PROFILE_SAMPLE_TYPE, period, unit);
 		if (!first)
 			continue;
 		put_number(&encoder->plain, PROFILE_DEFAULT_SAMPLE_TYPE,
-			   event->by_period ? period : samples);
-		put_value_type(encoder, PROFILE_PERIOD_TYPE, period, unit);
+			   event->by_period || usual ? period : samples);
+		put_value_type(encoder, PROFILE_PERIOD_TYPE,
+			       usual ? put_string(encoder, "space") : period, unit);
 		put_number(&encoder->plain, PROFILE_PERIOD,
 			   MIN(event->counts.period / event->counts.samples, INT64_MAX));
 		first = false;
@@ -357,7 +361,7 @@ static int put_locations(struct encoder *encoder, const struct stack *stack)
 	return ret;
 }
 
-static int put_sample(struct encoder *encoder, const struct stack *stack, size_t column)
+static int put_sample(struct encoder *encoder, const struct stack *stack)
 {
 	int ret = put_locations(encoder, stack);
 
@@ -366,9 +370,15 @@ static int put_sample(struct encoder *encoder, const struct stack *stack, size_t
 	for (size_t i = 0; i < encoder->path.count; i++)
 		put_varint(&encoder->inner, encoder->path.items[i]);
 	put_bytes(&encoder->message, SAMPLE_LOCATIONS, &encoder->inner);
-	for (size_t i = 0; i < encoder->events; i++) {
-		put_varint(&encoder->inner, i == column ? stack->counts.samples : 0);
-		put_varint(&encoder->inner, i == column ? MIN(stack->counts.period, INT64_MAX) : 0);
+	for (size_t i = 0; i < encoder->profile->events.count; i++) {
+		const struct profile_event *event = &encoder->profile->events.items[i];
+		const struct counts counts = i == stack->event ? stack->counts : (struct counts){0};
+
+		if (!has_values(event))
+			continue;
+		if (!profile_event__kind(event)->pprof_name)
+			put_varint(&encoder->inner, counts.samples);
+		put_varint(&encoder->inner, MIN(counts.period, INT64_MAX));
 	}
 	put_bytes(&encoder->message, SAMPLE_VALUES, &encoder->inner);
 	for (const uint32_t *root = stack->frames; !encoder->style->no_labels; root++) {
@@ -392,16 +402,15 @@ static int put_samples(struct encoder *encoder)
 	for (enum profile_key key = KEY_THREAD; !encoder->style->no_labels && key < PROFILE_KEYS;
 	     key++)
 		encoder->keys[key] = put_string(encoder, profile_key__name(key));
-	for (uint32_t event = 0, column = 0; !ret && event < profile->events.count; event++) {
+	for (uint32_t event = 0; !ret && event < profile->events.count; event++) {
 		struct ranked_stacks stacks;
 
 		if (!has_values(&profile->events.items[event]))
 			continue;
 		ret = ranked_stacks__make(&stacks, profile, event, NULL);
 		for (size_t i = 0; !ret && i < stacks.count; i++)
-			ret = put_sample(encoder, stacks.items[i].stack, column);
+			ret = put_sample(encoder, stacks.items[i].stack);
 		free(stacks.items);
-		column++;
 	}
 	return ret;
 }

@@ -11,11 +11,24 @@
 
 uint64_t live_heap__allocated(const struct event *sample)
 {
-	struct heap_lifetime lifetime = {sample->time};
+	uint64_t allocated = sample->time;
 
-	if (sample->sample.detail_size >= sizeof(lifetime))
-		memcpy(&lifetime, sample->sample.detail, sizeof(lifetime));
-	return MIN(lifetime.allocated, sample->time);
+	if (sample->sample.detail_size >= sizeof(allocated))
+		memcpy(&allocated, sample->sample.detail, sizeof(allocated));
+	return MIN(allocated, sample->time);
+}
+
+void live_heap__restore_thread(struct event *sample)
+{
+	struct heap_lifetime lifetime;
+
+	if (!sample__repeats(&sample->sample) || sample->sample.detail_size < sizeof(lifetime))
+		return;
+	memcpy(&lifetime, sample->sample.detail, sizeof(lifetime));
+	sample->tid = lifetime.tid;
+	if (memchr(lifetime.comm, 0, sizeof(lifetime.comm)))
+		sample->sample.comm =
+			(const char *)sample->sample.detail + offsetof(struct heap_lifetime, comm);
 }
 
 bool live_heap__has(const struct profile_filter *filter, const struct event *sample)

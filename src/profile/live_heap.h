@@ -9,13 +9,11 @@
 /* As a filter's ->peak: it lies in another recording. */
 #define PEAK_ELSEWHERE UINT64_MAX
 
-static inline bool live_heap__is_last_sample(const struct sample_event *sample)
-{
-	return sample_kinds[sample->kind].is_level || sample->kind == KIND_HEAP_FREED;
-}
-
-/* When the block of such a sample was allocated. */
+/* When the block of a sample that repeats was allocated. */
 uint64_t live_heap__allocated(const struct event *sample);
+
+/* Gives such a sample the thread that allocated its block. The name lasts as its detail does. */
+void live_heap__restore_thread(struct event *sample);
 
 /* Whether the block was live at the filter's peak, or else at the end of its span. */
 bool live_heap__has(const struct profile_filter *filter, const struct event *sample);

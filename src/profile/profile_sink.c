@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "profile/held_stacks.h"
+#include "profile/live_heap.h"
 #include "profile/timeline.h"
 #include "unwind/table_lookup.h"
 
@@ -131,6 +132,12 @@ static int add_stack(struct profile_sink *sink, const struct event *event, uint3
 	struct event unwound;
 	int ret;
 
+	/* JIT code is named as it was when the stack was taken. */
+	if (sample__repeats(sample)) {
+		unwound = *event;
+		unwound.time = live_heap__allocated(event);
+		stack.sample = &unwound;
+	}
 	if (sample->raw && sample->depth - sample->kernel_depth <= 1) {
 		unwound = *event;
 		stack.sample = &unwound;
@@ -153,12 +160,29 @@ static int add_stack(struct profile_sink *sink, const struct event *event, uint3
 	return ret == -EAGAIN ? held_stacks__add(&sink->held, &stack) : ret;
 }
 
+/* A block that was freed later is live at an earlier moment. */
+static int add_live_block(struct profile_sink *sink, struct event event, uint32_t index)
+{
+	const struct profile_filter *filter = sink->feed.filter;
+	const bool was_freed = event.sample.kind == KIND_HEAP_FREED;
+	int live = (int)index;
+
+	if (filter ? !live_heap__has(filter, &event) || !profile_filter__has_task(filter, &event)
+		   : was_freed)
+		return 0;
+	if (was_freed && (live = profile__find_event(sink->feed.profile, KIND_HEAP_LIVE)) < 0)
+		return 0;
+	if (filter)
+		event.time = MIN(event.time, filter->to);
+	return add_stack(sink, &event, (uint32_t)live);
+}
+
 static int add_sample(struct profile_sink *sink, const struct event *event)
 {
 	const struct profile_feed *feed = &sink->feed;
 	const uint32_t attr = event->sample.attr;
 	const uint32_t index = feed->event_of_attr ? feed->event_of_attr[attr] : attr;
-	struct event clipped;
+	struct event clipped, repeated;
 
 	feed->profile->samples++;
 	if (event->time < MADE_UP_TIME) {
@@ -166,6 +190,16 @@ static int add_sample(struct profile_sink *sink, const struct event *event)
 		bounds__add(&feed->profile->times, event->time);
 	}
 	bounds__add(&feed->profile->events.items[index].periods, event->sample.period);
+	if (sample__repeats(&event->sample)) {
+		int ret;
+
+		repeated = *event;
+		live_heap__restore_thread(&repeated);
+		event = &repeated;
+		ret = add_live_block(sink, repeated, index);
+		if (ret || event->sample.kind != KIND_HEAP_FREED)
+			return ret;
+	}
 	if (!feed->filter)
 		return add_stack(sink, event, index);
 	if (!profile_filter__passes(feed->filter, event))

@@ -175,7 +175,7 @@ static void put_parca_labels(struct json *json, const struct store_api *api,
 {
 	json__begin_object(json, "labels");
 	json__begin_array(json, "labels");
-	put_parca_label(json, "__name__", "process_cpu");
+	put_parca_label(json, "__name__", upload->is_memory ? "memory" : "process_cpu");
 	put_parca_label(json, LABEL_SERVICE, upload->service);
 	for (size_t i = 0; i < api->label_count; i++)
 		put_parca_label(json, api->labels[i].key, api->labels[i].value);

@@ -36,11 +36,16 @@ void upload__free(struct upload *upload)
 	free(upload);
 }
 
-static int encode(struct upload *upload)
+static int encode(struct upload *upload, const struct sample_kind *kind)
 {
 	struct printer printer = {.fd = -1, .holds = true};
-	int ret =
-		report__pprof(&upload->stacks, &(struct report_style){.no_labels = true}, &printer);
+	struct profile stacks = upload->stacks;
+	int ret;
+
+	/* Parca adds up the profiles that have a duration. */
+	if (kind->is_level)
+		stacks.duration = 0;
+	ret = report__pprof(&stacks, &(struct report_style){.no_labels = true}, &printer);
 
 	/* The printer's buffer is mostly empty, and an upload may be queued for hours. */
 	upload->size = printer.text.size;
@@ -67,6 +72,8 @@ static bool keep_all(const struct profile *from, const struct stack *stack, cons
 
 static int fill(struct upload *upload, const struct profile *from)
 {
+	const uint32_t event = from->stacks.items[0]->event;
+	const struct sample_kind *kind = profile_event__kind(&from->events.items[event]);
 	struct profile *stacks = &upload->stacks;
 
 	if (profile__add_selected(stacks, from, &(struct selection){.keeps = keep_all}) ||
@@ -74,12 +81,13 @@ static int fill(struct upload *upload, const struct profile *from)
 		return -ENOMEM;
 	upload->date = stacks->date = from->date;
 	upload->duration = stacks->duration = from->duration;
-	upload->samples = stacks->events.items[0].counts.samples;
+	upload->samples = kind->is_level ? 0 : stacks->events.items[event].counts.samples;
+	upload->is_memory = kind->unit == UNIT_BYTES;
 	upload->stacks_size = stacks->frames.count * (sizeof(struct frame) + FRAME_STRINGS_SIZE);
 	for (size_t i = 0; i < stacks->stacks.count; i++)
 		upload->stacks_size += sizeof(struct stack) + STACK_OVERHEAD_SIZE +
 				       stacks->stacks.items[i]->depth * sizeof(uint32_t);
-	return encode(upload);
+	return encode(upload, kind);
 }
 
 static int make(const struct upload_maker *maker, const struct profile *from);
@@ -152,10 +160,12 @@ static int cut_outer_frames(struct profile *interval, struct stack *stack)
 	return 0;
 }
 
-static int compare_services(const void *a, const void *b)
+/* A store has a series for each service and event. */
+static int compare_series(const void *left, const void *right)
 {
-	return COMPARE((*(struct stack *const *)a)->frames[0],
-		       (*(struct stack *const *)b)->frames[0]);
+	const struct stack *a = *(struct stack *const *)left, *b = *(struct stack *const *)right;
+
+	return COMPARE(a->frames[0], b->frames[0]) ?: COMPARE(a->event, b->event);
 }
 
 int uploads__of_interval(struct profile *interval, upload_take_fn *take, void *context)
@@ -168,17 +178,18 @@ int uploads__of_interval(struct profile *interval, upload_take_fn *take, void *c
 	for (size_t i = 0; !ret && i < count; i++)
 		ret = cut_outer_frames(interval, stacks[i]);
 	if (count)
-		qsort(stacks, count, sizeof(struct stack *), compare_services);
+		qsort(stacks, count, sizeof(struct stack *), compare_series);
 	for (size_t first = 0, end = 0; !ret && first < count; first = end) {
 		struct upload_maker maker = {profile__frame_at(interval, stacks[first], 0)->name, 0,
 					     take, context};
 		struct profile some = *interval;
 
-		while (end < count && !compare_services(stacks + first, stacks + end))
+		while (end < count && !compare_series(stacks + first, stacks + end))
 			end++;
 		some.stacks.items += first;
 		some.stacks.count = end - first;
-		ret = make(&maker, &some);
+		if (!profile_event__kind(&interval->events.items[stacks[first]->event])->on_request)
+			ret = make(&maker, &some);
 	}
 	return ret;
 }

@@ -1,4 +1,5 @@
-/* What one request carries: a service's stacks in one interval, or a part of them, as pprof. */
+/* What one request carries: a service's stacks of one event in one interval, or a part of them, as
+ * pprof. */
 #pragma once
 
 #include "profile/profile.h"
@@ -12,6 +13,7 @@ struct upload {
 	char *service;
 	int64_t date; /* in ns since 1970 */
 	uint64_t duration, samples;
+	bool is_memory;
 	void *pprof; /* compressed */
 	size_t size;
 	struct profile stacks; /* for upload__halve() */

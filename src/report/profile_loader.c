@@ -6,7 +6,9 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "base/macros.h"
 #include "event/generic.h"
+#include "profile/live_heap.h"
 #include "profile/program_starts.h"
 #include "profile/timeline.h"
 
@@ -25,6 +27,8 @@ struct set_load {
 	struct resolved_span resolved;
 	time_ranges gaps;
 	uint64_t progress_due;
+	const struct listed_recording *has_peak; /* or NULL */
+	struct heap_step peak;
 };
 
 static bool add_note(struct profile_loader *loader, const char *text)
@@ -142,21 +146,41 @@ static int add_time(void *times, const struct event *sample)
 	return 0;
 }
 
-/* For a recording whose header does not say when its samples were taken. */
-static int measure_times(struct set_load *load, struct listed_recording *recording)
+/* A pass over a recording before the one that adds it up. */
+struct first_pass {
+	struct bounds times;
+	const struct profile_filter *filter; /* NULL unless it looks for the heap's peak */
+	heap_steps steps;
+};
+
+static int take_first_look(void *context, const struct event *sample)
+{
+	struct first_pass *pass = context;
+	struct event restored = *sample;
+
+	add_time(&pass->times, sample);
+	live_heap__restore_thread(&restored);
+	return pass->filter && profile_filter__has_task(pass->filter, &restored)
+		       ? heap_steps__add(&pass->steps, sample)
+		       : 0;
+}
+
+/* Sets the recording's times, which its header may lack. */
+static int read_first(struct set_load *load, struct listed_recording *recording,
+		      struct first_pass *pass)
 {
 	struct input input = {load->loader->input->user, .threads = load->loader->input->threads};
 	struct buffer scratch = {0};
-	struct bounds times = {0};
 	int ret = 0;
 
-	if (recording->once && (recording->copy = input__copy(recording->path, load->err)) < 0)
+	if (recording->once && recording->copy < 0 &&
+	    (recording->copy = input__copy(recording->path, load->err)) < 0)
 		return recording->copy;
 	if (!open_recording(load, recording, &input))
 		return 0;
 	for (size_t i = 0; !ret && i < reader__chunk_count(input.reader); i++)
-		ret = reader__samples(input.reader, i, &scratch, add_time, &times, load->err);
-	set_times(recording, input.reader, times);
+		ret = reader__samples(input.reader, i, &scratch, take_first_look, pass, load->err);
+	set_times(recording, input.reader, pass->times);
 	buffer__release(&scratch);
 	load->loader->damaged |= input__close(&input) != 0;
 	return ret;
@@ -198,7 +222,7 @@ static int resolve_span(struct set_load *load)
 
 		if (kind != SPAN_ALL && kind != SPAN_SECONDS && !recording->outline.has_times) {
 			show_progress(load, "finding the times", i);
-			ret = measure_times(load, recording);
+			ret = read_first(load, recording, &(struct first_pass){0});
 		}
 	}
 	if (!ret && kind == SPAN_CLOCK)
@@ -285,18 +309,71 @@ static int add_recording(struct set_load *load, struct listed_recording *recordi
 	return ret;
 }
 
+static bool is_wanted(const struct set_load *load, const struct listed_recording *recording)
+{
+	return !recording->unreadable &&
+	       (!load->span->kind || resolved_span__touches(&load->resolved, &recording->outline));
+}
+
+static int look_for_peak(struct set_load *load, struct listed_recording *recording)
+{
+	struct profile_filter *filter = &load->loader->request->filter;
+	struct first_pass pass = {.filter = filter};
+	int ret = read_first(load, recording, &pass)
+			  ?: resolved_span__set_filter(&load->resolved,
+						       recording->outline.wall_offset, filter,
+						       &load->gaps);
+	const struct heap_step peak = heap_steps__peak(&pass.steps, filter->from, filter->to);
+
+	if (peak.bytes > load->peak.bytes) {
+		load->peak = peak;
+		load->has_peak = recording;
+	}
+	free(pass.steps.items);
+	return ret;
+}
+
+static int find_peak(struct set_load *load)
+{
+	int ret = 0;
+
+	if (!load->loader->request->at_peak)
+		return 0;
+	for (size_t i = 0; !ret && i < load->set->recordings.count; i++)
+		if (is_wanted(load, &load->set->recordings.items[i]))
+			ret = look_for_peak(load, &load->set->recordings.items[i]);
+	if (!ret && !load->has_peak)
+		return error__set(load->err, -ENOENT,
+				  "%s has no samples of the heap for --peak; record with --heap",
+				  load->set->name.data);
+	if (!ret)
+		notifier__warn(&load->notifier, "heap-live shows the peak, %.3f s into %s",
+			       (double)(load->peak.time -
+					MIN(load->peak.time, load->has_peak->outline.first)) /
+				       NS_PER_SEC,
+			       strcmp(load->has_peak->path, "-") ? load->has_peak->path
+								 : "standard input");
+	return ret;
+}
+
 /* If all lie outside the span, one is still read, so that the empty report has its events. */
 static int add_recordings(struct set_load *load)
 {
 	struct listed_recording *recordings = load->set->recordings.items;
 	const size_t count = load->set->recordings.count;
-	int ret = 0;
+	struct profile_filter *filter = &load->loader->request->filter;
+	size_t end = count;
+	int ret = find_peak(load);
 
-	for (size_t i = 0; !ret && i < count; i++) {
-		if (recordings[i].unreadable ||
-		    (load->span->kind &&
-		     !resolved_span__touches(&load->resolved, &recordings[i].outline)))
+	while (end && !is_wanted(load, &recordings[end - 1]))
+		end--;
+	for (size_t i = 0; !ret && i < end; i++) {
+		if (!is_wanted(load, &recordings[i]))
 			continue;
+		filter->is_continued = i + 1 < end;
+		if (load->has_peak)
+			filter->peak =
+				load->has_peak == &recordings[i] ? load->peak.time : PEAK_ELSEWHERE;
 		if (count > 1)
 			show_progress(load, "reading", i);
 		ret = add_recording(load, &recordings[i]);

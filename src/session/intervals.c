@@ -19,6 +19,9 @@ struct intervals {
 	struct utsname host;
 	struct symbolizer *symbolizer;
 	struct sink *feeder; /* adds events to ->profile */
+	struct sink last_samples; /* takes those of ->end */
+	intervals_end_fn *end;
+	void *end_context;
 
 	struct profile profile;
 	uint64_t run_began, began, ends; /* 0 until the seed is over */
@@ -66,6 +69,13 @@ uint64_t intervals__next_end(const struct intervals *intervals)
 		       : UINT64_MAX;
 }
 
+static int add_last_samples(struct intervals *intervals)
+{
+	return intervals->end ? intervals->end(intervals->end_context, &intervals->last_samples,
+					       &(struct error){0})
+			      : 0;
+}
+
 int intervals__reach(struct intervals *intervals, uint64_t time, bool is_cut)
 {
 	int ret = 0;
@@ -76,7 +86,7 @@ int intervals__reach(struct intervals *intervals, uint64_t time, bool is_cut)
 
 		intervals->overdue = intervals->waiting >= WAITING_MAX;
 		if (!intervals->overdue && end != intervals->began)
-			ret = hand_over(intervals, end);
+			ret = add_last_samples(intervals) ?: hand_over(intervals, end);
 		intervals->ends += intervals->config.length_ns;
 	}
 	return ret;
@@ -91,12 +101,20 @@ static int add_sample(struct intervals *intervals, struct event sample, struct e
 	return sink__write(intervals->feeder, &sample, err);
 }
 
+static int write_last(struct sink *sink, const struct event *event, struct error *err)
+{
+	return add_sample(CONTAINER_OF(sink, struct intervals, last_samples), *event, err);
+}
+
 static int write_event(struct sink *sink, const struct event *event, struct error *err)
 {
 	struct intervals *intervals = CONTAINER_OF(sink, struct intervals, sink);
 
 	if (event->type != EVENT_SAMPLE)
 		return sink__write(intervals->feeder, event, err);
+	/* Only a report of an earlier moment has a use for it. */
+	if (event->sample.kind == KIND_HEAP_FREED)
+		return 0;
 	/* Sampling starts a little before the seed is over. */
 	if (intervals->began <= intervals->run_began)
 		intervals->began = MIN(intervals->began, sample__stretch(event).from);
@@ -138,10 +156,12 @@ static void disconnect(struct sink *sink)
 }
 
 struct sink *intervals__connect(struct intervals *intervals, struct binary_store *store,
-				struct jit_symbols *jits, bool ends_at_cuts)
+				struct jit_symbols *jits, bool ends_at_cuts, intervals_end_fn *end,
+				void *context)
 {
 	static const struct sink_ops ops = {
 		.write = write_event, .finish = finish, .free = disconnect, .end_batch = end_batch};
+	static const struct sink_ops last_ops = {.write = write_last};
 	struct profile_feed feed = {.profile = &intervals->profile,
 				    .symbolizer = symbolizer__new_on(store),
 				    .jits = jits,
@@ -150,6 +170,9 @@ struct sink *intervals__connect(struct intervals *intervals, struct binary_store
 
 	intervals->sink.ops = &ops;
 	intervals->ends_at_cuts = ends_at_cuts;
+	intervals->last_samples.ops = &last_ops;
+	intervals->end = end;
+	intervals->end_context = context;
 	intervals->symbolizer = feed.symbolizer;
 	intervals->feeder = feed.symbolizer ? profile_sink__new(&feed) : NULL;
 	if (intervals->feeder)

@@ -25,12 +25,16 @@ struct intervals_config {
 struct intervals *intervals__new(const struct intervals_config *config, struct error *err);
 void intervals__free(struct intervals *intervals);
 
+/* Gives @sink the samples that each interval ends with. It may be NULL. */
+typedef int intervals_end_fn(void *context, struct sink *sink, struct error *err);
+
 /*
  * For the recorder. With @ends_at_cuts, an interval goes on until the first cut after its time.
  * Free the sink before the store. NULL without memory.
  */
 struct sink *intervals__connect(struct intervals *intervals, struct binary_store *store,
-				struct jit_symbols *jits, bool ends_at_cuts);
+				struct jit_symbols *jits, bool ends_at_cuts, intervals_end_fn *end,
+				void *context);
 /* The sink has had every sample up to @time. 0 or -ENOMEM. */
 int intervals__reach(struct intervals *intervals, uint64_t time, bool is_cut);
 /* When the present interval is due to end, or UINT64_MAX. */

@@ -72,7 +72,8 @@ int pipeline__connect(struct pipeline *stages, const struct pipeline_config *con
 	if (config->intervals) {
 		stages->interval_sink = intervals__connect(
 			config->intervals, stages->binaries->collector.store,
-			&stages->binaries->jit_maps.symbols, capture__plans_cuts(config->capture));
+			&stages->binaries->jit_maps.symbols, capture__plans_cuts(config->capture),
+			capture__write_lasting, config->capture);
 		if (!stages->interval_sink)
 			return -ENOMEM;
 	}

@@ -423,7 +423,8 @@ static int write_to_file(void *context, const struct event *event)
 static int end_segment(struct recording *r)
 {
 	cgroup_names__forget_announced(&r->cgroups);
-	return sampled_binaries__end_file(&r->stages.sampled.sink, r->err);
+	return capture__write_lasting(r->capture, NULL, r->err)
+		       ?: sampled_binaries__end_file(&r->stages.sampled.sink, r->err);
 }
 
 /* As the seed does for the first segment. */

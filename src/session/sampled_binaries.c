@@ -120,7 +120,7 @@ static int note_event(struct sink *sink, const struct event *event, struct error
 	if (event->type != EVENT_SAMPLE)
 		return jit_program__observe(event) < 0 ? -ENOMEM
 						       : sink__write(sink->next, event, err);
-	stage->samples++;
+	stage->samples += !sample__repeats(&event->sample);
 	cut = *event;
 	ret = cut.sample.in_kernel ? note_kernel_hits(stage, &cut.sample) : 0;
 	ret = ret ?: note_user_hits(stage, &cut);

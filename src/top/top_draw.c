@@ -131,6 +131,16 @@ static double cpus_of(const struct top_view *view, struct counts counts)
 	return report__percent(counts.period, view->profile.duration) / 100;
 }
 
+static bool shows_bytes(const struct top_view *view)
+{
+	return profile_event__kind(shown_event(view))->unit == UNIT_BYTES;
+}
+
+static double mib_of(struct counts counts)
+{
+	return (double)counts.period / (1 << 20);
+}
+
 static void draw_title(struct top_screen *screen)
 {
 	const attr_t style = COLOR_PAIR(PAIR_ACCENT) | A_REVERSE;
@@ -165,6 +175,8 @@ static void draw_totals(const struct top_view *view)
 		put_figure("", 0, cpus_of(view, view->sum), 2, " CPUs busy");
 	if (profile_event__kind(shown_event(view))->lasts)
 		put_figure("", 0, cpus_of(view, view->sum), 1, " threads waiting");
+	if (shows_bytes(view))
+		put_figure("", 0, mib_of(view->sum), 1, " MiB");
 	put_figure("kernel ", COLOR_PAIR(PAIR_KERNEL),
 		   report__percent(view->kernel_weight, view->sum.weight), 0, "%");
 	put_figure("unknown ", 0, report__percent(view->unknown_weight, view->sum.weight), 0, "%");
@@ -241,6 +253,8 @@ static void draw_row(struct top_view *view, const struct row *row, uint64_t long
 		put(mark, "%6.2f%%", total);
 	else if (profile_event__is_time(shown_event(view)))
 		put(mark, "%7.2f", cpus_of(view, row->self));
+	else if (shows_bytes(view))
+		put(mark, "%7.0f", mib_of(row->self));
 	if (COLS >= WIDTH_FOR_BARS && go_to_column(SHARES_WIDTH)) {
 		mvhline(getcury(stdscr), SHARES_WIDTH, ' ', BAR_WIDTH);
 		put_bar(heat_of(report__percent(sorted, view->sum.weight)) ?: A_DIM,
@@ -275,6 +289,7 @@ static void draw_heading(struct top_view *view, const struct top_pane *pane)
 	put(style | (by_total ? 0 : A_BOLD), "%7s ", key < KEY_THREAD ? "self" : "share");
 	put(style | (by_total ? A_BOLD : 0), "%7s",
 	    key < KEY_THREAD				    ? "total"
+	    : shows_bytes(view)				    ? "MiB"
 	    : shown_event(view)->kind == KIND_CLOCK	    ? "CPUs"
 	    : profile_event__kind(shown_event(view))->lasts ? "waiting"
 							    : "");
@@ -353,7 +368,7 @@ static void draw_help(int height)
 		{"/", "list only the rows that have some text"},
 		{"t", "sort by total or by self"},
 		{"w", "add up the last 5, 30 or 1 intervals"},
-		{"e", "show the next of the events that -e gave"},
+		{"e", "show the next of the events that -e or --heap gave"},
 		{"o", "show time off the CPU, or on it again; needs --off-cpu"},
 		{"p, Space", "pause, or go on"},
 		{"f", "save what is shown as a flame graph, in this folder"},

@@ -146,6 +146,8 @@ static int add_up(const struct top_view *view, struct profile *profile, bool beh
 		ret = profile__add_selected(profile, view->recent[i], &selection);
 		profile->date = view->recent[i]->date;
 		profile->duration += view->recent[i]->duration;
+		if (profile_event__kind(&view->recent[i]->events.items[view->event])->is_level)
+			break;
 	}
 	return ret ?: profile__prepare(profile, WEIGHT_AUTO);
 }

@@ -108,7 +108,8 @@ static void record(struct fixture *fixture, uint64_t samples, pthread_t *sender)
 	uint64_t began;
 
 	fixture->intervals = intervals__new(&config, NULL);
-	sink = intervals__connect(fixture->intervals, symbolizer__store(names), NULL, false);
+	sink = intervals__connect(fixture->intervals, symbolizer__store(names), NULL, false, NULL,
+				  NULL);
 	if (sender)
 		assert_int_equal(pthread_create(sender, NULL, send_all, fixture), 0);
 	assert_int_equal(sink__end_batch(sink, NULL), 0);

@@ -34,7 +34,7 @@ def test_uninstall_removes_just_what_install_put_there(tmp_path):
         "bin/other", "bin/synthtrace", "share/man/man1/synthtrace.1",
         "share/bash-completion/completions/synthtrace", "share/zsh/site-functions/_synthtrace",
         "share/doc/synthtrace/examples/synthtrace.service",
-        "lib/systemd/system/synthtrace-push.service"}
+        "lib/systemd/system/synthtrace-push.service", "lib/synthtrace/libsynthtrace-heap.so"}
     assert run(stage / "opt/x/bin/synthtrace", "--version").stdout == synthtrace("--version").stdout
     make("uninstall", f"DESTDIR={stage}", "PREFIX=/opt/x")
     assert files_under(stage) == {"opt/x/bin/other"}

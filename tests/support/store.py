@@ -72,7 +72,8 @@ class Profile:
         self.types = [(strings[last(one, 1)], strings[last(one, 2)])
                       for one in types + period_types]
         require(strings[0] == "", "first item in string table is expected to be empty")
-        require(types and period_types and self.time and self.duration and self.period,
+        require(types and period_types and self.time and self.period
+                and (self.duration or self.types[0][0] == "inuse_space"),
                 "no sample type, period or time")
         require(not any("-" in name for name, _ in self.types), "sample type contains -")
         for table in mappings, locations, functions:
@@ -84,9 +85,9 @@ class Profile:
         self.files = dict(zip(names, files))
         self.stacks, self.nanoseconds, self.stack_count = Counter(), 0, len(samples)
         for sample in samples:
-            count, nanoseconds = varints(sample[2][0])
+            count, *nanoseconds = varints(sample[2][0])  # for the heap, only bytes
             self.stacks[tuple(names[id - 1] for id in varints(sample[1][0]))[::-1]] += count
-            self.nanoseconds += nanoseconds
+            self.nanoseconds += sum(nanoseconds)
         self.samples = sum(self.stacks.values())
 
 
@@ -187,7 +188,8 @@ class Store(ThreadingHTTPServer):
                 "the profile exceeds the samples count limit")
         # Pyroscope takes these two, and then loses frames or the whole profile.
         require(max(map(len, profile.stacks)) <= 1000, "a stack would be truncated")
-        require(not any((old.labels, old.time // 10**6) == (profile.labels, profile.time // 10**6)
+        require(not any((old.labels, old.types, old.time // 10**6)
+                        == (profile.labels, profile.types, profile.time // 10**6)
                         for old in self.profiles), "the profile would be skipped as a duplicate")
         return profile
 
@@ -197,9 +199,11 @@ class Store(ThreadingHTTPServer):
         require(len(labels) == len(series["labels"]["labels"]), "duplicate label name", 400)
         require(all(re.fullmatch(r"[a-zA-Z_]\w*", name, re.A) for name in labels),
                 "invalid label name", 400)
-        require(labels.pop("__name__", None) == "process_cpu", "unknown __name__", 400)
-        sample, = series["samples"]
-        return Profile(base64.b64decode(sample["rawProfile"], validate=True), labels)
+        name, (sample,) = labels.pop("__name__", None), series["samples"]
+        profile = Profile(base64.b64decode(sample["rawProfile"], validate=True), labels)
+        require(name == ("memory" if profile.types[0][1] == "bytes" else "process_cpu"),
+                "unknown __name__", 400)
+        return profile
 
     def ingest(self, request):
         reader = {self.prefix + "/ingest": self.from_pyroscope_client,

@@ -65,6 +65,11 @@ STEP release(void)
 	}
 }
 
+STEP release_at_exit(void)
+{
+	atexit(release);
+}
+
 STEP keep(void)
 {
 	kept = malloc(BIG);
@@ -72,6 +77,7 @@ STEP keep(void)
 
 static void *run_family(void *unused)
 {
+	pthread_setname_np(pthread_self(), "worker");
 	family();
 	return NULL;
 }
@@ -171,7 +177,7 @@ int main(int argc, char **argv)
 		     {"keep", keep},	     {"thread", thread}, {"trim", map_and_trim},
 		     {"reserve", reserve},   {"grow", grow_map}, {"child", child},
 		     {"again", again},	     {"plugin", plugin}, {"ask", ask},
-		     {"errno", check_errno}, {"storm", storm}};
+		     {"errno", check_errno}, {"storm", storm},	 {"atexit", release_at_exit}};
 
 	for (rest = argv + 1; *rest;) {
 		size_t i = 0;

@@ -30,7 +30,8 @@ def short_set(kernel: str) -> list[str]:
 def passes(kernel: str, selection: list[str], timeout: int, log: IO[str]) -> bool:
     build = BUILD if images.KERNELS[kernel].arch == "amd64" else BUILD / "arm64"
     files = [ROOT / "setup.cfg", ROOT / "tests", ROOT / "tools", build / "workloads",
-             build / "synthtrace-static", build / "synthtrace-faults-static"]
+             build / "synthtrace-static", build / "synthtrace-faults-static",
+             build / "libsynthtrace-heap.so"]
     script = shlex.join([
         "env", f"SYNTHTRACE_BUILD={build}", f"SYNTHTRACE={build}/synthtrace-static",
         "SYNTHTRACE_RESULTS=/out/results", "python3", "-m", "pytest", "--timeout=900",

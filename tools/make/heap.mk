@@ -1,8 +1,8 @@
-# The library that --heap preloads. It runs inside other programs, so it takes none of our flags
-# and binds to no version of a C library: one file then serves old and new glibc, and musl.
+# The library that --heap preloads. It runs inside other programs, so it has no sanitizer and binds
+# to no version of a C library: one file then serves old and new glibc, and musl.
 
 HEAP_LIBRARY := $(BUILD)/libsynthtrace-heap.so
-HEAP_CFLAGS = -std=gnu11 -O2 -g -fdebug-prefix-map=$(CURDIR)=. $(WARNINGS) $(filter -Werror,$(CFLAGS)) \
+HEAP_CFLAGS = -std=gnu11 $(WARNINGS) $(filter-out -fsanitize% -static%,$(CFLAGS) $(LDFLAGS)) -O2 \
 	-fPIC -fvisibility=hidden -fno-builtin -fno-stack-protector -U_FORTIFY_SOURCE \
 	-fasynchronous-unwind-tables -fno-omit-frame-pointer \
 	$(if $(filter arm64,$(BPF_ARCH)),-mno-outline-atomics)

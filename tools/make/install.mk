@@ -6,9 +6,11 @@ DATADIR ?= $(PREFIX)/share
 ZSHDIR ?= $(DATADIR)/zsh/site-functions
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 INSTALL ?= install
+HEAP_DIR = $(dir $(BINDIR:%/=%))lib/synthtrace
 
-# source:destination
+# source:destination. synthtrace looks for its library from where it is itself.
 INSTALLED_DATA = \
+	$(HEAP_LIBRARY):'$(DESTDIR)$(HEAP_DIR)/$(notdir $(HEAP_LIBRARY))' \
 	$(BUILD)/synthtrace.1:'$(DESTDIR)$(DATADIR)/man/man1/synthtrace.1' \
 	$(BUILD)/completion.bash:'$(DESTDIR)$(DATADIR)/bash-completion/completions/synthtrace' \
 	$(BUILD)/completion.zsh:'$(DESTDIR)$(ZSHDIR)/_synthtrace' \
@@ -36,7 +38,7 @@ NATIVE_GENERATOR = $(MAKE) BUILD=$(BUILD)/native CC='$(CC_FOR_BUILD)' AR=ar CFLA
 $(MANUAL): $(BUILD)/%: tools/packaging/% $(BUILD)/$(GENERATOR)
 	$(BUILD)/$(GENERATOR) $(patsubst .%,%,$(subst .1,.man,$(suffix $@))) <$< >$@
 
-install: $(BUILD)/synthtrace $(MANUAL)
+install: $(BUILD)/synthtrace $(HEAP_LIBRARY) $(MANUAL)
 	$(INSTALL) -D -m 755 $< '$(DESTDIR)$(BINDIR)/synthtrace'
 	@for pair in $(INSTALLED_DATA); do \
 		$(INSTALL) -D -m 644 "$${pair%%:*}" "$${pair#*:}" || exit; \
@@ -46,7 +48,7 @@ uninstall:
 	rm -f '$(DESTDIR)$(BINDIR)/synthtrace'
 	@for pair in $(INSTALLED_DATA); do rm -f "$${pair#*:}"; done
 	@rmdir '$(DESTDIR)$(DATADIR)/doc/synthtrace/examples' '$(DESTDIR)$(DATADIR)/doc/synthtrace' \
-		2>/dev/null || true
+		'$(DESTDIR)$(HEAP_DIR)' 2>/dev/null || true
 
 # A build folder of its own, since Debian's hardening flags differ from ours. Its policy also
 # wants ncurses shared.

@@ -1,6 +1,6 @@
-# The linters, over all code: src, bpf, tests and tools.
+# The linters, over all code: src, bpf, preload, tests and tools.
 
-FIND = $(sort $(shell find $(wildcard src bpf vmlinux tests tools packaging) -type f \( $1 \)))
+FIND = $(sort $(shell find $(wildcard src bpf preload vmlinux tests tools packaging) -type f \( $1 \)))
 C_FILES = $(call FIND,-name '*.[ch]' -o -path 'src/*.cc')
 SHELL_FILES = .ci/run $(call FIND,-name '*.sh' -o -name '*.bash')
 LINTS := lint-layout lint-format lint-tidy lint-shell lint-python lint-page

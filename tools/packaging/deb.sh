@@ -32,6 +32,7 @@ END
 cp debian/changelog $doc/changelog
 gzip -9n $doc/changelog $stage/usr/share/man/man1/synthtrace.1
 strip --remove-section=.comment $stage/usr/bin/synthtrace
+strip --strip-debug --remove-section=.comment $stage/usr/lib/synthtrace/*.so
 
 (cd $stage && find usr -type f -print0 | LC_ALL=C sort -z | xargs -0 md5sum >DEBIAN/md5sums)
 dpkg-shlibdeps $stage/usr/bin/synthtrace

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -56,16 +57,15 @@ static int write_block(void *context, const struct heap_block *block)
 {
 	const struct block_writer *writer = context;
 	const uint64_t *thread_seen = table__get(&writer->process->threads, block->sample->tid);
-	const struct heap_lifetime lifetime = {block->sample->time};
+	struct heap_lifetime lifetime = {block->sample->time, .tid = block->sample->tid};
 	struct event event = *block->sample;
 	struct sample_event *sample = &event.sample;
 	int ret;
 
-	/* Its ID may be another thread's by now. */
-	if (!thread_seen || *thread_seen > event.time) {
+	snprintf(lifetime.comm, sizeof(lifetime.comm), "%s", sample->comm ?: "");
+	/* Its ID may be another thread's by now, and other readers go by that. */
+	if (!thread_seen || *thread_seen > event.time)
 		event.tid = event.pid;
-		sample->comm = sample->process_comm;
-	}
 	event.time = MAX(writer->time, event.time);
 	sample->kind = writer->kind == KIND_HEAP_LIVE && may_have_lost_release(writer->stage, block)
 			       ? KIND_HEAP_UNCERTAIN
@@ -221,6 +221,8 @@ static int take_signal(struct heap_stage *stage, const struct event *event, stru
 	memcpy(&signal, event->sample.detail, sizeof(signal));
 	if (signal.action == HEAP_FREE && process)
 		return heap_blocks__free(&process->blocks, address, write_block, &freed);
+	if (signal.action == HEAP_EXITING && process)
+		return end_process(stage, process, event, err);
 	if (signal.action == HEAP_UNMAP && process)
 		return heap_blocks__unmap(&process->blocks, address, signal.size, write_block,
 					  &freed);

@@ -24,8 +24,9 @@ enum heap_action {
 	HEAP_ALLOCATE = 1,
 	HEAP_ALLOCATE_UNTRACKED, /* its release will not be signalled */
 	HEAP_MAP,
-	HEAP_FREE, /* this and the next carry no stack */
+	HEAP_FREE, /* from here on, they carry no stack */
 	HEAP_UNMAP, /* any range */
+	HEAP_EXITING, /* the program begins to take itself apart */
 };
 
 /*
@@ -35,6 +36,10 @@ enum heap_action {
  */
 struct heap_lifetime {
 	__u64 allocated; /* the time */
+	/* The thread that did it, which may have exited or been renamed since. */
+	char comm[16];
+	__u32 tid;
+	__u32 unused;
 };
 
 /* The flags of heap-live and heap-uncertain. With neither, the recording ended. */
