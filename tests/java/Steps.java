@@ -1,3 +1,5 @@
+import java.util.concurrent.locks.LockSupport;
+
 /*
  * One chain of calls, from step1 to step9, for a stepper to follow. Each method calls only the next,
  * so a frame that is missing, doubled or left over shows in the numbers. Those with an "i" after the
@@ -38,10 +40,12 @@ public class Steps {
     static volatile boolean warm;
     static final Base[] bases = {new First(), new Second(), new Third()};
     static final Link[] links = bases.clone();
+    static final Object[] kinds = {bases[0], "neither"};
     static final RuntimeException failure = new RuntimeException();
     static final byte[] from = new byte[200], to = new byte[200];
 
     static long step9(int n, long a, long b, long c, long d, long e, long f, long g, long h, long i) {
+        sink += kinds[n % 2] instanceof Link || kinds[n % 2] instanceof Runnable ? 1 : 0;
         System.arraycopy(from, 0, to, 0, 100 + n % 50);
         if (n % 4 == 0)
             throw failure;
@@ -89,8 +93,10 @@ public class Steps {
     public static void main(String[] arguments) {
         new Thread(() -> {
             while (!warm)
-                java.util.concurrent.locks.LockSupport.parkNanos(1000000);
+                LockSupport.parkNanos(1000000);
             System.out.println("warm");
+            for (;;)
+                LockSupport.park();
         }).start();
         step1i();
     }

@@ -68,13 +68,15 @@ def test_a_jvm_that_runs_already_in_a_container_is_read():
 def test_the_walk_is_true_at_every_instruction(jdk, compiler):
     """Only the few instructions that pass an exception on to another frame may be cut."""
     apart = [f"-XX:CompileCommand=dontinline,Steps*::step{n}" for n in (2, 4, 5, 6)]
-    process, _ = start(*java(jdk), compiler, "-Xbatch", "-XX:CompileCommand=quiet", *apart,
+    no_safepoints = ["-XX:+IgnoreUnrecognizedVMOptions", "-XX:-UseBiasedLocking",
+                     "-XX:GuaranteedSafepointInterval=0"]
+    process, _ = start(*java(jdk, *no_safepoints), compiler, "-XX:CompileCommand=quiet", *apart,
                        "-XX:CompileThreshold=1000", "-XX:CompileCommand=exclude,Steps*::*i",
-                       "Steps")
+                       "-Xbatch", "Steps")
     # The launcher's first thread only waits for this one.
     main = next(tid for tid in os.listdir(f"/proc/{process.pid}/task") if int(tid) != process.pid
                 and Path(f"/proc/{process.pid}/task/{tid}/comm").read_text() == "java\n")
     result = run(workload("java_stepper"), process.pid, main, 5000, "stored").stdout
     whole, cut, wrong = map(int, result.splitlines()[-1].split()[::2])
     assert cut < 0.15 * whole and not wrong, result
-    assert not re.search(r"^cut at \w+: Steps", result, re.M), result
+    assert not re.search(r"^cut at \w+: (Steps|.*subtype|.*arraycopy)", result, re.M), result

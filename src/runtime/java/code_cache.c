@@ -137,9 +137,10 @@ static enum blob_kind kind_of(const struct jvm *jvm, const struct blob_header *h
 		{"InlineCacheBuffer", BLOB_GLUE},
 		{"DeoptimizationBlob", BLOB_DEOPTIMIZER},
 		{"UncommonTrapBlob", BLOB_DEOPTIMIZER},
-		{"ExceptionBlob", BLOB_THROWER},
-		{"_exception", BLOB_THROWER},
-		{"rethrow", BLOB_THROWER},
+		{"ExceptionBlob", BLOB_REDIRECTING},
+		{"_exception", BLOB_REDIRECTING},
+		{"rethrow", BLOB_REDIRECTING},
+		{"SafepointBlob", BLOB_REDIRECTING},
 		{"upcall_stub", BLOB_UPCALL},
 		{"StubRoutines (continuation", BLOB_CONTINUATION_STUBS},
 	};

@@ -9,7 +9,7 @@ enum blob_kind {
 	BLOB_STUBS,
 	BLOB_GLUE, /* leads from a call to its target, and makes no frame */
 	BLOB_DEOPTIMIZER,
-	BLOB_THROWER, /* takes an exception from one frame to another */
+	BLOB_REDIRECTING, /* rewrites its return address, for an exception or a safepoint */
 	BLOB_UPCALL, /* native code calls it */
 	BLOB_CONTINUATION_STUBS,
 };

@@ -3,6 +3,7 @@
 #include "base/macros.h"
 #include "runtime/java/blob_scopes.h"
 #include "runtime/java/java_method.h"
+#include "runtime/java/stack_moves.h"
 
 #define WORD 8
 #define MONITORS_SIZE_MAX 65536
@@ -130,6 +131,16 @@ static bool step_interpreted(struct java_walk *walk, struct frame_position *at)
 	       java_frames__interpreted_caller(walk, at->fp, at);
 }
 
+/* Compiled code pushes the arguments of a few stubs, and pops them after the call. */
+static uint64_t pushed_for_call(const struct jvm *jvm, uint64_t pc)
+{
+	char bytes[CODE_AHEAD];
+	struct stack_region code = {
+		pc, (uint32_t)jvm_memory__read_some(&jvm->memory, pc, bytes, sizeof(bytes)), bytes};
+
+	return (uint64_t)stack_moves__find(&code, jvm->is_arm64, false).pushed;
+}
+
 static bool step_blob(struct java_walk *walk, struct code_blob *blob, bool proven,
 		      struct frame_position *at, enum frame_callee callee)
 {
@@ -146,6 +157,8 @@ static bool step_blob(struct java_walk *walk, struct code_blob *blob, bool prove
 		walk->count = count;
 		return false;
 	}
+	if (blob->kind == BLOB_COMPILED && !described)
+		size += pushed_for_call(walk->jvm, at->pc);
 	if (size && blob->kind != BLOB_NATIVE_WRAPPER && blob->kind != BLOB_UPCALL)
 		return java_frames__caller(walk, at->sp + size, at);
 	return at->fp >= at->sp && java_frames__caller(walk, at->fp + 2 * WORD, at);

@@ -12,7 +12,7 @@
 #include "unwind/step.h"
 
 #define WORD 8
-#define CODE_AHEAD 128
+#define STUB_CODE_AHEAD 768
 #define CONFIRMING_STEPS 3
 #define STUB_FRAME_MAX 8192
 /* Less than any compiled frame with its return address. */
@@ -34,7 +34,7 @@ struct first_frame {
 	struct frame_position at;
 	bool interrupted;
 	struct stack_region code; /* from ->at.pc on */
-	char own_code[CODE_AHEAD];
+	char own_code[STUB_CODE_AHEAD];
 
 	enum frame_callee kind; /* what it is to its caller */
 	enum chain_end end; /* why no caller was taken */
@@ -106,8 +106,9 @@ static bool try_no_frame(struct first_frame *first)
 }
 
 /* Where the next instructions lead to a return, they tell exactly what is left of the frame. */
-static bool try_instructions(struct first_frame *first, bool is_stub)
+static bool try_instructions(struct first_frame *first, const struct blob_header *header)
 {
+	bool is_stub = !header->compile_id;
 	struct machine_code code = {(const uint8_t *)first->code.bytes, first->code.size, is_stub};
 	const struct machine *machine = first->walk->machine;
 	struct thread_state state = *first->walk->state;
@@ -122,7 +123,8 @@ static bool try_instructions(struct first_frame *first, bool is_stub)
 	caller.sp = state.registers[machine->stack_pointer];
 	thread_state__get(&state, machine->frame_pointer, &caller.fp);
 	/* The VM calls a few stubs itself. */
-	if (is_stub && !jvm__code_heap(first->walk->jvm, caller.pc) && caller.sp >= first->at.sp) {
+	if (is_stub && !header->frame_size && !jvm__code_heap(first->walk->jvm, caller.pc) &&
+	    caller.sp >= first->at.sp) {
 		first->caller = caller;
 		return first->reached_native = true;
 	}
@@ -229,7 +231,7 @@ static bool leave_compiled(struct first_frame *first, const struct blob_header *
 		return try_no_frame(first);
 	if (first->interrupted && first->at.pc < header->frame_complete)
 		return leave_prologue(first, header);
-	if (try_instructions(first, false))
+	if (try_instructions(first, header))
 		return true;
 	/* A few instructions, such as a collector's barriers, push registers for a moment. */
 	moves = stack_moves__find(&first->code, first->walk->jvm->is_arm64, false);
@@ -251,6 +253,22 @@ static bool try_frame_pointer(struct first_frame *first)
 							  word_at(first, fp, 0)}));
 }
 
+/* The hook copies the instructions only where the sample was taken. */
+static void find_instructions(struct first_frame *first, const struct blob_header *header,
+			      uint32_t most)
+{
+	uint64_t pc = first->at.pc;
+	uint32_t size = (uint32_t)MIN(most, header->end - pc);
+
+	first->code = first->walk->state->stack->code;
+	if (first->code.address == pc && first->code.size >= size)
+		return;
+	if (jvm_memory__read(&first->walk->jvm->memory, pc, first->own_code, size))
+		first->code = (struct stack_region){pc, size, first->own_code};
+	else if (first->code.address != pc)
+		first->code.size = 0;
+}
+
 static bool leave_stub(struct first_frame *first, const struct blob_header *header)
 {
 	uint64_t size = header->frame_size;
@@ -260,23 +278,11 @@ static bool leave_stub(struct first_frame *first, const struct blob_header *head
 		       try_frame_pointer(first);
 	if (first->at.pc == header->code)
 		return try_no_frame(first);
-	return try_instructions(first, true) || try_frame_pointer(first) ||
-	       (size && try_frame_end(first, first->at.sp + size));
-}
-
-/* The hook copies the instructions only where the sample was taken. */
-static void find_instructions(struct first_frame *first, const struct blob_header *header)
-{
-	uint64_t pc = first->at.pc;
-	uint32_t size = (uint32_t)MIN(CODE_AHEAD, header->end - pc);
-
-	first->code = first->walk->state->stack->code;
-	if (first->code.address == pc && first->code.size >= size)
-		return;
-	if (jvm_memory__read(&first->walk->jvm->memory, pc, first->own_code, size))
-		first->code = (struct stack_region){pc, size, first->own_code};
-	else if (first->code.address != pc)
-		first->code.size = 0;
+	if (try_instructions(first, header) || try_frame_pointer(first) ||
+	    (size && try_frame_end(first, first->at.sp + size)))
+		return true;
+	find_instructions(first, header, STUB_CODE_AHEAD);
+	return try_instructions(first, header);
 }
 
 static bool leave_blob(struct first_frame *first)
@@ -313,15 +319,15 @@ static bool leave_blob(struct first_frame *first)
 		       !jvm__in_interpreter(walk->jvm,
 					    word_at(first, first->at.sp + header.frame_size, -1)) &&
 		       try_frame_end(first, first->at.sp + header.frame_size);
-	if (kind == BLOB_THROWER && first->interrupted)
+	if (kind == BLOB_REDIRECTING && first->interrupted)
 		return false;
 	/* It has no frame, and a word below the return address only aligns its call. */
-	if (kind == BLOB_THROWER && !header.frame_size && !walk->jvm->is_arm64)
+	if (kind == BLOB_REDIRECTING && !header.frame_size && !walk->jvm->is_arm64)
 		return try_return(first, word_at(first, first->at.sp, 1), first->at.sp + 2 * WORD);
 	if (kind == BLOB_GLUE)
 		return try_between_frames(first);
 	if (header.compile_id || first->interrupted)
-		find_instructions(first, &header);
+		find_instructions(first, &header, CODE_AHEAD);
 	return header.compile_id ? leave_compiled(first, &header) : leave_stub(first, &header);
 }
 

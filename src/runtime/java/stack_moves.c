@@ -6,6 +6,7 @@
 
 enum next_action {
 	NEXT_GOES_ON,
+	NEXT_BRANCHES,
 	NEXT_CALLS,
 	NEXT_JUMPS,
 	NEXT_ENDS_FRAME, /* or is not understood */
@@ -32,6 +33,8 @@ static enum next_action follow_x86_64(struct byte_reader *in, struct stack_moves
 	case X86_JUMP_INDIRECT:
 	case X86_RETURN:
 		return NEXT_JUMPS;
+	case X86_BRANCH:
+		return NEXT_BRANCHES;
 	case X86_CALL:
 		return NEXT_CALLS;
 	case X86_LEAVE:
@@ -65,6 +68,9 @@ static enum next_action follow_arm64(struct byte_reader *in, struct stack_moves 
 		return NEXT_ENDS_FRAME;
 	if ((next & 0xfc000000) == 0x94000000 || (next & 0xfffffc1f) == 0xd63f0000) /* bl, blr */
 		return NEXT_CALLS;
+	if ((next & 0xff000000) == 0x54000000 ||
+	    (next & 0x7c000000) == 0x34000000) /* b.c, cb, tb */
+		return NEXT_BRANCHES;
 	return (next & 0xfc000000) == 0x14000000 || (next & 0xfe000000) == 0xd6000000
 		       ? NEXT_JUMPS
 		       : NEXT_GOES_ON;
@@ -75,14 +81,17 @@ struct stack_moves stack_moves__find(const struct stack_region *code, bool is_ar
 	struct byte_reader in = byte_reader__at(code->bytes, code->size, 0);
 	enum next_action action = NEXT_GOES_ON;
 	struct stack_moves moves = {0};
-	int64_t highest = 0;
+	int64_t highest = 0, settled = 0;
 
 	while (in.at != in.end && (action == NEXT_GOES_ON || (prologue && action == NEXT_JUMPS))) {
 		action = (is_arm64 ? follow_arm64 : follow_x86_64)(&in, &moves);
 		highest = MAX(highest, moves.last);
+		if (action == NEXT_BRANCHES || (action == NEXT_CALLS && !prologue)) {
+			settled = highest;
+			action = NEXT_GOES_ON;
+		}
 	}
-	/* Any other rise may be the start of an epilogue. */
-	if (action == NEXT_CALLS || action == NEXT_JUMPS)
-		moves.pushed = highest;
+	/* A rise after the last branch or call may be the start of an epilogue. */
+	moves.pushed = action == NEXT_JUMPS ? highest : settled;
 	return moves;
 }

@@ -1,8 +1,9 @@
-/* What the next few instructions of HotSpot's code do to the stack pointer, up to a call or a jump.
- */
+/* What the next few instructions of HotSpot's code do to the stack pointer, up to a jump. */
 #pragma once
 
 #include "event/chain.h"
+
+#define CODE_AHEAD 128 /* bytes that are looked at */
 
 struct stack_moves {
 	int64_t last; /* how far they move it */
