@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import List
 
 from tools.bench import sides
-from tools.bench.report import DATA_SECTION, FEATURE_BITS, LINEAR_SLACK, measure, show
+from tools.bench.report import LINEAR_SLACK, feature_offset, measure, show
 from tools.bench.rows import AT_MOST, Target
 from tools.bench.sides import Failure
 
@@ -32,9 +32,7 @@ def ours(*words: object) -> List[str]:
 
 def write_day(source: Path, folder: Path) -> List[Path]:
     data = bytearray(source.read_bytes())
-    table = sum(struct.unpack_from("QQ", data, DATA_SECTION))
-    earlier = int.from_bytes(data[FEATURE_BITS], "little") & (1 << CLOCK_DATA) - 1
-    (clock,) = struct.unpack_from("Q", data, table + 16 * bin(earlier).count("1"))
+    clock = feature_offset(bytes(data), CLOCK_DATA)
     midnight = int(time.time()) // 86400 * 86400
     folder.mkdir()
     for minute in range(MINUTES):

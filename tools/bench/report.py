@@ -1,8 +1,9 @@
 """
-Times `synthtrace report` on perf's recording of this project's build: beside `perf report`, on one
-thread and on two, and with the samples repeated to ten million. Then, with inlined frames, on the
-JVM's compiler. The sides take turns, and each ratio is the median over the rounds. The exit status
-is 1 if a run failed or missed samples.
+Times `synthtrace report` on perf's recording of this project's build: beside `perf report`, for its
+first five seconds (short) and for all of it (build); on one thread and on two, with the samples
+repeated to ten million (scale). Then, with inlined frames, on the JVM's compiler (jvm). The sides
+take turns, and each ratio is the median over the rounds. The exit status is 1 if a run failed or
+missed samples.
 """
 import argparse
 import os
@@ -25,13 +26,14 @@ DATA_SECTION, FEATURE_BITS = 40, slice(72, 104)
 LINEAR_SLACK = summary.LINEAR / 10
 JAVA = "class Empty { public static void main(String[] words) {} }"
 LLVM = "llvm-symbolizer"
+PARTS = ["short", "build", "scale", "jvm"]
 
 
-def record_build(path: Path) -> None:
+def record_build(path: Path, *before: str) -> None:
     environment = {name: value for name, value in os.environ.items() if "MAKE" not in name}
     subprocess.run(["perf", "record", "-q", "--no-bpf-event", "-e", "cpu-clock", "-g", "-o", path,
-                    "--", "make", "-sC", ROOT, f"-j{CORES}", f"BUILD={Path.cwd()}/build"],
-                   check=True, env=environment)
+                    "--", *before, "make", "-sC", ROOT, f"-j{CORES}",
+                    f"BUILD={Path.cwd()}/{path.stem}"], check=not before, env=environment)
 
 
 def record_jvm(path: Path) -> None:
@@ -54,6 +56,12 @@ def records_of(source: Path, wanted_type: int) -> List[bytes]:
         found += [data[at:at + length]] * (kind == wanted_type)
         at += length
     return found
+
+
+def feature_offset(data: bytes, feature: int) -> int:
+    table = sum(struct.unpack_from("QQ", data, DATA_SECTION))
+    earlier = int.from_bytes(data[FEATURE_BITS], "little") & (1 << feature) - 1
+    return int(struct.unpack_from("Q", data, table + 16 * earlier.bit_count())[0])
 
 
 def append_records(source: Path, path: Path, records: List[bytes]) -> None:
@@ -142,17 +150,18 @@ def with_inlined_frames(path: Path, count: int) -> None:
          Target("peak memory", "bytes", LLVM, AT_MOST, 1))
 
 
-def beside_perf(path: Path, count: int) -> None:
+def beside_perf(path: Path, count: int, faster: int) -> None:
     samples = tally.perf_data(path)["samples"]
     check_count(path, samples)
     print(f"folded stacks of a real build, {samples:,} samples", flush=True)
     # perf looks for no inlined functions in chains of frame pointers.
     rounds = measure({OURS: ours(path, "--no-inline"), "inlined": ours(path), **perf_reports(path)},
                      count)
-    show(rounds, OURS, Target("time", "seconds", "perf", FASTER, 10),
+    show(rounds, OURS, Target("time", "seconds", "perf", FASTER),
          Target("CPU time", "cpu", "perf", FASTER), Target("peak memory", "bytes", "perf", AT_MOST))
     show({**rounds, OURS: rounds["inlined"]}, OURS,
-         Target("time with inlined frames", "seconds", "perf", FASTER))
+         Target("time with inlined frames", "seconds", "perf", FASTER, faster),
+         Target("CPU time with them", "cpu", "perf", FASTER))
 
 
 def at_scale(path: Path, wanted: int, count: int) -> None:
@@ -174,6 +183,7 @@ def at_scale(path: Path, wanted: int, count: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="some of the parts")
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--samples", type=int, default=10**7, help="in the largest file")
     parser.add_argument("--input", type=lambda text: Path(text).absolute(),
@@ -185,10 +195,16 @@ def main() -> None:
         try:
             if not options.input:
                 os.environ["HOME"] = folder
+            if not options.input and "short" in options.only:
+                record_build(Path("short.data"), "timeout", "5")
+                beside_perf(Path("short.data"), options.rounds, 5)
+            if not options.input and {"build", "scale"} & set(options.only):
                 record_build(path)
-            beside_perf(path, options.rounds)
-            at_scale(path, options.samples, options.rounds)
-            if not options.input:
+            if "build" in options.only:
+                beside_perf(path, options.rounds, 20)
+            if "scale" in options.only:
+                at_scale(path, options.samples, options.rounds)
+            if not options.input and "jvm" in options.only:
                 record_jvm(Path("jvm.data"))
                 with_inlined_frames(Path("jvm.data"), min(options.rounds, 3))
         except (Failure, subprocess.CalledProcessError) as failure:

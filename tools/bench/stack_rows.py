@@ -14,7 +14,7 @@ from tools.bench.rows import (AT_MOST, BELOW, FASTER, FP, GRACE_SECONDS, PERF, W
 from tools.bench.sides import OURS, WORK, Side
 from tools.test.results import BUILD, ROOT
 
-ONE_THREAD, NO_STACKS = "one thread", "no stacks"
+ONE_THREAD, NO_STACKS, SEEN = "one thread", "no stacks", "seen before"
 MIB = 2**20
 SOURCE = """#include <map>
 #include <regex>
@@ -78,7 +78,12 @@ def program(name: str, size: int) -> Iterator[Trial]:
                 "cut": 100 - 100 * stats["chains"]["whole"] / max(sum(stats["chains"].values()), 1)}
 
     rivals = sides.perfs("-e", "cpu-clock", "-F", 997, "--call-graph", "dwarf", "-B")
-    yield auto_and_fp("--no-python") + (rivals[:1] if name != "clang" else []), measure, {}
+    ours = auto_and_fp("--no-python")
+    seen = Side(SEEN, tuple(word for word in ours[0].command if word != "-N"))
+    # The first run copies the binaries, and the second reads the digests of the copies.
+    for _ in range(2):
+        sides.around(seen, *command_of(name, 1)).wait()
+    yield ours + [seen] + (rivals[:1] if name != "clang" else []), measure, {}
 
 
 @contextlib.contextmanager
@@ -104,6 +109,16 @@ def start(_: int) -> Iterator[Trial]:
 
 
 @contextlib.contextmanager
+def check(_: int) -> Iterator[Trial]:
+    def measure(side: Side) -> Figures:
+        time.sleep(GRACE_SECONDS)
+        run = sides.Run([side.command[0], "check"]).wait()
+        return {"seconds": run.ended - run.began}
+
+    yield sides.ours(), measure, {}
+
+
+@contextlib.contextmanager
 def replay(samples: int) -> Iterator[Trial]:
     def measure(side: Side) -> Figures:
         seconds, whole = sides.Run([*side.command, samples]).wait().report()
@@ -121,7 +136,8 @@ def program_row(name: str, memory: int) -> Row:
                 Target("bytes a sample", "per_sample", OURS, BELOW, 600),
                 Target("its time", "seconds", FP, AT_MOST, 1.02),
                 Target("recorder's share", "percent", OURS, BELOW, 1),
-                Target("after the first second", "later", OURS, BELOW, 1),
+                Target("with binaries seen before", "percent", SEEN, BELOW, 1),
+                Target("after the first second", "later", OURS, BELOW, 0.5),
                 Target("CPU time, with a report", "cpu", PERF, AT_MOST, 1),
                 Target("tracer's peak memory", "bytes", OURS, BELOW, memory * MIB)], "bytes", 9, 1)
 
@@ -134,6 +150,8 @@ STACK_ROWS = [
          Target("time in interrupts", "percent", FP, WITHIN, 1)], "", 0),
     Row("true", "synthtrace -- true", start, 1, 21,
         [Target("start to exit", "seconds", FP, AT_MOST, 1.25)], "", 0),
+    Row("check", "synthtrace check", check, 1, 5,
+        [Target("start to exit", "seconds", OURS, BELOW, 1)], "", 0),
     Row("unwind", "unwinding {:,} stored stacks of g++", replay, 300000, 9,
         [Target("two threads", "seconds", ONE_THREAD, FASTER, 1.7)], "", 0, alike=["whole"]),
 ]

@@ -46,7 +46,7 @@ def judge(target: Target, against: str, ours: List[float], theirs: List[float]) 
     if target.kind == NONE:
         values, value, met = ours, max(ours), not max(ours)
     elif target.kind == BELOW:
-        values, value, met = ours, median(ours), median(ours) <= target.value
+        values, value, met = theirs, median(theirs), median(theirs) <= target.value
     else:
         pairs = zip(theirs, ours) if target.kind == FASTER else zip(ours, theirs)
         values = [a - b if target.kind == WITHIN else a / max(b, 1e-9) for a, b in pairs]
