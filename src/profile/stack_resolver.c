@@ -496,18 +496,17 @@ static struct chain user_chain(const struct event *event)
 			      .sampled = sample->in_kernel ? NULL : &sample->ip};
 }
 
-static int add_to_timeline(const struct stack_resolver *resolver, const struct raw_stack *stack,
-			   size_t depth)
+static int add_to_timeline(const struct raw_stack *stack, const struct stack *named)
 {
 	const struct timed_sample sample = {.time = stack->sample->time,
 					    .period = stack->counts.period,
+					    .stack = named,
 					    .pid = stack->sample->pid,
 					    .tid = stack->sample->tid,
 					    .event = stack->event,
 					    .facts = stack->facts};
 
-	return timeline__add_sample(stack->timeline, sample, resolver->profile, resolver->outermost,
-				    depth);
+	return timeline__add_sample(stack->timeline, sample);
 }
 
 static int add_to_profile(const struct stack_resolver *resolver, const struct raw_stack *stack,
@@ -516,6 +515,9 @@ static int add_to_profile(const struct stack_resolver *resolver, const struct ra
 	const int index = profile__count(resolver->profile, stack->event, resolver->outermost,
 					 depth, stack->counts);
 
+	if (index >= 0 && stack->timeline &&
+	    add_to_timeline(stack, resolver->profile->stacks.items[index]))
+		return -ENOMEM;
 	if (index < 0 || !stack->logs)
 		return MIN(index, 0);
 	return sample_log__add(&resolver->profile->log,
@@ -555,9 +557,6 @@ int stack_resolver__add(struct stack_resolver *resolver, const struct raw_stack 
 	for (size_t i = 0; i < stack->root_count; i++)
 		*--resolver->outermost = stack->roots[i];
 	end = resolver->room.items + resolver->room.room;
-	if (!resolver->error && stack->timeline)
-		resolver->error =
-			add_to_timeline(resolver, stack, (size_t)(end - resolver->outermost));
 	return resolver->error
 		       ?: add_to_profile(resolver, stack, (uint32_t)(end - resolver->outermost));
 }

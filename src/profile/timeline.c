@@ -133,12 +133,10 @@ int timeline__merge(struct timeline *timeline, const struct timeline *from)
 	return ret;
 }
 
-int timeline__add_sample(struct timeline *timeline, struct timed_sample sample,
-			 struct profile *profile, const uint32_t *frames, size_t depth)
+int timeline__add_sample(struct timeline *timeline, struct timed_sample sample)
 {
-	sample.stack = profile__stack(profile, sample.event, frames, (uint32_t)depth);
 	note_time(timeline, sample.time);
-	return sample.stack ? array__push(&timeline->samples, sample) : -ENOMEM;
+	return array__push(&timeline->samples, sample);
 }
 
 void timeline__move_stacks(struct timeline *timeline, const struct table *moved)

@@ -57,9 +57,7 @@ int timeline__observe(struct timeline *timeline, const struct event *event);
 /* Sets *@facts for the struct timed_sample that is to follow. */
 int timeline__add_facts(struct timeline *timeline, const struct sample_event *sample,
 			uint32_t *facts);
-/* @frames are the numbers of the sample's frames in @profile, outermost first. */
-int timeline__add_sample(struct timeline *timeline, struct timed_sample sample,
-			 struct profile *profile, const uint32_t *frames, size_t depth);
+int timeline__add_sample(struct timeline *timeline, struct timed_sample sample);
 /* Adds the samples of @from, which another thread has filled with nothing else. */
 int timeline__merge(struct timeline *timeline, const struct timeline *from);
 /* @moved has the new stack by the address of the old one. Samples of any other are dropped. */

@@ -12,10 +12,7 @@ int wait_input__parse(struct report_options *options, const struct subcommand *s
 
 	report_options__init(options);
 	status = report_options__parse(options, subcommand, argc, argv);
-	if (status)
-		return status;
-	report_options__set_request(options, options->format->detail | DETAIL_INLINED);
-	return report_options__take_inputs(options, argv + optind, argc - optind);
+	return status ?: report_options__take_inputs(options, argv + optind, argc - optind);
 }
 
 int wait_input__graph(struct wait_graph *graph, struct profile *profile,

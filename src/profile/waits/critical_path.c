@@ -8,6 +8,7 @@
 #define MOVES_AT_ONCE_MAX 64
 /* A sample stands for at most this many times its period. The rest of the time has no stack. */
 #define STRETCH_MAX 2
+#define NEARBY_STEPS 8
 
 struct backward_walk {
 	struct critical_path *path;
@@ -19,6 +20,7 @@ struct backward_walk {
 /* The time of one thread's running steps, and what its samples in those stand for. */
 struct running_time {
 	uint64_t length, sampled, shared_out;
+	struct path_share *earliest;
 	uint32_t last_step;
 };
 
@@ -85,15 +87,10 @@ static int step_back(struct backward_walk *walk, enum step_kind kind, const stru
 	return step.start < step.end ? array__push(&walk->path->steps, step) : 0;
 }
 
-static bool leads_on(const struct wait_graph *graph, const struct wait *wait)
-{
-	return wait_graph__wakeup(graph, wait).traced;
-}
-
 /* A wait that stands for others is like a CPU sample, unless the path can follow its waker. */
-static bool is_step(const struct wait_graph *graph, const struct wait *wait)
+static bool is_step(const struct wait *wait)
 {
-	return wait->count <= 1 || leads_on(graph, wait);
+	return wait->count <= 1 || wait->waker_is_traced;
 }
 
 /* The thread's last wait before the walk's time and since @since that makes a step, or NULL. */
@@ -103,7 +100,7 @@ static const struct wait *last_wait(const struct backward_walk *walk, uint64_t s
 	const struct wait *wait = wait_graph__before(graph, walk->at.tid, walk->at.end);
 
 	for (; wait && wait->tid == walk->at.tid && wait->end > since; wait--) {
-		if (is_step(graph, wait))
+		if (is_step(wait))
 			return wait;
 		if (wait == graph->waits.items)
 			break;
@@ -128,7 +125,7 @@ static int pass_wait(struct backward_walk *walk, const struct wait *wait, bool m
 	int ret = step_back(walk, STEP_RUNNING, NULL, wait->end)
 			  ?: step_back(walk, STEP_RUNNABLE, wait, wait->woken);
 
-	if (!may_move || walk->at.end != wait->woken || !leads_on(walk->graph, wait))
+	if (!may_move || walk->at.end != wait->woken || !wait->waker_is_traced)
 		return ret ?: step_back(walk, STEP_BLOCKED, wait, wait->start);
 	move_to(walk, wait->wakeup->pid, wait->wakeup->tid);
 	return ret;
@@ -174,6 +171,9 @@ static const struct path_step *running_at(const struct critical_path *path, uint
 
 	if (time < path->from || time >= path->to)
 		return NULL;
+	/* Samples come nearly in order of time. */
+	for (int i = 0; i < NEARBY_STEPS && time >= steps[*guess].end; i++)
+		++*guess;
 	if (time < steps[*guess].start || time >= steps[*guess].end) {
 		while (high - low > 1) {
 			size_t middle = low + (high - low) / 2;
@@ -186,7 +186,8 @@ static const struct path_step *running_at(const struct critical_path *path, uint
 									      : NULL;
 }
 
-/* Makes a share of each CPU sample, and of each sample of a wait, that lies in a running step. */
+/* Makes a share of each CPU sample, and of each sample of a wait, that lies in a running
+ * step. */
 static int gather_samples(struct critical_path *path, const struct wait_graph *graph)
 {
 	const struct timeline *timeline = graph->timeline;
@@ -235,6 +236,8 @@ static int add_up_running_times(const struct critical_path *path, struct table *
 	for (size_t i = 0; i < path->shares.count; i++) {
 		time = table__get(threads, path->steps.items[path->shares.items[i].step].tid);
 		time->sampled += path->shares.items[i].length;
+		if (!time->earliest || path->shares.items[i].time < time->earliest->time)
+			time->earliest = &path->shares.items[i];
 	}
 	return 0;
 }
@@ -245,15 +248,24 @@ static int add_up_running_times(const struct critical_path *path, struct table *
  */
 static void scale_samples(struct critical_path *path, const struct table *threads)
 {
+	struct running_time *time;
+
 	for (size_t i = 0; i < path->shares.count; i++) {
 		struct path_share *share = &path->shares.items[i];
-		struct running_time *time = table__get(threads, path->steps.items[share->step].tid);
-		double scale =
-			MIN((double)time->length / (double)MAX(time->sampled, 1), STRETCH_MAX);
+		double scale;
 
-		share->length = MIN((uint64_t)((double)share->length * scale) + 1,
+		time = table__get(threads, path->steps.items[share->step].tid);
+		scale = MIN((double)time->length / (double)MAX(time->sampled, 1), STRETCH_MAX);
+		share->length = MIN((uint64_t)((double)share->length * scale),
 				    time->length - time->shared_out);
 		time->shared_out += share->length;
+	}
+	/* What rounding left over. */
+	table__for_each(threads, time) {
+		if (!time->earliest || time->length / STRETCH_MAX > time->sampled)
+			continue;
+		time->earliest->length += time->length - time->shared_out;
+		time->shared_out = time->length;
 	}
 }
 
@@ -282,11 +294,6 @@ static int add_other_shares(struct critical_path *path, const struct table *thre
 	return 0;
 }
 
-static uint64_t time_of_share(const void *share)
-{
-	return ((const struct path_share *)share)->time;
-}
-
 static uint64_t step_of_share(const void *share)
 {
 	return ((const struct path_share *)share)->step;
@@ -295,7 +302,7 @@ static uint64_t step_of_share(const void *share)
 static int share_out(struct critical_path *path, const struct wait_graph *graph)
 {
 	struct table threads = {0};
-	int ret = gather_samples(path, graph) ?: radix_sort(&path->shares, time_of_share) ?: add_up_running_times(path, &threads);
+	int ret = gather_samples(path, graph) ?: add_up_running_times(path, &threads);
 
 	if (!ret)
 		scale_samples(path, &threads);

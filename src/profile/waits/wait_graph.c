@@ -1,18 +1,21 @@
 #include "profile/waits/wait_graph.h"
 
 #include "base/clock.h"
-#include "base/hash.h"
 #include "base/macros.h"
 #include "base/radix_sort.h"
 
 /* The recorder allows a retry far less time on the CPU, but a short wait for one may be unseen. */
 #define RETRY_GAP_MAX (20 * NS_PER_MS)
 
-/* A sample of one phase of a wait. */
+/* A sample of one phase of a wait, or of the wake-up that ended that. */
 struct wait_piece {
 	uint64_t start;
-	const struct timed_sample *sample;
-	uint32_t tid;
+	uint32_t tid; /* of the thread that waited */
+	uint32_t sample; /* its index in the timeline */
+};
+
+struct phase_samples {
+	const struct timed_sample *last, *wakeup; /* each may be NULL */
 };
 
 typedef ARRAY(struct wait_piece) wait_pieces;
@@ -51,33 +54,32 @@ const char *wait_graph__comm(const struct wait_graph *graph, const struct wait *
 	return profile__frame_at(graph->profile, wait->stack, roots - 1)->name;
 }
 
-static uint64_t wakeup_key(uint32_t tid, uint64_t start)
-{
-	return hash__mix(hash__mix(0, tid), start);
-}
-
-static int gather(struct wait_graph *graph, wait_pieces *pieces, struct table *wakeups)
+static int gather(struct wait_graph *graph, wait_pieces *pieces)
 {
 	const struct timeline *timeline = graph->timeline;
-	int ret = 0;
+	int ret = timeline->samples.count < UINT32_MAX ? 0 : -ENOMEM;
+	bool has_phases = false;
 
-	for (size_t i = 0; !ret && i < timeline->samples.count; i++) {
+	for (uint32_t i = 0; !ret && i < timeline->samples.count; i++) {
 		const struct timed_sample *sample = &timeline->samples.items[i];
 		const struct sample_facts *facts = timeline__facts(timeline, sample);
 		enum sample_kind_id kind = graph->profile->events.items[sample->event].kind;
 
-		if (kind == KIND_WAKEUP)
-			ret = table__put(
-				wakeups,
-				wakeup_key(wakeup_of(timeline, sample).woken_tid, facts->peer),
-				(void *)sample);
-		else if (kind == KIND_WAIT && facts->size && facts->size < UINT64_MAX - facts->peer)
+		if (kind == KIND_WAKEUP) {
+			ret = array__push(
+				pieces,
+				((struct wait_piece){facts->peer,
+						     wakeup_of(timeline, sample).woken_tid, i}));
+		} else if (kind == KIND_WAIT && facts->size &&
+			   facts->size < UINT64_MAX - facts->peer) {
 			ret = array__push(pieces,
-					  ((struct wait_piece){facts->peer, sample, sample->tid}));
-		else if (kind == KIND_WAIT)
+					  ((struct wait_piece){facts->peer, sample->tid, i}));
+			has_phases = true;
+		} else if (kind == KIND_WAIT) {
 			graph->has_only_sums = true;
+		}
 	}
-	graph->has_only_sums &= !pieces->count;
+	graph->has_only_sums &= !has_phases;
 	return ret;
 }
 
@@ -92,18 +94,24 @@ static uint64_t thread_of_piece(const void *piece)
 }
 
 /* The piece that reaches furthest says all, and has the best stack. Moves *@next past the phase. */
-static const struct timed_sample *last_of_phase(const struct timeline *timeline,
-						const wait_pieces *pieces, size_t *next)
+static struct phase_samples take_phase(const struct wait_graph *graph, const wait_pieces *pieces,
+				       size_t *next)
 {
-	const struct wait_piece *first = &pieces->items[*next];
-	const struct timed_sample *last = first->sample;
+	const struct timeline *timeline = graph->timeline;
+	const struct wait_piece *first = &pieces->items[*next], *piece = first;
+	struct phase_samples phase = {0};
 
-	while (++*next < pieces->count && pieces->items[*next].tid == first->tid &&
-	       pieces->items[*next].start == first->start)
-		if (timeline__facts(timeline, pieces->items[*next].sample)->size >
-		    timeline__facts(timeline, last)->size)
-			last = pieces->items[*next].sample;
-	return last;
+	for (; *next < pieces->count && piece->tid == first->tid && piece->start == first->start;
+	     ++*next, piece++) {
+		const struct timed_sample *sample = &timeline->samples.items[piece->sample];
+
+		if (graph->profile->events.items[sample->event].kind == KIND_WAKEUP)
+			phase.wakeup = sample;
+		else if (!phase.last || timeline__facts(timeline, sample)->size >
+						timeline__facts(timeline, phase.last)->size)
+			phase.last = sample;
+	}
+	return phase;
 }
 
 static bool may_be_timeout(const struct wait *wait)
@@ -139,7 +147,7 @@ static struct wait *join_retries(struct wait_graph *graph, struct wait *last)
 }
 
 static int add_phase(struct wait_graph *graph, const struct timed_sample *sample,
-		     const struct table *wakeups)
+		     const struct timed_sample *wakeup)
 {
 	const struct sample_facts *facts = timeline__facts(graph->timeline, sample);
 	struct wait *latest =
@@ -170,9 +178,10 @@ static int add_phase(struct wait_graph *graph, const struct timed_sample *sample
 		wait.runnable_stack = sample->stack;
 	}
 	if (wait.waker == WAKER_THREAD)
-		wait.wakeup = table__get(wakeups, wakeup_key(wait.tid, wait.start));
+		wait.wakeup = wakeup;
 	if (wait.waker == WAKER_THREAD && !wait.wakeup)
 		wait.waker = WAKER_UNKNOWN;
+	wait.waker_is_traced = wait_graph__wakeup(graph, &wait).traced;
 	if (array__push(&graph->waits, wait))
 		return -ENOMEM;
 	latest = &graph->waits.items[graph->waits.count - 1];
@@ -184,16 +193,17 @@ static int add_phase(struct wait_graph *graph, const struct timed_sample *sample
 int wait_graph__build(struct wait_graph *graph, const struct profile *profile,
 		      const struct timeline *timeline)
 {
-	struct table wakeups = {0};
 	wait_pieces pieces = {0};
 	int ret;
 
 	*graph = (struct wait_graph){.profile = profile, .timeline = timeline};
-	ret = gather(graph, &pieces, &wakeups);
+	ret = gather(graph, &pieces);
 	ret = ret ?: radix_sort(&pieces, start_of_piece) ?: radix_sort(&pieces, thread_of_piece);
-	for (size_t next = 0; !ret && next < pieces.count;)
-		ret = add_phase(graph, last_of_phase(timeline, &pieces, &next), &wakeups);
-	table__release(&wakeups);
+	for (size_t next = 0; !ret && next < pieces.count;) {
+		const struct phase_samples phase = take_phase(graph, &pieces, &next);
+
+		ret = phase.last ? add_phase(graph, phase.last, phase.wakeup) : 0;
+	}
 	free(pieces.items);
 	return ret;
 }

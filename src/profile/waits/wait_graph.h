@@ -14,6 +14,7 @@ struct wait {
 	float count; /* how many waits it stands for: above 1 if most of its length were left out */
 	uint32_t timeouts; /* how often a timer woke the thread, only for it to wait on */
 	uint16_t flags; /* WAIT_UNFINISHED, WAIT_BEGAN_EARLIER and WAIT_RETRY */
+	bool waker_is_traced;
 	enum waker waker;
 	const struct timed_sample *wakeup; /* in the waker; there is one just for WAKER_THREAD */
 };
