@@ -12,6 +12,7 @@
 #define AUGMENTATION_MAX 8
 #define COMPRESSED_BY_ZSTD 2 /* ELFCOMPRESS_ZSTD, which older headers lack */
 #define EH_FRAME_HEADER_SIZE 12
+#define ENTRIES_PER_STRETCH 4
 
 static uint64_t offset_of(const struct cfi *cfi, const struct byte_reader *in)
 {
@@ -123,6 +124,25 @@ static uint64_t start_of(const void *entry)
 	return ((const struct cfi_entry *)entry)->start;
 }
 
+/* A search of all the entries of a compiler would miss the CPU's cache at almost every step. */
+static int index_stretches(struct cfi *cfi)
+{
+	const size_t count = cfi->entries.count;
+	const uint64_t last = count ? cfi->entries.items[count - 1].start : 0;
+	uint32_t entry = 0;
+
+	while (last >> cfi->shift > count / ENTRIES_PER_STRETCH)
+		cfi->shift++;
+	if (array__reserve(&cfi->before, (last >> cfi->shift) + 2))
+		return -ENOMEM;
+	for (uint64_t stretch = 0; stretch <= (last >> cfi->shift) + 1; stretch++) {
+		while (entry < count && cfi->entries.items[entry].start < stretch << cfi->shift)
+			entry++;
+		cfi->before.items[cfi->before.count++] = entry;
+	}
+	return 0;
+}
+
 int cfi__index(struct cfi *cfi)
 {
 	struct cfi_description found = {0};
@@ -140,17 +160,23 @@ int cfi__index(struct cfi *cfi)
 								   found.size, (uint32_t)at})))
 			return -ENOMEM;
 	}
-	return radix_sort(&cfi->entries, start_of);
+	return radix_sort(&cfi->entries, start_of) ?: index_stretches(cfi);
 }
 
 const struct cfi_entry *cfi__entry_at(const struct cfi *cfi, uint64_t address)
 {
-	const struct cfi_entry *entry = cfi->entries.items;
-	uint64_t offset = address - cfi->base;
+	const uint64_t offset = address - cfi->base;
+	const struct cfi_entry *entry;
+	const uint32_t *before;
+	uint32_t first;
 
-	if (!cfi->entries.count)
+	if (!cfi->entries.count || !cfi->before.count)
 		return NULL;
-	for (size_t left = cfi->entries.count; left > 1; left -= left / 2)
+	before = &cfi->before.items[MIN(offset >> cfi->shift, cfi->before.count - 2)];
+	/* The function may have begun in an earlier stretch. */
+	first = before[0] - (before[0] > 0);
+	entry = &cfi->entries.items[first];
+	for (size_t left = before[1] - first; left > 1; left -= left / 2)
 		entry += entry[left / 2].start <= offset ? left / 2 : 0;
 	return offset - entry->start < entry->size ? entry : NULL;
 }
@@ -258,11 +284,13 @@ int cfi__read_debug_frame(struct cfi *cfi, const struct elf_file *file,
 
 size_t cfi__bytes(const struct cfi *cfi)
 {
-	return cfi->section.room + cfi->entries.room * sizeof(struct cfi_entry);
+	return cfi->section.room + cfi->entries.room * sizeof(struct cfi_entry) +
+	       cfi->before.room * sizeof(uint32_t);
 }
 
 void cfi__release(struct cfi *cfi)
 {
 	buffer__release(&cfi->section);
 	free(cfi->entries.items);
+	free(cfi->before.items);
 }

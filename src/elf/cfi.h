@@ -29,6 +29,9 @@ struct cfi {
 	uint64_t base; /* of the code; functions that lie 4 GiB beyond it are left out */
 	struct buffer section;
 	ARRAY(struct cfi_entry) entries; /* by start */
+	/* For each stretch of 2^->shift bytes, and one more: how many entries start before it. */
+	ARRAY(uint32_t) before;
+	unsigned int shift;
 };
 
 /* What the functions that share a CIE have in common. */
