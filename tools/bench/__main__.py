@@ -123,12 +123,12 @@ def parse_options() -> argparse.Namespace:
     options = parser.parse_args()
     for name in set(options.rows) - set(names):
         parser.error(f"no row is called {name!r}; there are {', '.join(names)}")
+    if options.quick:
+        options.rounds, options.no_growth = options.rounds or 1, True
     if options.rounds < 0:
         parser.error(f"--rounds {options.rounds} is negative")
     if options.shrink < 1 or (options.shrink > 1 and not options.no_growth):
         parser.error("--shrink takes a number from 1, and needs --no-growth")
-    if options.quick:
-        options.rounds, options.no_growth = options.rounds or 1, True
     return options
 
 

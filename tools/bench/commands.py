@@ -25,7 +25,7 @@ SMALL, PEAK = Path("small.data"), Path("peak")
 def javac() -> Sequence[object]:
     for number in range(300):
         Path(f"C{number}.java").write_text(page.CLASS.format(n=number + 1))
-    return ["javac", *Path().glob("C*.java")]
+    return ["javac", "-J-Xmx512m", *Path().glob("C*.java")]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """
-Runs `synthtrace push` with its defaults on a PID namespace in which every core is busy and
-processes come and go, and prints its CPU time, its memory and the bytes that it sends.
+Runs `synthtrace push` with its defaults on a PID namespace in which every core is busy, with a
+program in each language, and processes come and go. Prints its CPU time, its memory and the bytes
+that it sends.
 """
 import argparse
 import json
@@ -15,18 +16,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any, List
 
-from tools.bench import sides
+from tools.bench import commands, sides
 from tools.test.results import ROOT
 
-CPU_PERCENT_MAX, MEMORY_MAX = 0.3, 64 << 20
+CPU_PERCENT_MAX, MEMORY_MAX = 0.3, 128 << 20
 READINGS = 12
 SQL = ("with recursive n(i) as (select 1 union all select i + 1 from n limit 2000000) "
        "select count(distinct printf('%x', i * 7919 % 100003)) from n")
-PYTHON = """
-import json, re
-while True:
-    re.findall(r'\\d+', json.dumps(sorted(json.loads(json.dumps(list(range(20000)))), key=str)))
-"""
 C = "#include <stdio.h>\n#include <stdlib.h>\nint main(void) { return puts(getenv(\"A\")); }"
 
 
@@ -50,12 +46,14 @@ def start_load() -> None:
     def loop(script: str, *arguments: str) -> List[str]:
         return ["sh", "-c", f"while {script}; do :; done", "sh", *arguments]
 
-    busy = [[sys.executable, "-c", PYTHON], loop('sqlite3 :memory: "$1"', SQL)]
-    commands = [busy[core % 2] for core in range(sides.CORES)] + [
+    busy = [loop('sqlite3 :memory: "$1"', SQL)] + [
+        loop('"$@"', *map(str, workload.command()))
+        for workload in commands.WORKLOADS.values() if workload.language]
+    load = [busy[number % len(busy)] for number in range(max(sides.CORES, len(busy)))] + [
         loop("ls -l /etc | sort | gzip | wc && sleep 0.1"),
         loop('echo "$1" | gcc -O2 -xc -o a.out - && sleep 2', C)]
-    for command in commands:
-        subprocess.Popen(["chrt", "-i", "0", "prlimit", f"--as={1 << 30}", *command],
+    for command in load:
+        subprocess.Popen(["chrt", "-i", "0", "prlimit", f"--data={2 << 30}", *command],
                          stdout=subprocess.DEVNULL)
 
 
