@@ -206,6 +206,19 @@ def test_each_rotated_file_has_the_waits_of_its_own_time():
         assert asked - 20e6 <= first <= done and asked_next <= last <= done_next
 
 
+@pytest.mark.host_only
+def test_each_interval_has_the_waits_of_its_own_time():
+    """With this many threads, waits are written only at the cuts."""
+    sleepers = start_blocked(workload("waits"), "sleepers", 299)
+    text = synthtrace("top", "--off-cpu", "-F", 19, "-p", sleepers.pid, "--format", "json",
+                      "--interval", 0.3, "--duration", 1.2).stdout
+    intervals = [json.loads(line) for line in text.splitlines()][1:-1]
+    assert intervals
+    for interval in intervals:
+        waits, = (event for event in interval["events"] if event["name"] == "offcpu-time")
+        assert waits["period"] / 300 == pytest.approx(interval["duration_ns"], rel=0.6)
+
+
 def pool(*options, threads=200, stall=False):
     """The share of the short waits by the workload and by the report, and the run's --stats."""
     with Recording("--off-cpu", *options, "--", workload("waits"), "pool", threads) as recording:

@@ -6,6 +6,7 @@
 #include "cli/waits/wait_input.h"
 #include "formats/waits/wait_formats.h"
 
+#define NAMED_STEPS 20
 #define FIELD(member) OPTION_FIELD(struct report_options, member)
 
 struct path_report {
@@ -18,7 +19,9 @@ static int print_steps(void *context, struct printer *printer)
 {
 	const struct path_report *report = context;
 
-	return critical_path__table(&report->path, &report->graph, printer);
+	return critical_path__table(
+		&report->path, &report->graph,
+		report->options->has_top ? report->options->style.rows : NAMED_STEPS, printer);
 }
 
 static int print_stacks(void *context, struct printer *printer)
@@ -105,6 +108,9 @@ static const struct option_spec specs[] = {
 	 option__ids, FIELD(request.filter.tids), .min = 1},
 	{0, "time", "FROM,TO", "the span, as in report; by default the whole run",
 	 option__time_span, FIELD(span), .expected = TIME_SPAN_EXPECTED, .repeat = REPEAT_REFUSED},
+	{0, "top", "N", "name only the N longest steps, or all for 0; 20 by default",
+	 option__number, FIELD(style.rows), .max = UINT32_MAX,
+	 OPTION_GIVEN(struct report_options, has_top), .repeat = REPEAT_NOTED},
 	{0, "no-inline", NULL, "leave out the frames of inlined functions", option__set,
 	 FIELD(no_inline)},
 };

@@ -9,10 +9,13 @@
 #include "base/clock.h"
 #include "base/escape.h"
 #include "base/macros.h"
+#include "base/radix_sort.h"
 #include "formats/waits/wait_formats.h"
 #include "formats/waits/wait_text.h"
 
-#define SHORT_PART 200 /* a row is short if it is less than this part of the span */
+/* A wait has a row of its own from this part of the span on, and no shorter row is named unless all
+ * are. */
+#define SHORT_PART 500
 #define CAUSE_UNTRACED WAKER_THREAD
 
 /* What a path can end in. Those before CAUSE_RUNNING are an enum waker. */
@@ -35,6 +38,7 @@ struct path_writer {
 	const struct wait_graph *graph;
 	struct buffer *out;
 	uint64_t span;
+	uint64_t least; /* the length of the shortest row that is named */
 };
 
 static bool is_long_wait(const struct path_writer *writer, const struct path_step *step)
@@ -239,7 +243,7 @@ static void put_row(struct path_writer *writer, const struct path_row *row)
 
 static void put_short_rows(struct path_writer *writer, struct path_row *rows)
 {
-	if (rows->length >= writer->span / SHORT_PART && rows->length) {
+	if (rows->length > writer->span / 100) {
 		put_times(writer, rows);
 		buffer__printf(writer->out, "%zu short steps: ", rows->end - rows->first);
 		put_causes(writer, rows->first_share, rows->end_share);
@@ -260,7 +264,7 @@ static void put_rows(struct path_writer *writer, struct printer *printer)
 	buffer__printf(writer->out, "\n\n%10s %10s %7s  step\n", "at ms", "ms", "share");
 	while (row.end < writer->path->steps.count) {
 		row = row_after(writer, row);
-		if (row.length >= writer->span / SHORT_PART) {
+		if (row.length >= writer->least) {
 			put_short_rows(writer, &short_rows);
 			put_row(writer, &row);
 			printer__drain(printer);
@@ -275,11 +279,36 @@ static void put_rows(struct path_writer *writer, struct printer *printer)
 	put_short_rows(writer, &short_rows);
 }
 
+static uint64_t length_of(const void *length)
+{
+	return *(const uint64_t *)length;
+}
+
+static int choose_least(struct path_writer *writer, size_t most)
+{
+	ARRAY(uint64_t) lengths = {0};
+	struct path_row row = {0};
+	int ret = 0;
+
+	writer->least = most ? writer->span / SHORT_PART : 0;
+	while (!ret && most && row.end < writer->path->steps.count) {
+		row = row_after(writer, row);
+		ret = row.length >= writer->least ? array__push(&lengths, row.length) : 0;
+	}
+	ret = ret ?: radix_sort(&lengths, length_of);
+	if (lengths.count > most)
+		writer->least = lengths.items[lengths.count - most];
+	free(lengths.items);
+	return ret;
+}
+
 int critical_path__table(const struct critical_path *path, const struct wait_graph *graph,
-			 struct printer *printer)
+			 size_t rows, struct printer *printer)
 {
 	struct path_writer writer = {path, graph, &printer->text, .span = path->to - path->from};
 
+	if (choose_least(&writer, rows))
+		return -ENOMEM;
 	buffer__printf(writer.out, "critical path of thread %u: %.3f ms, from ", path->tid,
 		       (double)writer.span / NS_PER_MS);
 	wait_text__time(writer.out, path->from);

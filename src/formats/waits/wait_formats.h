@@ -17,5 +17,6 @@ struct wait_report {
 int wait_report__table(const struct wait_report *report, struct printer *printer);
 int wait_report__json(const struct wait_report *report, struct printer *printer);
 
+/* Names the @rows longest rows, or all for 0, and adds up the others between them. */
 int critical_path__table(const struct critical_path *path, const struct wait_graph *graph,
-			 struct printer *printer);
+			 size_t rows, struct printer *printer);
