@@ -72,11 +72,15 @@ static int choose_events(struct profile *profile, const struct report_options *o
 			 struct error *err)
 {
 	const unsigned int traits = options->format->traits;
+	const int freed = profile__find_event(profile, KIND_HEAP_FREED);
 
 	if (options->events.count)
 		return event_choice__named(profile, &options->events, err);
 	if (options->wall)
 		return event_choice__wall_time(profile, err);
+	/* With those, a page would work out for itself what was live. */
+	if (options->request.at_peak && freed >= 0)
+		profile->events.items[freed].shown = false;
 	if (traits & FORMAT_INTERACTIVE)
 		return 0;
 	if (traits & FORMAT_NEEDS_TIMELINE) {

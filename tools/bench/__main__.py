@@ -20,6 +20,7 @@ from typing import Any, Dict, List
 
 from tools import conda, peers
 from tools.bench import chart, commands, sides, summary
+from tools.bench.heap_rows import HEAP_ROWS
 from tools.bench.python_rows import PYTHON_ROWS
 from tools.bench.rows import ROWS as TRACING_ROWS, Figures, Row
 from tools.bench.sides import OURS, Failure
@@ -28,7 +29,7 @@ from tools.bench.summary import Rounds
 from tools.bench.wait_rows import WAIT_ROWS
 from tools.test.results import BUILD, ROOT
 
-ROWS = TRACING_ROWS + STACK_ROWS + PYTHON_ROWS + WAIT_ROWS
+ROWS = TRACING_ROWS + STACK_ROWS + PYTHON_ROWS + WAIT_ROWS + HEAP_ROWS
 TABLES = {f"read-{name}": name for name in commands.WORKLOADS}
 ALIKE = 0.25
 TABLE_ROUNDS = 3

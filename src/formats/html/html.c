@@ -27,7 +27,7 @@ EMBED(page_script,
       PAGE_FILE("flame.js") PAGE_FILE("format.js") PAGE_FILE("heatmap.js") PAGE_FILE("keys.js")
       PAGE_FILE("noise.js") PAGE_FILE("ranges.js") PAGE_FILE("rows.js") PAGE_FILE("shape.js")
       PAGE_FILE("state.js") PAGE_FILE("strip.js") PAGE_FILE("table.js") PAGE_FILE("tally.js")
-      PAGE_FILE("toolbar.js") PAGE_FILE("main.js"));
+      PAGE_FILE("heap.js") PAGE_FILE("toolbar.js") PAGE_FILE("main.js"));
 /* clang-format on */
 
 static int order_by_category(const struct frame *a, const struct frame *b, const void *unused)

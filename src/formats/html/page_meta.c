@@ -150,6 +150,19 @@ static void write_event(struct json *json, const struct profile_event *event, bo
 	json__end_object(json);
 }
 
+static bool has_heap_levels(const struct page *page)
+{
+	const struct profile *profile = page->profile;
+	const int allocated = profile__find_event(profile, KIND_HEAP_ALLOCATED);
+
+	for (size_t i = 0; i < profile->events.count; i++)
+		if (profile_event__kind(&profile->events.items[i])->unit == UNIT_BYTES &&
+		    !profile->events.items[i].shown)
+			return false;
+	return !page->comparison && allocated >= 0 &&
+	       page__shows(&profile->events.items[allocated]);
+}
+
 static void write_events(const struct page *page, struct json *json)
 {
 	const struct profile *profile = page->sides[0].profile;
@@ -258,6 +271,7 @@ int page__write_meta(const struct page *page, struct buffer *out)
 	json__double(&json, "run_noise", page->comparison ? page->comparison->basis.run_noise : 0,
 		     DIGITS);
 	json__bool(&json, "has_source", page->style->with_source);
+	json__bool(&json, "has_heap_levels", has_heap_levels(page));
 	json__bool(&json, "opens_wall", page->profile->in_microseconds);
 	json__bool(&json, "opens_inverted", page->style->opens_inverted);
 	json__begin_array(&json, "sides");

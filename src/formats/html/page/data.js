@@ -94,10 +94,24 @@ function readSamples(columns) {
 }
 
 /**
+ * It takes the place of the event heap-live, which has no samples if all was freed.
  * @param {SampledEvent[]} events
+ * @param {Kind[]} kinds
+ */
+function addLiveBytes(events, kinds) {
+	const allocated = events.findIndex(event => event.name === "heap-allocated");
+	const live = events.findIndex(event => event.name === "heap-live");
+	const signs = events.map((event, i) => (i === allocated ? -1 : Number(event.name.startsWith("heap-"))));
+	const kind = { key: "heap-live", title: "heap-live", events: [allocated], signs, byPeriod: true, unit: "bytes" };
+
+	kinds.splice(live < 0 ? allocated : live, Number(live >= 0), kind);
+}
+
+/**
+ * @param {Meta} meta
  * @returns {Kind[]}
  */
-function listKinds(events) {
+function listKinds({ events, has_heap_levels: hasHeapLevels }) {
 	const clock = events.findIndex(event => event.unit === "nanoseconds" && !event.is_wait);
 	const waits = events.findIndex(event => event.is_wait);
 	const kinds = events.map((event, i) => ({
@@ -108,6 +122,7 @@ function listKinds(events) {
 		unit: event.by_period ? event.unit : "samples",
 	}));
 
+	if (hasHeapLevels) addLiveBytes(events, kinds);
 	if (clock >= 0 && waits >= 0)
 		kinds.push({ key: "wall", title: "Wall clock", events: [clock, waits], byPeriod: true, unit: "nanoseconds" });
 	return kinds.length ? kinds : [{ key: "none", title: "", events: [], byPeriod: false, unit: "samples" }];
@@ -131,7 +146,7 @@ export async function unpack(base64) {
 
 	return {
 		meta,
-		kinds: listKinds(meta.events),
+		kinds: listKinds(meta),
 		steps: meta.sides[meta.sides.length - 1].to,
 		functions: { category, file, reason },
 		frames: { fn, inlined, source, line },

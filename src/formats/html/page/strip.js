@@ -4,6 +4,7 @@ import { themeColor } from "./colors.js";
 import { periodSteps } from "./data.js";
 import { Surface, hideTip, make, showTip } from "./dom.js";
 import { describeSpan, formatCount, formatOffset, formatShare, formatWeight } from "./format.js";
+import { fillLevels } from "./heap.js";
 import { fillBins, markedRanges, tickDistance, ticks, watchDrags } from "./ranges.js";
 
 /** @typedef {{name: string, key: string, weight: number, bins: Float64Array, waits: Float64Array}} Track */
@@ -90,7 +91,8 @@ export class Strip {
 		/** @type {Map<string, number>} */
 		const ofName = new Map();
 
-		for (let i = 0; i < selection.weights.length; i++) ofTask[data.samples.task[i]] += selection.weights[i];
+		for (let i = 0; i < selection.weights.length; i++)
+			ofTask[data.samples.task[i]] += selection.weights[i] || Math.abs(selection.levels[i] || 0);
 		data.meta.tasks.forEach((names, task) =>
 			ofName.set(names[level], (ofName.get(names[level]) || 0) + ofTask[task]),
 		);
@@ -129,6 +131,13 @@ export class Strip {
 			const isWait = data.meta.events.map(one => one.is_wait);
 			let peak = 0;
 
+			if (app.kind.signs) {
+				fillLevels(app, [from, to], size, () => all.bins);
+				fillLevels(app, [from, to], size, entry => trackOf[task[entry]].bins);
+				for (const track of [all, ...tracks]) track.weight = Math.max(...track.bins);
+				tracks.sort((a, b) => b.weight - a.weight);
+				return { size, all, tracks, peak: tracks.length && tracks[0].weight };
+			}
 			fillBins(app, [from, to], size, entry =>
 				isWait[event[entry]] ? trackOf[task[entry]].waits : trackOf[task[entry]].bins,
 			);

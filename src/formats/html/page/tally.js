@@ -2,6 +2,7 @@
 // over its nodes, the total of any call is one subtraction.
 import { firstEntry, periodSteps } from "./data.js";
 import { sideAt } from "./format.js";
+import { addLiveBlocks } from "./heap.js";
 
 /** The channels of a Tally. It always has the first, and the others only where they are needed. */
 export const WEIGHT = 0;
@@ -25,17 +26,22 @@ export class Selection {
 		const { stack, node, event, task, period, count, stacks } = data.samples;
 		const events = Uint8Array.from(data.meta.events, (_, i) => Number(kind.events.includes(i)));
 		const weights = new Float64Array(node.length);
+		const { signs } = kind;
+		const levels = new Float64Array(signs ? node.length : 0);
 		const nodes = new Int32Array(stacks);
 
 		for (let i = 0; i < node.length; i++) {
-			if (events[event[i]] && target[node[i]]) {
-				weights[i] = kind.byPeriod ? period[i] : count[i];
+			if ((signs || events)[event[i]] && target[node[i]]) {
+				weights[i] = events[event[i]] * (kind.byPeriod ? period[i] : count[i]);
+				if (signs) levels[i] = signs[event[i]] * period[i];
 				nodes[stack[i]] = tasks[task[i]] ? target[node[i]] : 0;
 			}
 		}
 		this.kind = kind;
 		/** By entry, also for the tasks that are not chosen, which the strip of time still shows. */
 		this.weights = weights;
+		/** For live bytes, likewise: how many more there were before the entry than after it. */
+		this.levels = levels;
 		/** By stack: the node that gets its samples, or 0. */
 		this.nodes = nodes;
 	}
@@ -115,7 +121,8 @@ export class Tally {
 	 */
 	constructor(data, selection, range, before) {
 		const { count, event } = data.samples;
-		const { weights, kind } = selection;
+		const { kind } = selection;
+		const weights = kind.signs ? selection.levels : selection.weights;
 
 		this.data = data;
 		this.selection = selection;
@@ -125,7 +132,7 @@ export class Tally {
 		this.samples = [this.addChannel(WEIGHT, range, weights), before ? this.addChannel(BEFORE, before, weights) : 0];
 		this.compares = Boolean(before);
 		if (before && kind.byPeriod) {
-			const squares = weights.map((weight, i) => (weight * weight) / count[i]);
+			const squares = weights.map((weight, i) => (weight * Math.abs(weight)) / count[i]);
 
 			this.addChannel(SQUARES, range, squares);
 			this.addChannel(SQUARES_BEFORE, before, squares);
@@ -158,12 +165,13 @@ export class Tally {
 		// Few stacks have most samples, so this is much quicker than going straight to the nodes.
 		const byStack = new Float64Array(nodes.length);
 		const add = selection.kind.events.some(event => data.meta.events[event].is_wait) ? addWithWaits : addSamples;
-		const count = add(data, nodes, span, values, byStack);
+		const count = (selection.kind.signs ? addLiveBlocks : add)(data, nodes, span, values, byStack);
 		const running = (CHANNEL_MEMORY[channel] =
 			CHANNEL_MEMORY[channel] || new Float64Array(data.tree.fn.length + 1)).fill(0);
 
 		for (let i = 0; i < byStack.length; i++) running[nodes[i] + 1] += byStack[i];
-		for (let node = 0, sum = 0; node < running.length; node++) running[node] = sum += running[node];
+		// A block from a library that was unloaded ends at another node than it began at.
+		for (let node = 0, sum = 0; node < running.length; node++) running[node] = sum += Math.max(0, running[node]);
 		this.channels[channel] = running;
 		return count;
 	}

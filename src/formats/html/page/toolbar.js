@@ -229,7 +229,9 @@ export class Toolbar {
 				app.data.kinds.map(kind => [
 					kind.key,
 					kind.title,
-					kind.events.map(i => app.data.meta.events[i].name).join(" and "),
+					kind.signs
+						? "The bytes that are live at the end of the range"
+						: kind.events.map(i => app.data.meta.events[i].name).join(" and "),
 				]),
 			),
 			this.segments("frames", this.frameChoices()),

@@ -67,6 +67,8 @@ interface Meta {
 	per: string;
 	run_noise: number;
 	has_source: boolean;
+	/** The events of the heap are all there, and tell what was live at any step. */
+	has_heap_levels: boolean;
 	opens_wall: boolean;
 	opens_inverted: boolean;
 	sides: Side[];
@@ -110,6 +112,8 @@ interface Kind {
 	key: string;
 	title: string;
 	events: number[];
+	/** For live bytes, by event: 1 if it ends a block, -1 if it allocates one, or 0. */
+	signs?: number[];
 	byPeriod: boolean;
 	/** Of its weights: "samples", or an event's unit. */
 	unit: string;
