@@ -68,8 +68,7 @@ def test_each_build_that_ran_at_one_path_gets_its_own_symbols(form, home):
                 reader = spawn("cat", stdin=recording.process.stdout, stdout=output)
             for name, function in BUILDS.items():
                 pids[function] = pid_of(install(name, "app"), "say", 100)
-                if IN_GUEST:  # a tenth of a second is little to an emulated tracer
-                    wait_until(cached(home, name).exists, "the copy")
+                wait_until(cached(home, name).exists, "the copy")
             os.unlink("app")
         if form == "pipe":
             reader.wait()
