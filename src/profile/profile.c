@@ -107,14 +107,37 @@ struct stack *profile__stack(struct profile *profile, uint32_t event, const uint
 	return table__add(index, hash, stack) ? NULL : stack;
 }
 
+void stack__count_ends(const struct stack *stack, uint64_t chains[static CHAIN_ENDS])
+{
+	chains[stack->end] += stack->counts.samples;
+	for (int end = 0; stack->other_ends && end < CHAIN_ENDS; end++) {
+		chains[end] += stack->other_ends[end];
+		chains[stack->end] -= stack->other_ends[end];
+	}
+}
+
+/* Chains with the same frames nearly always end alike, so few stacks need a count for each end. */
+int stack__add(struct stack *stack, const struct stack *from)
+{
+	if (!stack->counts.samples)
+		stack->end = from->end;
+	if (from->end != stack->end || from->other_ends) {
+		stack->other_ends = stack->other_ends ?: calloc(CHAIN_ENDS, sizeof(uint64_t));
+		if (!stack->other_ends)
+			return -ENOMEM;
+		stack__count_ends(from, stack->other_ends);
+	}
+	counts__add(&stack->counts, from->counts);
+	return 0;
+}
+
 int profile__count(struct profile *profile, uint32_t event, const uint32_t *frames, uint32_t depth,
 		   struct counts counts)
 {
 	struct stack *stack = profile__stack(profile, event, frames, depth);
 
-	if (!stack)
+	if (!stack || stack__add(stack, &(struct stack){counts, .end = CHAIN_UNSTATED}))
 		return -ENOMEM;
-	counts__add(&stack->counts, counts);
 	return (int)stack->index;
 }
 
@@ -183,11 +206,11 @@ static int merge(struct profile *profile, const struct profile *from, int *event
 		copy = ret ? NULL
 			   : profile__stack(profile, (uint32_t)events[stack->event],
 					    renumbered.items, stack->depth);
-		if (copy) {
-			counts__add(&copy->counts, stack->counts);
+		if (copy)
 			stacks[i] = (int)copy->index;
-		}
-		ret = !copy ? -ENOMEM : moved ? table__put(moved, (uintptr_t)stack, copy) : 0;
+		ret = !copy || stack__add(copy, stack) ? -ENOMEM
+		      : moved			       ? table__put(moved, (uintptr_t)stack, copy)
+						       : 0;
 	}
 	free(renumbered.items);
 	return ret ?: sample_log__merge(&profile->log, &from->log, stacks);
@@ -210,8 +233,10 @@ int profile__merge(struct profile *profile, const struct profile *from, struct t
 
 void profile__reset(struct profile *profile)
 {
-	for (size_t i = 0; i < profile->stacks.count; i++)
+	for (size_t i = 0; i < profile->stacks.count; i++) {
+		free(profile->stacks.items[i]->other_ends);
 		free(profile->stacks.items[i]);
+	}
 	for (size_t i = 0; i < profile->frames.count; i++) {
 		free(profile->frames.items[i]->label);
 		free(profile->frames.items[i]);

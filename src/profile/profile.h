@@ -30,6 +30,8 @@ struct bounds {
 
 struct stack {
 	struct counts counts;
+	uint64_t *other_ends; /* NULL, or by enum chain_end the samples that do not have ->end */
+	enum chain_end end;
 	uint32_t event;
 	uint32_t depth; /* the thread and the sampled function at least */
 	uint32_t index; /* in the profile's ->stacks */
@@ -72,8 +74,8 @@ struct profile {
 	double sample_squares; /* the sum of the squares of their numbers of samples */
 	bool lacks_chains; /* some recording has no call chains */
 	struct buffer caches, debug_dir; /* where binaries and debug files were looked for */
-	int64_t date; /* of the first sample within the filter's span, in ns since 1970; or 0 */
-	uint64_t duration; /* from there to the last, added up over the recordings */
+	int64_t date; /* of the start, within the filter's span, in ns since 1970; or 0 */
+	uint64_t duration; /* from there to the end, added up over the recordings */
 	bool cut;
 };
 
@@ -88,6 +90,11 @@ struct stack *profile__stack(struct profile *profile, uint32_t event, const uint
 /* Like profile__add(), but returns the stack's index in place of 0. */
 int profile__count(struct profile *profile, uint32_t event, const uint32_t *frames, uint32_t depth,
 		   struct counts counts);
+
+/* Adds the stack's samples to @chains, by how their chains end. */
+void stack__count_ends(const struct stack *stack, uint64_t chains[static CHAIN_ENDS]);
+/* Adds the samples of @from. 0 or -ENOMEM. */
+int stack__add(struct stack *stack, const struct stack *from);
 
 /*
  * The next three return 0 or -ENOMEM. After a failure, the profile can only be reset or released.

@@ -166,9 +166,8 @@ static int sift_stack(struct stack_sifter *sifter, const struct stack *stack, bo
 		       ? NULL
 		       : profile__stack(&sifter->into, stack->event, sifter->frames.items,
 					(uint32_t)sifter->frames.count);
-	if (!copy)
+	if (!copy || stack__add(copy, stack))
 		return -ENOMEM;
-	counts__add(&copy->counts, stack->counts);
 	sifter->indexes[stack->index] = (int)copy->index;
 	return notes_moves ? table__put(&sifter->moved, (uintptr_t)stack, copy) : 0;
 }
@@ -209,6 +208,15 @@ static int sift(struct stack_sifter *sifter, struct stack_filter *filter, bool n
 	return ret ?: sample_log__merge(&sifter->into.log, &profile->log, sifter->indexes);
 }
 
+static void recount_chains(struct profile *profile)
+{
+	for (size_t i = 0; i < profile->events.count; i++)
+		memset(profile->events.items[i].chains, 0, sizeof(profile->events.items[i].chains));
+	for (size_t i = 0; i < profile->stacks.count; i++)
+		stack__count_ends(profile->stacks.items[i],
+				  profile->events.items[profile->stacks.items[i]->event].chains);
+}
+
 int stack_filter__apply(struct stack_filter *filter, struct profile *profile,
 			struct timeline *timeline)
 {
@@ -220,8 +228,10 @@ int stack_filter__apply(struct stack_filter *filter, struct profile *profile,
 	ret = profile__prepare(profile, WEIGHT_AUTO) ?: sift(&sifter, filter, timeline);
 	if (!ret && timeline)
 		timeline__move_stacks(timeline, &sifter.moved);
-	if (!ret)
+	if (!ret) {
 		swap_contents(profile, &sifter.into);
+		recount_chains(profile);
+	}
 	profile__release(&sifter.into);
 	idle_threads__release(&sifter.idle);
 	table__release(&sifter.moved);

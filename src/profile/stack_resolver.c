@@ -512,17 +512,19 @@ static int add_to_timeline(const struct raw_stack *stack, const struct stack *na
 static int add_to_profile(const struct stack_resolver *resolver, const struct raw_stack *stack,
 			  uint32_t depth)
 {
-	const int index = profile__count(resolver->profile, stack->event, resolver->outermost,
-					 depth, stack->counts);
+	struct stack *sum =
+		profile__stack(resolver->profile, stack->event, resolver->outermost, depth);
 
-	if (index >= 0 && stack->timeline &&
-	    add_to_timeline(stack, resolver->profile->stacks.items[index]))
+	if (!sum ||
+	    stack__add(sum, &(struct stack){stack->counts, .end = stack->sample->sample.chain_end}))
 		return -ENOMEM;
-	if (index < 0 || !stack->logs)
-		return MIN(index, 0);
+	if (stack->timeline && add_to_timeline(stack, sum))
+		return -ENOMEM;
+	if (!stack->logs)
+		return 0;
 	return sample_log__add(&resolver->profile->log,
-			       (struct log_entry){stack->log_time, stack->counts.period,
-						  (uint32_t)index, .samples = 1});
+			       (struct log_entry){stack->log_time, stack->counts.period, sum->index,
+						  .samples = 1});
 }
 
 int stack_resolver__add(struct stack_resolver *resolver, const struct raw_stack *stack)

@@ -10,7 +10,7 @@ import pytest
 
 from support import perfdata
 from support.firefox import tracks, weights
-from support.harness import need_program, run, synthtrace
+from support.harness import ROOT, need_program, run, synthtrace
 from support.reading import save
 from support.report import folded, profile, report
 from support.script import ANON, SECOND, Binary, Script
@@ -29,6 +29,18 @@ def data():
     for (thread, *code), count in STACKS.items():
         script.sample(1 + (thread == "other"), busy.inside(*code[::-1]), count=count)
     return script.write("file")
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_chains_are_counted_after_the_filters(threads):
+    def counted(*options):
+        events = profile(ROOT / "tests/fixtures/format-2/python.data", "-j", threads,
+                         *options)["events"]
+        return sum(sum(event["chains"].values()) for event in events), \
+            sum(event["samples"] for event in events)
+
+    whole, some, rest = counted(), counted("--focus", "Job.run"), counted("--ignore", "Job.run")
+    assert some[0] + rest[0] == whole[0] and 0 < some[0] <= some[1] < whole[1]
 
 
 def lines(*arguments):
