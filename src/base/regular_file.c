@@ -83,9 +83,9 @@ int regular_file__reopen(int found_fd)
 	return fd < 0 ? -errno : fd;
 }
 
-int regular_file__open(int dir_fd, const char *path, struct stat *status)
+/* Takes over @found, which may be a negative errno. */
+static int open_found(int found, int dir_fd, const char *path, struct stat *status)
 {
-	int found = keep_if_regular(trust__open(dir_fd, path, O_PATH), status);
 	int fd;
 
 	if (found < 0)
@@ -96,6 +96,18 @@ int regular_file__open(int dir_fd, const char *path, struct stat *status)
 	if (fd == -ENOENT)
 		fd = keep_if_regular(trust__open(dir_fd, path, READ_FLAGS), status);
 	return fd;
+}
+
+int regular_file__open(int dir_fd, const char *path, struct stat *status)
+{
+	return open_found(keep_if_regular(trust__open(dir_fd, path, O_PATH), status), dir_fd, path,
+			  status);
+}
+
+int regular_file__open_for(uid_t author, const char *path, struct stat *status)
+{
+	return open_found(keep_if_stored(trust__find_for(author, path), status), AT_FDCWD, path,
+			  status);
 }
 
 int regular_file__read(int fd, struct buffer *text)

@@ -11,6 +11,8 @@
 
 /* For reading. Follows links. @status may be NULL. */
 int regular_file__open(int dir_fd, const char *path, struct stat *status);
+/* The same for a path that @author chose: see trust__find_for(). Not for /proc and /sys. */
+int regular_file__open_for(uid_t author, const char *path, struct stat *status);
 /* The same for a path that is put together as by printf(). */
 int regular_file__openf(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

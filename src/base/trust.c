@@ -193,6 +193,20 @@ int trust__open(int dir_fd, const char *path, int flags)
 	return fd;
 }
 
+int trust__find_for(uid_t author, const char *path)
+{
+	struct path_walk walk = {.use = PATH_READ, .steered = true, .stranger = author};
+	int start, fd;
+
+	if (!is_privileged() || !is_stranger(author))
+		return trust__open(AT_FDCWD, path, O_PATH);
+	/* The working directory is ours, and may be closed to the author. */
+	start = step(AT_FDCWD, *path == '/' ? "/" : ".", &walk);
+	fd = start < 0 ? start : walk_from(start, path, &walk);
+	io__close(&start);
+	return walk.untrusted ? -EPERM : fd;
+}
+
 /* Only root makes devices. In a user namespace even /dev/null seems to be a stranger's. */
 bool trust__may_receive(const struct stat *target, const struct path_walk *walk)
 {

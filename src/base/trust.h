@@ -3,6 +3,7 @@
  * sudo. Anyone else is a stranger, and privilege gains a stranger nothing:
  *
  * - a stranger's link is followed only to where that user could go unaided;
+ * - so is a path that a stranger's code names, such as that of its source;
  * - a stranger's FIFO or terminal gets no output;
  * - a stranger's file names the code of that user's processes, and of no others.
  *
@@ -41,6 +42,12 @@ int trust__find(int dir_fd, const char *path, struct path_walk *walk);
 
 /* openat() for reading, under the rule. Returns a descriptor or a negative errno. */
 int trust__open(int dir_fd, const char *path, int flags);
+
+/*
+ * An O_PATH descriptor for a path that @author chose, who is -1 if that is not known. -EPERM if the
+ * rule forbids reading it, or another negative errno.
+ */
+int trust__find_for(uid_t author, const char *path);
 
 /* Whether output may go to @target, a FIFO or a device at the end of @walk. */
 bool trust__may_receive(const struct stat *target, const struct path_walk *walk);

@@ -202,7 +202,7 @@ static const struct option_spec filter_specs[] = {
 	{0, "time", "FROM,TO", "only this span: 06:58,06:59 or 1s,-20s or 10%/2", option__time_span,
 	 FILTER(span), .expected = TIME_SPAN_EXPECTED, .repeat = REPEAT_REFUSED,
 	 .manual =
-		 "Either end may be empty. A time with a unit counts from the first sample, or after a minus sign back from the last. Bare seconds are as perf script prints them. A clock time is local unless it ends with UTC or an offset, and may start with a date such as 2025-03-14. Percentages are as in perf. Recordings outside the span are skipped."},
+		 "Either end may be empty. A time with a unit counts from the start, or after a minus sign back from the end. Bare seconds are as perf script prints them. A clock time is local unless it ends with UTC or an offset, and may start with a date such as 2025-03-14. Percentages are as in perf. Recordings outside the span are skipped."},
 	{0, "peak", NULL, "show heap-live at the moment of the most live bytes", option__set,
 	 FIELD(request.at_peak),
 	 .manual = "With --time or -p, it is the peak within that span or of those processes."},

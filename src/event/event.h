@@ -32,6 +32,8 @@ enum event_type {
 	EVENT_ARGS, /* the command line of a process's current program; its children inherit it */
 	/* A sample hit this image: for the build-id table, and later with its digest. */
 	EVENT_BINARY,
+	EVENT_ORIGIN, /* of a process, before its first sample with a script's frame in a file */
+	EVENT_SPAN, /* the time that a file covers, as its last event */
 };
 
 struct task_event {
@@ -107,6 +109,18 @@ struct cgroup_event {
 	const char *path;
 };
 
+#define UNKNOWN_USER UINT32_MAX
+
+struct program_origin {
+	int64_t started; /* it loaded nothing before this, in nanoseconds since 1970; or 0 */
+	uint32_t user; /* or UNKNOWN_USER */
+};
+
+/* From ->from up to ->to. */
+struct stretch {
+	uint64_t from, to;
+};
+
 struct event {
 	enum event_type type;
 	uint32_t cpu;
@@ -123,13 +137,10 @@ struct event {
 		struct cgroup_event cgroup;
 		const char *args; /* see event/command_line.h */
 		struct image *binary; /* pid is KERNEL_PID for the kernel's and modules' */
+		struct program_origin origin;
+		struct stretch span;
 	};
 	struct generation *generation; /* of the process, for a SAMPLE, FORK or MAP; may be NULL */
-};
-
-/* From ->from up to ->to. */
-struct stretch {
-	uint64_t from, to;
 };
 
 /*

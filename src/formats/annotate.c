@@ -183,9 +183,9 @@ static int print_listing(const struct annotation *annotation, const struct listi
 	const struct source_request request = {
 		frame, annotation->style->source_dir, annotation->profile->date,
 		frame->kind == FRAME_SCRIPT
-			? program_starts__earliest(annotation->style->program_starts,
-						   annotation->profile, frame->file)
-			: 0};
+			? program_starts__origin(annotation->style->program_starts,
+						 annotation->profile, frame->file)
+			: (struct program_origin){.user = UNKNOWN_USER}};
 	const char *unit = profile__unit(annotation->profile, SHOWN_EVENTS);
 	struct source_file source = {0};
 	int ret = frame->line ? source_file__read(&source, &request) : 0;

@@ -1,6 +1,8 @@
 #include "formats/source_file.h"
 
 #include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,17 +16,55 @@
 /* libiberty has it, but its packages leave the header out. Returns @digest. */
 void *md5_buffer(const char *bytes, size_t size, void *digest);
 
-/* In @directory, as much of the end of @path as can be found. */
-static int open_within(const char *directory, const char *path)
+/* The user vouches for what is in @directory, but ".." may lead out of that. */
+static int open_within(const char *directory, const char *path, uid_t author)
 {
+	char whole[PATH_MAX];
 	int fd = -ENOENT;
 
+	/* As much of the end of @path as can be found. */
 	for (; fd < 0 && path; path = strchr(path + 1, '/'))
-		fd = regular_file__openf("%s/%s", directory, path);
+		if ((size_t)snprintf(whole, sizeof(whole), "%s/%s", directory, path) <
+		    sizeof(whole))
+			fd = regular_file__open_for(
+				strstr(whole + strlen(directory), "/../") ? author : 0, whole,
+				NULL);
 	return fd;
 }
 
+static bool has_checksum(const struct frame *frame)
+{
+	static const uint8_t none[SOURCE_MD5_SIZE];
+
+	return memcmp(frame->line_file_md5, none, sizeof(none)) != 0;
+}
+
+/* Whether the frame's binary is still at its path. */
+static bool find_binary(const struct source_request *request, struct stat *binary)
+{
+	const struct frame *frame = request->frame;
+	int fd = regular_file__open(AT_FDCWD, frame->file, binary);
+	bool same = fd >= 0 && elf_file__is_build(fd, &frame->build_id) &&
+		    (frame->build_id.size || clock__stamp(binary->st_ctim) <= request->recorded_at);
+
+	io__close(&fd);
+	return same;
+}
+
+/* Who chose the path. Whoever has a file's checksum has read it, and so needs no access. */
+static uid_t author_of(const struct source_request *request)
+{
+	struct stat binary;
+
+	if (request->frame->kind == FRAME_SCRIPT)
+		return request->origin.user;
+	if (has_checksum(request->frame))
+		return 0;
+	return find_binary(request, &binary) ? binary.st_uid : UNKNOWN_USER;
+}
+
 #define ACCEPTS " (--source-dir accepts it)"
+#define BINARY_GONE "cannot be checked: the binary has been rebuilt or removed" ACCEPTS
 
 /* A package's sources are installed after its binaries, but keep their dates. */
 static bool is_newer(const char *path, const struct stat *source, const struct stat *binary)
@@ -40,13 +80,9 @@ static const char *compare_with_binary(const struct source_request *request,
 {
 	const struct frame *frame = request->frame;
 	struct stat binary;
-	int fd = regular_file__open(AT_FDCWD, frame->file, &binary);
-	bool same = fd >= 0 && elf_file__is_build(fd, &frame->build_id) &&
-		    (frame->build_id.size || clock__stamp(binary.st_ctim) <= request->recorded_at);
 
-	io__close(&fd);
-	if (!same)
-		return "cannot be checked: the binary has been rebuilt or removed" ACCEPTS;
+	if (!find_binary(request, &binary))
+		return BINARY_GONE;
 	return is_newer(frame->line_file, source, &binary)
 		       ? "may differ from what was built: it changed later" ACCEPTS
 		       : NULL;
@@ -56,9 +92,9 @@ static const char *compare_with_binary(const struct source_request *request,
 static const char *compare_with_start(const struct source_request *request,
 				      const struct stat *source)
 {
-	if (!request->started_at)
+	if (!request->origin.started)
 		return "cannot be checked: it is not known when this machine loaded it" ACCEPTS;
-	return clock__stamp(source->st_ctim) > request->started_at
+	return clock__stamp(source->st_ctim) > request->origin.started
 		       ? "may differ from what was loaded: the program may be older than its last change" ACCEPTS
 		       : NULL;
 }
@@ -67,11 +103,10 @@ static const char *compare_with_start(const struct source_request *request,
 static const char *find_difference(const struct source_file *file,
 				   const struct source_request *request, const struct stat *source)
 {
-	static const uint8_t none[SOURCE_MD5_SIZE];
 	const uint8_t *recorded = request->frame->line_file_md5;
 	uint32_t md5[SOURCE_MD5_SIZE / sizeof(uint32_t)];
 
-	if (memcmp(recorded, none, sizeof(none)) != 0)
+	if (has_checksum(request->frame))
 		return memcmp(md5_buffer(file->text.data, file->text.size, md5), recorded,
 			      sizeof(md5))
 			       ? "differs from what was built: its checksum is another"
@@ -115,20 +150,26 @@ static const char *find_misfit(const struct source_file *file, const struct fram
 int source_file__read(struct source_file *file, const struct source_request *request)
 {
 	const char *path = request->frame->line_file;
-	int fd = request->directory ? open_within(request->directory, path) : -ENOENT, ret;
+	const uid_t author = author_of(request);
+	int fd = request->directory ? open_within(request->directory, path, author) : -ENOENT, ret;
 	struct source_request found = *request;
 	struct stat status = {0};
 
 	*file = (struct source_file){0};
 	if (fd < 0) {
 		found.directory = NULL;
-		fd = regular_file__open(AT_FDCWD, path, &status);
+		fd = regular_file__open_for(author, path, &status);
 	}
 	ret = regular_file__read(fd, &file->text);
 	buffer__string(&file->text);
 	if (ret == -ENOMEM || file->text.failed)
 		return -ENOMEM;
-	if (ret)
+	if (ret == -EPERM && author == UNKNOWN_USER && request->frame->kind != FRAME_SCRIPT)
+		file->problem = BINARY_GONE;
+	else if (ret == -EPERM)
+		file->problem =
+			"is private, and the code that names it may be another user's" ACCEPTS;
+	else if (ret)
 		file->problem = ret == -ENOENT ? "is missing" : "cannot be read";
 	else
 		file->problem = find_difference(file, &found, &status);

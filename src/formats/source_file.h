@@ -2,13 +2,14 @@
 #pragma once
 
 #include "base/array.h"
+#include "event/event.h"
 #include "profile/frame.h"
 
 struct source_request {
 	const struct frame *frame; /* with a line: the highest that is needed */
 	const char *directory; /* where the user says that the source is, or NULL */
 	int64_t recorded_at; /* in nanoseconds since 1970, or 0 */
-	int64_t started_at; /* likewise, for a script: see program_starts__earliest() */
+	struct program_origin origin; /* for a script: see program_starts__origin() */
 };
 
 struct source_file {

@@ -22,7 +22,8 @@ struct generation {
 	struct image *program; /* the first file mapped as code, or the parent's; may be NULL */
 	char *args; /* its command line, or the parent's; NULL unless recorded */
 
-	/* These are for later stages to set, and may be NULL. */
+	/* These are for later stages to set. */
+	uint64_t described_in; /* the number of the last file that has its origin, from 1; or 0 */
 	struct generation *parent; /* counted, so only set if what came with the fork is needed */
 	struct generation_state *runtimes; /* released when the model forgets the generation */
 	struct generation_state *jit; /* released with the last reference */

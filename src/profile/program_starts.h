@@ -10,6 +10,7 @@
 /* Zero is empty. */
 struct program_starts {
 	struct table by_pid;
+	struct table origins; /* by PID, as the recorder found them */
 	int64_t wall_offset; /* the least of the recordings', or 0 if none has dates */
 };
 
@@ -18,10 +19,10 @@ int program_starts__observe(struct program_starts *starts, const struct event *e
 void program_starts__add_clock(struct program_starts *starts, int64_t wall_offset);
 
 /*
- * A date before which no process whose stacks have code from @file had started its program, in
- * nanoseconds since 1970, or 0 if there is no such date here. @profile has roots of KEY_PROCESS.
+ * Of the processes whose stacks have code from @file: the earliest start, which is 0 if there is no
+ * such date here, and the lowest user ID. @profile has roots of KEY_PROCESS.
  */
-int64_t program_starts__earliest(const struct program_starts *starts, const struct profile *profile,
-				 const char *file);
+struct program_origin program_starts__origin(const struct program_starts *starts,
+					     const struct profile *profile, const char *file);
 
 void program_starts__release(struct program_starts *starts);

@@ -227,7 +227,11 @@ int collect__recording(struct profile *profile, struct reader *reader,
 	profile->times = (struct bounds){0};
 	ret = ret ?: run(&collection, &feed, err);
 	preload__release(&collection.preload);
-	ret = ret ?: sample_log__limit(&profile->log) ?: add_origin(profile, recording, filter);
 	*times = profile->times;
+	if (recording->span.to) {
+		bounds__add(&profile->times, recording->span.from);
+		bounds__add(&profile->times, recording->span.to);
+	}
+	ret = ret ?: sample_log__limit(&profile->log) ?: add_origin(profile, recording, filter);
 	return ret ? error__system(err, ret, "cannot report on %s", recording->name) : 0;
 }

@@ -134,6 +134,7 @@ static void set_times(struct listed_recording *recording, const struct reader *r
 						       .has_samples = times.any,
 						       .first = times.least,
 						       .last = times.most,
+						       .span = summary->span,
 						       .wall_offset = summary->wall_offset};
 }
 
@@ -419,8 +420,8 @@ static void describe_miss(const struct set_load *load, struct buffer *text)
 			return;
 	if (!extent.any)
 		return;
-	buffer__printf(text, "--%s '%s' is outside %s%s, whose samples run from ",
-		       load->span->option, load->span->text,
+	buffer__printf(text, "--%s '%s' is outside %s%s, which runs from ", load->span->option,
+		       load->span->text,
 		       load->set->recordings.count > 1 ? "each recording in " : "",
 		       load->set->name.data);
 	resolved_span__format(&load->resolved, extent.least / step * step, text);

@@ -25,30 +25,47 @@ static uint64_t clamp(__int128 time)
 	return time < 0 ? 0 : (uint64_t)MIN(time, (__int128)UINT64_MAX);
 }
 
-/* False if the recording has no samples, or they cannot be put on the span's clock. */
-static bool find_samples(const struct resolved_span *resolved,
-			 const struct perfdata_outline *outline, struct time_range *samples)
+/*
+ * The time that a recording covers; if it does not say, from its first sample to its last. False if
+ * there is none, or it cannot be put on the span's clock.
+ */
+static bool find_covered(const struct resolved_span *resolved,
+			 const struct perfdata_outline *outline, struct time_range *covered)
 {
 	const __int128 offset = resolved->on_wall_clock ? outline->wall_offset : 0;
+	struct bounds times = {outline->has_samples, outline->first, outline->last};
 
-	*samples =
-		(struct time_range){clamp(outline->first + offset), clamp(outline->last + offset)};
-	return outline->has_times && outline->has_samples && (offset || !resolved->on_wall_clock);
+	if (outline->span.to) {
+		bounds__add(&times, outline->span.from);
+		bounds__add(&times, outline->span.to);
+	}
+	*covered = (struct time_range){clamp(times.least + offset), clamp(times.most + offset)};
+	return outline->has_times && times.any && (offset || !resolved->on_wall_clock);
+}
+
+static struct bounds find_extent(const struct resolved_span *resolved, const struct input_set *set,
+				 bool of_samples)
+{
+	struct bounds extent = {0};
+	struct time_range covered;
+
+	for (size_t i = 0; i < set->recordings.count; i++) {
+		struct perfdata_outline outline = set->recordings.items[i].outline;
+
+		if (of_samples)
+			outline.span = (struct stretch){0};
+		if (find_covered(resolved, &outline, &covered)) {
+			bounds__add(&extent, covered.from);
+			bounds__add(&extent, covered.to);
+		}
+	}
+	return extent;
 }
 
 struct bounds resolved_span__extent(const struct resolved_span *resolved,
 				    const struct input_set *set)
 {
-	struct bounds extent = {0};
-	struct time_range samples;
-
-	for (size_t i = 0; i < set->recordings.count; i++) {
-		if (find_samples(resolved, &set->recordings.items[i].outline, &samples)) {
-			bounds__add(&extent, samples.from);
-			bounds__add(&extent, samples.to);
-		}
-	}
-	return extent;
+	return find_extent(resolved, set, false);
 }
 
 static uint64_t distance_between(struct time_range a, struct time_range b)
@@ -62,12 +79,12 @@ static void consider(struct span_search *search, struct time_range range)
 	const struct time_range ends = {range.from ?: range.to,
 					range.to == UINT64_MAX ? range.from : range.to};
 	uint64_t distance = UINT64_MAX - 1;
-	struct time_range samples;
+	struct time_range covered;
 
 	for (size_t i = 0; distance && i < search->set->recordings.count; i++)
-		if (find_samples(search->resolved, &search->set->recordings.items[i].outline,
-				 &samples))
-			distance = MIN(distance, distance_between(ends, samples));
+		if (find_covered(search->resolved, &search->set->recordings.items[i].outline,
+				 &covered))
+			distance = MIN(distance, distance_between(ends, covered));
 	search->resolved->ambiguous |= !distance && !search->distance;
 	if (distance <= search->distance) {
 		search->best = range;
@@ -164,11 +181,14 @@ static bool all_have_clocks(const struct input_set *set)
 	return true;
 }
 
-/* With perf's rounding. A slice leaves its last nanosecond to the next, unless there is none. */
+/*
+ * As in perf: of the time between the samples, and with its rounding. A slice leaves its last
+ * nanosecond to the next, unless there is none.
+ */
 static int resolve_fractions(const struct time_span *span, const struct input_set *set,
 			     struct resolved_span *resolved)
 {
-	const struct bounds extent = resolved_span__extent(resolved, set);
+	const struct bounds extent = find_extent(resolved, set, true);
 	const double length = (double)(extent.most - extent.least);
 
 	for (size_t i = 0; i < span->fractions.count; i++) {
@@ -187,7 +207,7 @@ static int resolve_fractions(const struct time_span *span, const struct input_se
 	return 0;
 }
 
-/* The end of a span is not a part of it, unless it is the last sample. */
+/* The end of a span is not a part of it, unless it is that of the recordings. */
 static int resolve_offsets(const struct time_span *span, const struct input_set *set,
 			   struct resolved_span *resolved, struct error *err)
 {
@@ -262,12 +282,12 @@ int time_span__resolve(const struct time_span *span, const struct input_set *set
 bool resolved_span__touches(const struct resolved_span *resolved,
 			    const struct perfdata_outline *outline)
 {
-	struct time_range samples;
+	struct time_range covered;
 
-	if (!find_samples(resolved, outline, &samples))
+	if (!find_covered(resolved, outline, &covered))
 		return !outline->has_times;
 	for (size_t i = 0; i < resolved->ranges.count; i++)
-		if (!distance_between(resolved->ranges.items[i], samples))
+		if (!distance_between(resolved->ranges.items[i], covered))
 			return true;
 	return false;
 }

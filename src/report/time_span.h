@@ -21,7 +21,7 @@ struct span_fraction {
 	double from, to;
 };
 
-/* A time with a unit: after the first sample, or before the last. */
+/* A time with a unit: after the start of the recordings, or before their end. */
 struct span_offset {
 	uint64_t ns;
 	bool from_end;
@@ -61,7 +61,7 @@ struct resolved_span {
 int time_span__resolve(const struct time_span *span, const struct input_set *set,
 		       struct resolved_span *resolved, struct error *err);
 
-/* Whether the span may hold a sample of the recording. */
+/* Whether the span may hold a part of the recording. */
 bool resolved_span__touches(const struct resolved_span *resolved,
 			    const struct perfdata_outline *outline);
 
@@ -69,7 +69,7 @@ bool resolved_span__touches(const struct resolved_span *resolved,
 int resolved_span__set_filter(const struct resolved_span *resolved, int64_t wall_offset,
 			      struct profile_filter *filter, time_ranges *gaps);
 
-/* From the first sample of the set to its last, counted as the span's ranges are. */
+/* From the start of the set to its end, counted as the span's ranges are. */
 struct bounds resolved_span__extent(const struct resolved_span *resolved,
 				    const struct input_set *set);
 

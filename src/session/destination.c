@@ -211,11 +211,23 @@ uint64_t destination__bytes(const struct destination *d)
 	return d->earlier_bytes + (d->writer ? d->writer->bytes : 0);
 }
 
+/* The file covers no time before @earliest. */
+static int finish_file(const struct destination *d, struct sink *writer, uint64_t earliest,
+		       struct error *err)
+{
+	const uint64_t from = MAX(d->span.from, earliest), now = MAX(from, d->reached);
+	const struct event event = {EVENT_SPAN, .pid = KERNEL_PID, KERNEL_PID, now,
+				    .span = {from, MAX(from, MIN(d->span.to ?: now, now))}};
+
+	return sink__write(writer, &event, err) ?: sink__finish(writer, err);
+}
+
 static int close_sink(struct destination *d)
 {
 	struct sink *sink = d->writer;
-	int ret = sink__finish(sink, d->err);
+	int ret = finish_file(d, sink, 0, d->err);
 
+	d->span.from = MAX(d->span.from, d->reached);
 	d->earlier_bytes += sink->bytes;
 	d->writer = NULL;
 	sink__free(sink);
@@ -233,7 +245,7 @@ static int save_recent_past(struct destination *d, struct error *err)
 		return err->code;
 	}
 	ret = flight_recorder__replay(&d->flight, d->reached, writer, room_on_disk(d, fd), err);
-	ret = ret ?: sink__finish(writer, err);
+	ret = ret ?: finish_file(d, writer, flight_recorder__start(&d->flight, d->reached), err);
 	ret = ret ?: output_file__rotate_last(d->file, d->config->switch_keep, err);
 	if (ret) {
 		error__system(err, ret, "cannot write %s", output_file__name(d->file));

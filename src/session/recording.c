@@ -248,6 +248,7 @@ static int seed(struct recording *r)
 	/* Not before: until the scan is over, the seed may be ahead of the changes. */
 	if (!ret && samples)
 		ret = capture__start_sampling(r->capture);
+	r->destination.span.from = clock__now();
 	r->deadline = config->duration_ns == DURATION_UNLIMITED
 			      ? UINT64_MAX
 			      : clock__now() + config->duration_ns;
@@ -280,6 +281,7 @@ static int stop_capture(struct recording *r)
 	if (r->stopped)
 		return 0;
 	r->stopped = true;
+	r->destination.span.to = r->destination.span.to ?: clock__now();
 	return capture__stop(r->capture);
 }
 

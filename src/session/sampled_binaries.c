@@ -3,6 +3,7 @@
 #include <linux/perf_event.h>
 
 #include "base/macros.h"
+#include "procfs/origin.h"
 
 /* The kernel's or the user's half of a sample, while its addresses are looked up. */
 struct hits {
@@ -82,6 +83,24 @@ static void note_stack_hits(struct hits *hits, const struct raw_sample *sample)
 			note_hit(hits, words[i]);
 }
 
+/* A reader needs it to trust the files that the process's scripts name. */
+static int describe_origin(struct sampled_binaries *stage, struct generation *generation)
+{
+	struct event event = {EVENT_ORIGIN, stage->cpu, .time = stage->time};
+	bool exiting;
+
+	if (!generation || generation->described_in > stage->files)
+		return 0;
+	generation->described_in = stage->files + 1;
+	event.pid = event.tid = generation->pid;
+	/* After an exec, it may have another user. */
+	if (!procfs__origin(event.pid, (int64_t)event.time + clock__wall_offset(), &event.origin,
+			    &exiting) ||
+	    (generation->until != STILL_RUNNING && !exiting))
+		return 0;
+	return sink__write(stage->sink.next, &event, stage->err);
+}
+
 /*
  * In code without frame pointers, the kernel follows whatever the register holds, and can take any
  * eight bytes for a caller: a piece of an argument or of the environment, say. Cuts the chain
@@ -96,8 +115,10 @@ static int note_user_hits(struct sampled_binaries *stage, struct event *event)
 	if (sample->depth == sample->kernel_depth && !sample->in_kernel)
 		note_frame(&hits, sample->ip);
 	for (uint32_t i = sample->kernel_depth; i < sample->depth; i++) {
-		if (sample->frames[i].kind == STACK_SCRIPT)
+		if (sample->frames[i].kind == STACK_SCRIPT) {
+			hits.ret = hits.ret ?: describe_origin(stage, event->generation);
 			continue;
+		}
 		/* A call may be a mapping's last instruction. */
 		if (!note_frame(&hits, sample->frames[i].address - is_caller) && is_caller)
 			sample->depth = i;
@@ -148,6 +169,7 @@ int sampled_binaries__end_file(struct sink *sink, struct error *err)
 	stage->err = err;
 	ret = copies__list_digests(&stage->binaries->copies, true, list_later, stage);
 	binaries__next_file(stage->binaries);
+	stage->files++;
 	return ret;
 }
 

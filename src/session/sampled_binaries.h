@@ -1,7 +1,7 @@
 /*
  * The stage that notes which binaries the samples hit: it has them copied to the cache, and sends
  * an EVENT_BINARY before the first sample in each, and another with its digest when that has been
- * read. It also cuts a call chain where it leaves code.
+ * read. It also cuts a call chain where it leaves code, and sends the EVENT_ORIGIN of scripts.
  */
 #pragma once
 
@@ -14,6 +14,7 @@ struct sampled_binaries {
 	struct error *err; /* of the call in progress */
 	uint64_t time; /* of the last event */
 	uint32_t cpu;
+	uint64_t files; /* that have ended */
 	uint64_t samples; /* that have passed */
 };
 

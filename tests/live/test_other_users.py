@@ -1,11 +1,13 @@
 """Root's privilege gains other users nothing: not through a link, nor through a perf map."""
 import os
 import shutil
+import time
 from pathlib import Path
 
 import pytest
 
-from support.harness import SYNTHTRACE, Recording, read_line, run, synthtrace, tell, workload
+from support.harness import (SYNTHTRACE, Recording, need_program, read_line, run, synthtrace, tell,
+                             wait_until, workload)
 from support.profile import finish, private_tmp, start
 from support.report import leaves, report
 from support.users import NOBODY, as_user
@@ -105,6 +107,33 @@ def test_under_sudo_only_the_sampled_names_of_a_containers_jit_are_kept(steps):
     assert "listed" in leaves("perf.data", "--buildid-dir", "/tmp/cache")
     assert not any(b"idle" in path.read_bytes() for path in Path("/tmp/cache").glob("*/*/jit"))
     assert not list(Path("/tmp").glob("perf-*.map"))
+
+
+SPINS = {
+    "c": '#line 1 "%s"\nint main(void) { for (volatile long i = 0; i < 200000000; i++); }\n',
+    "python": 'exec(compile("for i in range(6000000): pass", "%s", "exec"))'}
+
+
+@pytest.mark.host_only
+@pytest.mark.parametrize("language, uid, mode, shown", [
+    ("c", NOBODY, 0o600, False), ("c", NOBODY, 0o644, True), ("c", 0, 0o600, True),
+    ("python", NOBODY, 0o600, False), ("python", 0, 0o600, True)])
+def test_root_shows_only_source_that_the_code_s_user_may_read(language, uid, mode, shown):
+    private_tmp()
+    write("/tmp/text", 0, mode)
+    text = SPINS[language] % "/tmp/text"
+    if language == "c":
+        Path("spin.c").write_text(text)
+        run(need_program("gcc"), "-g", "-o", "/tmp/spin", "spin.c")
+        os.chown("/tmp/spin", uid, uid)
+        command, function = ["/tmp/spin"], "main"
+    else:
+        wait_until(lambda: time.time() > os.stat("/tmp/text").st_ctime + 0.05)
+        command, function = [need_program("/usr/bin/python3"), "-c", text], "<module>"
+    synthtrace("-o", "perf.data", "--", *as_user(uid=uid), *command)
+    listing = synthtrace("annotate", function).stdout
+    assert ("listed" in listing, "is private" in listing) == (shown, not shown)
+    assert "listed" in synthtrace("annotate", "--source-dir", "/tmp", function).stdout
 
 
 def test_holes_in_a_perf_map_cost_a_report_no_memory():

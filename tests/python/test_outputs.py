@@ -148,7 +148,7 @@ else:
 
 
 @pytest.mark.parametrize("edit, says", [
-    (None, "# hot"), ("before the recording", "may differ"), ("afterwards", "may differ"),
+    (None, "# hot"), ("exit", "# hot"), ("before the recording", "may differ"), ("afterwards", "may differ"),
     ("elsewhere", "on another line")])
 def test_annotate_shows_only_source_that_a_running_worker_can_have_loaded(edit, says):
     app = Path("app.py").absolute()
@@ -166,12 +166,16 @@ def test_annotate_shows_only_source_that_a_running_worker_can_have_loaded(edit, 
     if edit == "afterwards":
         app.write_text(edited)
         os.utime(app, (0, 0))
+    if edit == "exit":
+        tell(service)
+        service.wait()
     os.mkdir("other")
     Path("other/app.py").write_text("\n" + SERVICE)
     options = ["--source-dir", "other"] * (edit == "elsewhere")
     text = synthtrace("annotate", *options, "serve").stdout
-    tell(service)
-    assert says in text and ("while" in text) == (not edit)
+    if edit != "exit":
+        tell(service)
+    assert says in text and ("while" in text) == (says == "# hot")
     assert re.search(r"%.* 3\b", text)
 
 

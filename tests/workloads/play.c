@@ -142,6 +142,9 @@ static void parse(struct player *player, struct event *event)
 	case EVENT_BINARY:
 		event->binary = image(player);
 		break;
+	case EVENT_ORIGIN:
+	case EVENT_SPAN:
+		break;
 	}
 }
 

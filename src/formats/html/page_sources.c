@@ -36,9 +36,9 @@ static int write_text(const struct page *page, const struct frame *const *frames
 	const bool is_script_here = last->kind == FRAME_SCRIPT && !access(last->line_file, F_OK);
 	const struct source_request request = {
 		last, page->style->source_dir, page->profile->date,
-		is_script_here ? program_starts__earliest(page->style->program_starts,
-							  page->profile, last->file)
-			       : 0};
+		is_script_here ? program_starts__origin(page->style->program_starts, page->profile,
+							last->file)
+			       : (struct program_origin){.user = UNKNOWN_USER}};
 	struct source_file file;
 	int ret = source_file__read(&file, &request);
 	uint32_t next = 1;

@@ -191,6 +191,8 @@ void line__json(struct buffer *out, const struct event *event, const char *event
 		break;
 	case EVENT_EXIT:
 	case EVENT_BINARY:
+	case EVENT_ORIGIN:
+	case EVENT_SPAN:
 		break;
 	}
 	json__end_object(json);

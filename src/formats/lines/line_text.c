@@ -91,6 +91,8 @@ void line__text(struct buffer *out, const struct event *event, const char *event
 		escape__text(out, event->cgroup.path);
 		break;
 	case EVENT_BINARY:
+	case EVENT_ORIGIN:
+	case EVENT_SPAN:
 		break;
 	}
 	buffer__puts(out, "\n");

@@ -64,7 +64,8 @@ static int lines_write(struct sink *sink, const struct event *event, struct erro
 	struct lines *lines = lines_of(sink);
 	struct buffer *out = &lines->pending;
 
-	if (event->type == EVENT_BINARY || (event->type == EVENT_UNMAP && event->unmap.by_exec))
+	if (event->type == EVENT_BINARY || event->type == EVENT_ORIGIN ||
+	    event->type == EVENT_SPAN || (event->type == EVENT_UNMAP && event->unmap.by_exec))
 		return 0;
 	if (ksymbols__pass_on(&lines->symbols, event, append_line, lines))
 		out->failed = true;

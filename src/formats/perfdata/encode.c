@@ -250,11 +250,17 @@ static void encode_cgroup(const struct record_encoder *encoder, const struct eve
 	append(encoder, event, &cgroup, sizeof(cgroup), event->cgroup.path, IMAGE_NAME_MAX);
 }
 
-static void encode_digest(const struct record_encoder *encoder, const struct event *event)
+static void encode_fact(const struct record_encoder *encoder, const struct event *event)
 {
 	const struct event source = global_event(event);
+	struct buffer *note = &encoder->state->text;
 
-	note__of_digest(&encoder->state->text, &event->binary->info, map_name(event->binary));
+	if (event->type == EVENT_ORIGIN)
+		note__of_origin(note, event->pid, event->origin);
+	else if (event->type == EVENT_SPAN)
+		note__of_span(note, event->span);
+	else
+		note__of_digest(note, &event->binary->info, map_name(event->binary));
 	encode_note(encoder, &source, 0);
 }
 
@@ -533,7 +539,11 @@ void perfdata__encode(struct perfdata_encoder *state, struct buffer *out,
 		break;
 	case EVENT_BINARY:
 		if (event->binary->info.code.digest)
-			encode_digest(encoder, event);
+			encode_fact(encoder, event);
+		break;
+	case EVENT_ORIGIN:
+	case EVENT_SPAN:
+		encode_fact(encoder, event);
 		break;
 	}
 }

@@ -6,9 +6,12 @@
 #include "base/hex.h"
 #include "base/macros.h"
 #include "base/strings.h"
+#include "formats/perfdata/format.h"
 
 #define DIGEST "[digest:"
 #define FUNCTION "[function:"
+#define ORIGIN "[origin:"
+#define SPAN "[span:"
 #define CUT_MARK "..."
 /* A function's name and signature may each take this much, and its file has the rest. */
 #define NAME_ROOM 1300
@@ -55,6 +58,18 @@ void note__of_function(struct buffer *note, const struct script_function_info *f
 	put_field(note, function->signature, note->size + SIGNATURE_ROOM);
 	put_field(note, function->file, IMAGE_NAME_MAX - 1);
 	buffer__puts(note, "]");
+}
+
+void note__of_origin(struct buffer *note, uint32_t pid, struct program_origin origin)
+{
+	note->size = 0;
+	buffer__printf(note, ORIGIN " %u %u %" PRId64 "]", pid, origin.user, origin.started);
+}
+
+void note__of_span(struct buffer *note, struct stretch span)
+{
+	note->size = 0;
+	buffer__printf(note, SPAN " %" PRIu64 " %" PRIu64 "]", span.from, span.to);
 }
 
 /* The value of the two hex digits at @text, or -1. */
@@ -116,6 +131,46 @@ bool note__read_digest(const char *name, struct note_text *text, struct image_in
 	for (const char *at = fields[5]; id->size < BUILD_ID_MAX && hex_byte(at) >= 0; at += 2)
 		id->bytes[id->size++] = (uint8_t)hex_byte(at);
 	return true;
+}
+
+bool note__read_origin(const char *name, uint32_t *pid, struct program_origin *origin)
+{
+	struct note_text text;
+	char *fields[3];
+
+	if (!split(name, ORIGIN, &text, fields, ARRAY_SIZE(fields)))
+		return false;
+	*pid = (uint32_t)strtoul(fields[0], NULL, 10);
+	*origin = (struct program_origin){strtoll(fields[2], NULL, 10),
+					  (uint32_t)strtoul(fields[1], NULL, 10)};
+	return true;
+}
+
+bool note__read_span(const char *name, struct stretch *span)
+{
+	struct note_text text;
+	struct stretch found;
+	char *fields[2];
+
+	if (!split(name, SPAN, &text, fields, ARRAY_SIZE(fields)))
+		return false;
+	found = (struct stretch){strtoull(fields[0], NULL, 10), strtoull(fields[1], NULL, 10)};
+	if (found.from > found.to || found.to >= MADE_UP_TIME)
+		return false;
+	*span = found;
+	return true;
+}
+
+bool note__find_span(const char *bytes, size_t size, struct stretch *span)
+{
+	const char *name = memmem(bytes, size, SPAN, strlen(SPAN));
+	struct perfdata_mmap2 record;
+
+	if (!name || (size_t)(name - bytes) < sizeof(record))
+		return false;
+	memcpy(&record, name - sizeof(record), sizeof(record));
+	return record.header.type == PERF_RECORD_MMAP2 && record.start == PERFDATA_NOTE_ADDRESS &&
+	       note__read_span(name, span);
 }
 
 bool note__read_function(const char *name, struct note_text *text,

@@ -10,13 +10,15 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "event/image.h"
+#include "event/event.h"
 #include "event/script_function.h"
 
 /* These make @note a whole name. One that would be too long for a map is left empty. */
 void note__of_digest(struct buffer *note, const struct image_info *image, const char *name);
 /* Strings are cut to fit, and then end in "...". */
 void note__of_function(struct buffer *note, const struct script_function_info *function);
+void note__of_origin(struct buffer *note, uint32_t pid, struct program_origin origin);
+void note__of_span(struct buffer *note, struct stretch span);
 
 /* Room for the strings of a note that is read. */
 struct note_text {
@@ -27,3 +29,8 @@ struct note_text {
 bool note__read_digest(const char *name, struct note_text *text, struct image_info *image);
 bool note__read_function(const char *name, struct note_text *text,
 			 struct script_function_info *function);
+bool note__read_origin(const char *name, uint32_t *pid, struct program_origin *origin);
+bool note__read_span(const char *name, struct stretch *span);
+
+/* The same for the span among the last @size bytes of a file's records, which end in a NUL. */
+bool note__find_span(const char *bytes, size_t size, struct stretch *span);

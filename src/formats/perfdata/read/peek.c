@@ -7,8 +7,8 @@
 #include "base/io.h"
 #include "base/macros.h"
 #include "base/trust.h"
-#include "event/event.h"
 #include "formats/perfdata/format.h"
+#include "formats/perfdata/note.h"
 
 /* All the features that are needed here are among the first 64. */
 struct peeked_file {
@@ -50,6 +50,17 @@ static bool is_ours(const struct peeked_file *file)
 	       memmem(version, size, "synthtrace", strlen("synthtrace"));
 }
 
+/* Only the end of a round follows it. */
+static void read_span(const struct peeked_file *file, struct stretch *span)
+{
+	const struct perfdata_section *data = &file->header.data;
+	char tail[256 + 1] = "";
+	const size_t size = MIN(sizeof(tail) - 1, data->size);
+
+	if (read_at(file->fd, tail, size, data->offset + data->size - size))
+		note__find_span(tail, size, span);
+}
+
 /* perf writes two zeros if it has not looked at its samples. Our files then have none. */
 static bool read_times(struct peeked_file *file, struct perfdata_outline *outline)
 {
@@ -69,6 +80,7 @@ static bool read_times(struct peeked_file *file, struct perfdata_outline *outlin
 		return false;
 	outline->first = times[0];
 	outline->last = times[1];
+	read_span(file, &outline->span);
 	if (read_feature(file, PERFDATA_FEATURE_CLOCK_DATA, &clock, sizeof(clock)) && clock.version)
 		outline->wall_offset = (int64_t)(clock.wall_time - clock.clock_time);
 	/* A recorder that is still writing may have put records where the features were. */

@@ -1,8 +1,7 @@
-/* What a file's header says about it, for choosing among many files. No record is read. */
+/* What a file's header says about it, to choose among many files. Only its last record is read. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "event/event.h"
 
 /* Zero is a file of which nothing is known. */
 struct perfdata_outline {
@@ -11,7 +10,8 @@ struct perfdata_outline {
 	bool has_times; /* the rest is valid */
 	bool has_samples;
 	uint64_t first, last; /* no sample lies outside these times */
-	int64_t wall_offset; /* as in struct reader_summary */
+	struct stretch span; /* this and the next are as in struct reader_summary */
+	int64_t wall_offset;
 };
 
 /* @path is a regular file. 0, or a negative errno if it cannot be opened. */

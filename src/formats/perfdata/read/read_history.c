@@ -133,6 +133,15 @@ static enum decoding decode_note(const struct perfdata_mmap *record, const char 
 {
 	if (starts_with(name, PERFDATA_NAME_ARGS))
 		return decode_args(name + strlen(PERFDATA_NAME_ARGS), decoded);
+	if (note__read_span(name, &decoded->event.span)) {
+		decoded->event.type = EVENT_SPAN;
+		return DECODED;
+	}
+	if (note__read_origin(name, &decoded->event.pid, &decoded->event.origin)) {
+		decoded->event.type = EVENT_ORIGIN;
+		decoded->event.tid = decoded->event.pid;
+		return DECODED;
+	}
 	decoded->event.map.offset = record->pgoff;
 	if (note__read_function(name, &decoded->note, &decoded->function))
 		return DECODED_FUNCTION;
@@ -391,6 +400,10 @@ int reader__apply_kept(struct reader *reader, uint64_t until, const struct sampl
 						    &decoded.function);
 		if (decoding != DECODED)
 			continue;
+		if (decoded.event.type == EVENT_SPAN) {
+			reader->summary.span = decoded.event.span;
+			continue;
+		}
 		if (decoded.event.type == EVENT_KSYMBOL &&
 		    is_script_address(decoded.event.ksymbol.address)) {
 			ret = stored_functions__add_symbol(
