@@ -4,6 +4,7 @@ is the truth for every sample.
 """
 import os
 import re
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -112,6 +113,54 @@ def test_a_map_from_after_the_process_names_nothing():
     assert named() == {"mine": {AMBIGUOUS}}
 
 
+@pytest.mark.parametrize("how", ["file", "no-cache"])
+def test_an_earlier_process_s_lines_name_nothing_in_a_map_that_was_appended_to(how):
+    private_tmp()
+    script = 'echo 50000000 100 other >/tmp/perf-$$.map; sleep 0.05; exec "$@"'
+    record(how, ["sh", "-c", script, "sh", *steps("anon list 1 unused run 0 mine")])
+    assert named() == {"mine": {STALE}}
+
+
+@pytest.mark.parametrize("written", ["before", "afterwards"])
+def test_without_kept_names_a_map_must_date_from_the_recording_if_pids_are_reused(written):
+    private_tmp()
+    process, pid = start(*steps("anon wait run 0 mine wait"))
+    read_line(process)
+    path = Path(f"/tmp/perf-{pid}.map")
+    if written == "before":
+        path.write_text("50000000 100 mine\n")
+        wait_until(lambda: time.time() > path.stat().st_mtime + 0.05)
+    with Recording("-N", "-p", pid):
+        if written == "afterwards":
+            path.write_text("50000000 100 mine\n")
+        tell(process)
+        read_line(process)
+    finish(process)
+    if written == "afterwards":
+        os.utime(path, (0, time.time() + 1))
+    Path("pid_max").write_text(f"{1 << 40}\n")
+    run("mount", "--bind", "pid_max", "/proc/sys/kernel/pid_max")
+    assert named() == right("mine")
+    Path("pid_max").write_text("1\n")
+    assert named() == {"mine": {AMBIGUOUS}}
+
+
+@pytest.mark.parametrize("options", [[], ["-N"]])
+def test_a_map_that_stops_in_mid_line_and_reuses_addresses_names_no_later_sample(options):
+    private_tmp()
+    process, pid = start(*steps("anon list 1 a list 1 b list 0 old wait run 0 new wait"))
+    read_line(process)
+    path = Path(f"/tmp/perf-{pid}.map")
+    with path.open("a") as lines:
+        lines.write("5000")
+    wait_until(lambda: time.time() > path.stat().st_mtime + 0.05)
+    with Recording(*options, "-p", pid):
+        tell(process)
+        read_line(process)
+    assert named() == {"new": {AMBIGUOUS}}
+    finish(process)
+
+
 def test_a_map_on_another_host_names_nothing():
     private_tmp()
     record("no-cache", steps("anon list 0 mine run 0 mine"))
@@ -126,6 +175,7 @@ def test_two_programs_with_one_pid_each_keep_their_names():
     with Recording("-a") as recording:
         for name in "first", "second":
             recording.catch_up_in_guest()
+            forget_files()
             Path("/proc/sys/kernel/ns_last_pid").write_text("4999")
             process, pid = start(*steps(f"anon rewrite 0 {name} run 0 {name} wait"))
             if pid != 5000:

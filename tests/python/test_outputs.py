@@ -148,7 +148,8 @@ else:
 
 
 @pytest.mark.parametrize("edit, says", [
-    (None, "# hot"), ("exit", "# hot"), ("before the recording", "may differ"), ("afterwards", "may differ"),
+    (None, "# hot"), ("exit", "# hot"), ("before the recording", "may differ"),
+    ("afterwards", "may differ"),
     ("elsewhere", "on another line")])
 def test_annotate_shows_only_source_that_a_running_worker_can_have_loaded(edit, says):
     app = Path("app.py").absolute()

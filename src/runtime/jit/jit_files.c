@@ -10,6 +10,7 @@
 #include "runtime/jit/jit_log.h"
 #include "runtime/jit/jitdump.h"
 #include "runtime/jit/perf_map_copy.h"
+#include "procfs/origin.h"
 #include "procfs/task.h"
 
 #define LOG_MAX ((size_t)1 << 30)
@@ -21,6 +22,7 @@
 /* When a program ran, in nanoseconds since 1970. */
 struct program_lifetime {
 	int64_t from, to;
+	bool start_known;
 	bool unwatched; /* it outlived the recording and has gone since, so ->to is only a bound */
 	struct process_users users; /* if it still runs */
 };
@@ -59,7 +61,7 @@ static struct program_lifetime lifetime_of(const struct lookup_config *config,
 					   const struct jit_program *program, uint64_t started)
 {
 	uint64_t slack = config->wall_offset ? 0 : ESTIMATE_SLACK_NS;
-	struct program_lifetime life = {date_of(config, started - slack), .to = INT64_MAX};
+	struct program_lifetime life = {date_of(config, started - slack), .to = INT64_MAX, started};
 	struct process_users users = {0};
 	int64_t present;
 
@@ -76,6 +78,7 @@ static struct program_lifetime lifetime_of(const struct lookup_config *config,
 			       MAX(config->recorded_at, date_of(config, started))) {
 		if (!started)
 			life.from = present;
+		life.start_known = true;
 		life.users = users;
 		return life;
 	}
@@ -83,15 +86,6 @@ static struct program_lifetime lifetime_of(const struct lookup_config *config,
 	if (present)
 		life.to = present;
 	return life;
-}
-
-static bool was_created_after(int fd, int64_t date)
-{
-	struct statx status;
-
-	return !statx(fd, "", AT_EMPTY_PATH, STATX_BTIME, &status) &&
-	       (status.stx_mask & STATX_BTIME) &&
-	       status.stx_btime.tv_sec > date / (int64_t)NS_PER_SEC + 1;
 }
 
 static enum unknown_reason check_file(const struct lookup_config *config,
@@ -103,7 +97,8 @@ static enum unknown_reason check_file(const struct lookup_config *config,
 	if (lookup_config__other_host(config) || (int64_t)jit_log__written_by(file, 0) < life->from)
 		return UNKNOWN_STALE_MAP;
 	if ((int64_t)((uint64_t)clock__stamp(file->st_mtim) - late) > life->to ||
-	    (life->unwatched && was_created_after(fd, config->written_at)))
+	    (life->unwatched &&
+	     jit_file__made_at(fd) - (int64_t)ESTIMATE_SLACK_NS > config->written_at))
 		return UNKNOWN_AMBIGUOUS;
 	return trust__speaks_for(fd, &life->users) ? UNKNOWN_NONE : UNKNOWN_UNTRUSTED_MAP;
 }
@@ -136,16 +131,47 @@ static int append_text(int fd, off_t size, struct buffer *log)
 	return 0;
 }
 
-static int read_map(const struct lookup_config *config, const struct program_lifetime *life,
-		    uint32_t pid, struct buffer *log, enum unknown_reason *no_map)
+/*
+ * A map's lines have no times, so all of the file must date from when the program is known to have
+ * run, unless no other process can have had its PID.
+ */
+static enum unknown_reason check_map(const struct lookup_config *config,
+				     const struct program_lifetime *life, enum jit_runtime runtime,
+				     int fd, const struct stat *file)
 {
-	int ret = regular_file__openf("/tmp/perf-%u.map", pid), fd = ret;
+	const int64_t first =
+		config->first_time ? date_of(config, config->first_time) : config->recorded_at;
+	const int64_t last =
+		config->written_at == INT64_MAX ? config->recorded_at : config->written_at;
+	const enum unknown_reason reason = check_file(config, life, fd, file);
+	const bool may_be_earlier =
+		!life->start_known && ((int64_t)jit_log__written_by(file, 0) < first ||
+				       jit_runtime__may_inherit_map(runtime, fd, first));
+	const bool may_be_later = life->unwatched && clock__stamp(file->st_mtim) > last;
+
+	if (reason)
+		return reason;
+	if (life->start_known && jit_runtime__may_inherit_map(runtime, fd, life->from))
+		return UNKNOWN_STALE_MAP;
+	return (may_be_earlier || may_be_later) &&
+			       !(lookup_config__same_boot(config) &&
+				 procfs__pids_are_unique(MIN(first, jit_file__made_at(fd))))
+		       ? UNKNOWN_AMBIGUOUS
+		       : UNKNOWN_NONE;
+}
+
+static int read_map(const struct lookup_config *config, const struct program_lifetime *life,
+		    const struct jit_program *program, struct buffer *log,
+		    enum unknown_reason *no_map)
+{
+	int ret = regular_file__openf("/tmp/perf-%u.map", program->generation->pid), fd = ret;
 	struct jit_record lines = {JIT_LINES, .to = UINT64_MAX};
 	const size_t start = log->size;
 	struct stat file, after;
 
 	*no_map = fd == -ENOENT || fd == -ENODEV ? UNKNOWN_ANONYMOUS : UNKNOWN_UNREADABLE;
-	if (fd < 0 || fstat(fd, &file) || (*no_map = check_file(config, life, fd, &file))) {
+	if (fd < 0 || fstat(fd, &file) ||
+	    (*no_map = check_map(config, life, program->runtime, fd, &file))) {
 		io__close(&fd);
 		return ret == -ENOMEM ? ret : 0;
 	}
@@ -161,6 +187,10 @@ static int read_map(const struct lookup_config *config, const struct program_lif
 	} else {
 		lines.size = (uint32_t)(log->size - start - sizeof(lines));
 		memcpy(log->data + start, &lines, sizeof(lines));
+		/* The rest is still in its writer's buffer. */
+		if (lines.size && log->data[log->size - 1] != '\n' && lines.to != UINT64_MAX)
+			jit_log__append(log, (struct jit_record){JIT_MAP_READ, .to = lines.to},
+					NULL);
 	}
 	return ret == -ENOMEM ? ret : 0;
 }
@@ -187,7 +217,7 @@ int jit_files__read(const struct lookup_config *config, const struct jit_program
 		    uint64_t started, struct buffer *log, enum unknown_reason *no_map)
 {
 	const struct program_lifetime life = lifetime_of(config, program, started);
-	int ret = read_map(config, &life, program->generation->pid, log, no_map);
+	int ret = read_map(config, &life, program, log, no_map);
 
 	if (!ret && program->dump)
 		ret = read_dump(config, &life, &program->dump->info, log);

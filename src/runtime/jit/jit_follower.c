@@ -163,17 +163,21 @@ static void add_lines(struct jit_follower *self, const char *text, size_t size, 
 {
 	const char *last = memrchr(text, '\n', size);
 	size_t whole = last ? (size_t)(last + 1 - text) : 0;
-	bool prompt = self->map_read && !self->rewritten && !self->mid_line && whole == size;
+	bool prompt = self->map_read && !self->rewritten && !self->buffers && whole == size;
 
 	self->mid_line = whole != size;
+	self->buffers |= self->mid_line;
 	if (self->request.until != STILL_RUNNING)
 		whole = size;
 	if (!whole)
 		return;
-	jit_log__append(
-		&self->log,
-		(struct jit_record){JIT_LINES, (uint32_t)whole, prompt ? self->polled : 0, by},
-		text);
+	if (self->inherited)
+		note(self, JIT_STALE, 0, 0);
+	else
+		jit_log__append(&self->log,
+				(struct jit_record){JIT_LINES, (uint32_t)whole,
+						    prompt ? self->polled : 0, by},
+				text);
 	if (!self->native && !self->private && self->run_id)
 		perf_map_copy__write(&self->copy, &self->map, self->map_read, text, whole);
 	self->map_read += (off_t)whole;
@@ -188,6 +192,9 @@ static void read_lines(struct jit_poll *poll, int fd, const struct stat *now)
 	ssize_t got;
 	char *text;
 
+	self->inherited = !self->map_read && !self->rewritten &&
+			  jit_runtime__may_inherit_map(self->runtime, fd,
+						       self->started ? self->copy.started : 0);
 	if (self->map_read && !has_only_grown(self, fd, now)) {
 		self->map_read = 0;
 		self->rewritten = true;
@@ -204,6 +211,17 @@ static void read_lines(struct jit_poll *poll, int fd, const struct stat *now)
 	if (pread(fd, self->map_tail, tail, self->map_read - (off_t)tail) < 0 || got < 0 ||
 	    size > room)
 		self->full = true;
+}
+
+static bool pid_is_reused(const struct jit_follower *self)
+{
+	int proc = open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	struct task_stat task;
+	bool reused = self->start_ticks && !procfs__stat(proc, self->pid, &task) &&
+		      task.start_ticks != self->start_ticks;
+
+	io__close(&proc);
+	return reused;
 }
 
 static void read_map(struct jit_poll *poll)
@@ -230,6 +248,11 @@ static void read_map(struct jit_poll *poll)
 	if (until != STILL_RUNNING &&
 	    (uint64_t)(clock__stamp(now.st_mtim) - poll->wall_offset) > until)
 		return;
+	/* Or it may have: the file's clock lags, and so does the news of an exit. */
+	if (self->native && pid_is_reused(self)) {
+		self->full = true;
+		return;
+	}
 	snprintf(path, sizeof(path), "/tmp/perf-%u.map", self->inner_pid);
 	fd = open_file(poll, self->map_fd, poll->map_fd, &now, path);
 	if (fd >= 0)
@@ -258,8 +281,9 @@ static void read_dump(struct jit_poll *poll)
 static int fill(int fd, void *context)
 {
 	struct jit_follower *self = context;
-	bool ended = self->request.until != STILL_RUNNING && !self->full;
-	const struct jit_record last = {JIT_MAP_READ, .to = ended ? STILL_RUNNING : self->polled};
+	bool ended = self->request.until != STILL_RUNNING && !self->full && !self->mid_line;
+	const struct jit_record last = {JIT_MAP_READ,
+					.to = ended ? STILL_RUNNING : self->listed_until};
 	struct buffer sampled = {0};
 	const struct buffer *log = self->private ? &sampled : &self->log;
 	int ret;
@@ -314,6 +338,9 @@ static int read_and_store(void *context)
 		self->polled = began;
 	if (self->log.size != before)
 		self->grew = began;
+	self->listed_until = self->buffers ? MIN(self->polled,
+						 jit_log__written_by(&self->map, poll->wall_offset))
+					   : self->polled;
 	if (self->request.stores_now)
 		perf_map_copy__trim(&self->copy);
 	if (self->run_id && !self->log.failed &&
@@ -376,6 +403,7 @@ struct jit_follower *jit_follower__new(struct job_context *jobs, struct jit_prog
 	*self = (struct jit_follower){
 		.job = {.run = run, .free = free_follower, .lane = lane__of(LANE_PERF_MAP, 0, 0)},
 		.program = program,
+		.runtime = program->runtime,
 		.jobs = jobs,
 		.run_id = run_id,
 		.pid = generation->pid,

@@ -37,6 +37,7 @@ struct jit_follower {
 	/* The results of a run. */
 	struct buffer log;
 	uint64_t polled; /* the log has all that was in the files at this time */
+	uint64_t listed_until; /* and the lines of all code that had been made by this one */
 	uint64_t grew; /* when the log last did */
 	uint32_t seed_parent; /* the process that forked it before the recording, or 0 */
 	bool complete; /* the program has ended, and nothing more is to be done */
@@ -59,6 +60,9 @@ struct jit_follower {
 	off_t map_read; /* up to the end of a line */
 	char map_tail[256]; /* the bytes before that, which show whether it was written anew */
 	bool mid_line, rewritten;
+	bool buffers; /* its writer has stopped in mid-line */
+	bool inherited; /* the lines that are being read may be an earlier process's */
+	enum jit_runtime runtime;
 	struct perf_map_copy copy;
 	struct jitdump dump;
 };

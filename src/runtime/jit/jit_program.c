@@ -1,12 +1,14 @@
 #include "runtime/jit/jit_program.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/macros.h"
 #include "base/strings.h"
 #include "elf/build_id.h"
+#include "runtime/jit/jit_log.h"
 #include "runtime/jit/jitdump.h"
 
 bool mapping__may_hold_jit_code(const struct mapping *mapping)
@@ -20,6 +22,25 @@ bool mapping__may_hold_jit_code(const struct mapping *mapping)
 	if (info->kind == IMAGE_SPECIAL)
 		return !starts_with(info->name, "[v");
 	return info->kind != IMAGE_UNCERTAIN && info->kind != IMAGE_KERNEL;
+}
+
+int64_t jit_file__made_at(int fd)
+{
+	struct statx status = {0};
+	struct statx_timestamp made;
+
+	statx(fd, "", AT_EMPTY_PATH, STATX_BTIME | STATX_MTIME, &status);
+	made = status.stx_mask & STATX_BTIME ? status.stx_btime : status.stx_mtime;
+	return clock__stamp((struct timespec){made.tv_sec, made.tv_nsec});
+}
+
+bool jit_runtime__may_inherit_map(enum jit_runtime runtime, int fd, int64_t started)
+{
+	const int64_t made = jit_file__made_at(fd);
+	/* Some file systems keep only whole seconds. */
+	const int64_t slack = made % (int64_t)NS_PER_SEC ? FILE_TIME_SLACK_NS : NS_PER_SEC;
+
+	return runtime == RUNTIME_OTHER && made + slack < started;
 }
 
 static struct jit_program *state_of(const struct generation *generation)

@@ -38,5 +38,14 @@ static inline struct jit_program *jit_program__parent(const struct jit_program *
 	return jit_program__of(program->generation->parent);
 }
 
+/*
+ * Whether the perf map at @fd may begin with the lines of an earlier process, since it was made
+ * before the date @started and @runtime is not known to empty it first.
+ */
+bool jit_runtime__may_inherit_map(enum jit_runtime runtime, int fd, int64_t started);
+
+/* When the file was made, in nanoseconds since 1970, or else when it was last written. */
+int64_t jit_file__made_at(int fd);
+
 /* Whether the mapping holds code that is not known to come from an ELF file. */
 bool mapping__may_hold_jit_code(const struct mapping *mapping);

@@ -119,7 +119,7 @@ static int catch_up(struct jit_symbols *jits, const struct jit_program *program,
 	if (!follower || follower->log.failed)
 		return 0;
 	sources->kept.map.read_until = follower->complete && !follower->full ? STILL_RUNNING
-									     : follower->polled ?: 1;
+									     : follower->listed_until ?: 1;
 	sources->log_read = follower->log.size;
 	return jit_names__add(&sources->kept, follower->log.data + read, follower->log.size - read);
 }
