@@ -219,7 +219,7 @@ static int finish_file(const struct destination *d, struct sink *writer, uint64_
 	const struct event event = {EVENT_SPAN, .pid = KERNEL_PID, KERNEL_PID, now,
 				    .span = {from, MAX(from, MIN(d->span.to ?: now, now))}};
 
-	return sink__write(writer, &event, err) ?: sink__finish(writer, err);
+	return (d->span.from ? sink__write(writer, &event, err) : 0) ?: sink__finish(writer, err);
 }
 
 static int close_sink(struct destination *d)
@@ -227,7 +227,8 @@ static int close_sink(struct destination *d)
 	struct sink *sink = d->writer;
 	int ret = finish_file(d, sink, 0, d->err);
 
-	d->span.from = MAX(d->span.from, d->reached);
+	if (d->span.from)
+		d->span.from = MAX(d->span.from, d->reached);
 	d->earlier_bytes += sink->bytes;
 	d->writer = NULL;
 	sink__free(sink);

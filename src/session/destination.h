@@ -37,7 +37,7 @@ struct destination {
 	struct output_file *file;
 	int fd; /* of the present segment, or -1 */
 	uint64_t reached; /* the time up to which events have been written */
-	struct stretch span; /* the present file's; ->to is 0 until sampling has stopped */
+	struct stretch span; /* of the present file's sampling; each end is 0 until it has come */
 	uint64_t opened, flushed; /* times */
 	uint64_t file_due; /* when a file that was asked for is to be finished; or UINT64_MAX */
 	uint64_t last_asked; /* when the last such file was, or 0 */

@@ -248,7 +248,7 @@ static int seed(struct recording *r)
 	/* Not before: until the scan is over, the seed may be ahead of the changes. */
 	if (!ret && samples)
 		ret = capture__start_sampling(r->capture);
-	r->destination.span.from = clock__now();
+	r->destination.span.from = samples ? clock__now() : 0;
 	r->deadline = config->duration_ns == DURATION_UNLIMITED
 			      ? UINT64_MAX
 			      : clock__now() + config->duration_ns;
