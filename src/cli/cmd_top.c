@@ -57,7 +57,7 @@ static const struct option_spec top_specs[] = {
 	 option__choice, FIELD(format), .choices = "table|json",
 	 OPTION_GIVEN(struct top_options, stdio)},
 	{0, "debug-dir", "DIR", "look for debug files here, not in /usr/lib/debug", option__path,
-	 FIELD(record.config.binaries.debug_dir)},
+	 FIELD(record.config.collector.debug_dir)},
 };
 static const struct option_group top_output_options = OPTION_GROUP("Output", top_specs);
 
@@ -299,8 +299,8 @@ static int complete(struct top_options *options, char **command)
 	options->report.format = report_format__named("table");
 	report_options__set_request(&options->report, 0);
 	options->report.style.one_line = true;
-	config->binaries.keep_copies = false;
-	config->binaries.follow_perf_maps = true;
+	config->collector.keep_copies = false;
+	config->collector.follow_perf_maps = true;
 	if (!options->report.has_top && options->format == TOP_TABLE)
 		options->report.style.rows = TABLE_ROWS;
 	if (!config->capture.info.frequency)

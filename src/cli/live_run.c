@@ -70,8 +70,8 @@ static void find_owner(struct recording_config *config)
 {
 	bool sudo = sudo__caller(&config->destination.uid, &config->destination.gid);
 
-	config->binaries.uid = sudo ? config->destination.uid : geteuid();
-	config->binaries.gid = sudo ? config->destination.gid : getegid();
+	config->collector.uid = sudo ? config->destination.uid : geteuid();
+	config->collector.gid = sudo ? config->destination.gid : getegid();
 }
 
 /* A rate that was asked for is refused instead. */
@@ -98,7 +98,7 @@ void live_run__prepare(struct record_options *options)
 	fit_default_frequency(options);
 	config->stop = &stop_asked;
 	config->file_signals = &file_signals;
-	config->notifier = config->capture.notifier = config->binaries.notifier =
+	config->notifier = config->capture.notifier = config->collector.notifier =
 		config->destination.notifier = &message__notifier;
 }
 

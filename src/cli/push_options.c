@@ -115,7 +115,7 @@ static const struct option_spec profile_specs[] = {
 	 FIELD(services.limit), .min = 1, .max = 100000,
 	 .manual = "A service stops counting after ten minutes without a sample."},
 	{0, "debug-dir", "DIR", "look for debug files here, not in /usr/lib/debug", option__path,
-	 FIELD(record.config.binaries.debug_dir)},
+	 FIELD(record.config.collector.debug_dir)},
 	{0, "stats", "FILE", "write the counts of samples, requests and bytes as JSON",
 	 option__path, FIELD(record.stats_path)},
 	{0, "ready-fd", "FD", "write a byte to FD and close it once sampling has begun",
@@ -160,8 +160,8 @@ static int complete_recording(struct record_options *options, char **command)
 	/* -G and -u narrow this. */
 	config->targets.all |=
 		!*command && !config->targets.pids.count && !config->targets.tids.count;
-	config->binaries.keep_copies = false;
-	config->binaries.follow_perf_maps = true;
+	config->collector.keep_copies = false;
+	config->collector.follow_perf_maps = true;
 	config->capture.info.cgroups = true;
 	config->capture.unhurried = true;
 	if (!config->capture.ring_size && !options->heap &&

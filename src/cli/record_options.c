@@ -300,11 +300,11 @@ const struct option_group record_output_options = OPTION_GROUP("Output", output_
 
 static const struct option_spec cache_specs[] = {
 	{'N', "no-buildid-cache", NULL, "keep no copies of the binaries that samples hit",
-	 option__clear, FIELD(config.binaries.keep_copies)},
+	 option__clear, FIELD(config.collector.keep_copies)},
 	{0, "buildid-dir", "DIR", "keep the copies here, not in ~/.debug", option__path,
-	 FIELD(config.binaries.cache_dir)},
+	 FIELD(config.collector.cache_dir)},
 	{0, "buildid-max-size", "SIZE", "the most that synthtrace's own copies may take",
-	 option__size, FIELD(config.binaries.cache_limit), .min = 1, .max = UINT64_MAX,
+	 option__size, FIELD(config.collector.cache_limit), .min = 1, .max = UINT64_MAX,
 	 .expected = "a size such as 500M or 2G",
 	 .manual = "The least recently used are removed first."},
 };
@@ -492,7 +492,7 @@ static int complete_series(struct record_options *options)
 		return message__usage(
 			"'--focus' needs --dump-on-wait; to filter samples, give it to report");
 	options->off_cpu |= trigger->least_ns != 0;
-	options->config.binaries.follow_perf_maps |= trigger->focus.count != 0;
+	options->config.collector.follow_perf_maps |= trigger->focus.count != 0;
 	destination->keep_bytes = destination->keep_bytes ?: DEFAULT_KEEP_BYTES;
 	return EXIT_SUCCESS;
 }
@@ -526,7 +526,7 @@ void record_options__init(struct record_options *options)
 	config->duration_ns = DURATION_UNLIMITED;
 	config->finish_timeout_ns = DEFAULT_FINISH_TIMEOUT_MS * NS_PER_MS;
 	config->ready_fd = -1;
-	config->binaries.keep_copies = true;
+	config->collector.keep_copies = true;
 	config->capture.info.frequency = DEFAULT_FREQUENCY;
 	config->capture.info.call_graph = CALL_GRAPH_AUTO;
 	config->capture.info.stack_size = STACK_COPY_DEFAULT;

@@ -47,9 +47,9 @@ static void suggest(const struct recording_config *config, const struct recordin
 {
 	struct buffer cache = {0}, input = {0};
 
-	if (config->binaries.cache_dir) {
+	if (config->collector.cache_dir) {
 		buffer__puts(&cache, " --buildid-dir ");
-		escape__shell(&cache, config->binaries.cache_dir);
+		escape__shell(&cache, config->collector.cache_dir);
 	}
 	if (strcmp(stats->path, "perf.data") != 0) {
 		buffer__puts(&input, " -i ");
@@ -171,11 +171,11 @@ int record_summary__write(const struct recording_stats *stats, const struct name
 		{"repairs", stats->repairs},
 		{"unrepaired", stats->unrepaired},
 		{"maps_denied", stats->denied},
-		{"binaries_identified", stats->binaries.identified},
-		{"binaries_unreachable", stats->binaries.unreachable},
-		{"binaries_copied", stats->binaries.copied},
-		{"binaries_copied_bytes", stats->binaries.copied_bytes},
-		{"binaries_not_copied", stats->binaries.not_copied},
+		{"binaries_identified", stats->collector.identified},
+		{"binaries_unreachable", stats->collector.unreachable},
+		{"binaries_copied", stats->collector.copied},
+		{"binaries_copied_bytes", stats->collector.copied_bytes},
+		{"binaries_not_copied", stats->collector.not_copied},
 		{"bytes", stats->bytes},
 		{"files", stats->files},
 		{"heap_bytes", stats->heap_bytes},

@@ -1,7 +1,7 @@
 /* The binaries that samples hit, and the digest and the copy of each. */
 #pragma once
 
-#include "collect/collector.h"
+#include "collect/collector_part.h"
 
 struct copies {
 	struct collector_part part;
@@ -14,7 +14,7 @@ struct copies {
 
 extern const struct collector_part_ops copies__ops;
 
-/* As binaries__hit(), for a mapping with a real build-id or a version. */
+/* As collector__hit(), for a mapping with a real build-id or a version. */
 int copies__hit(struct copies *copies, struct binary *binary, struct mapping_ref ref);
 
 /*

@@ -1,7 +1,7 @@
 /* Which build each mapped file is. A worker reads it once; then it is known by its stamps. */
 #pragma once
 
-#include "collect/collector.h"
+#include "collect/collector_part.h"
 
 struct identity;
 

@@ -1,7 +1,7 @@
 /* Follows the perf map and the jitdump of each program whose JIT code is sampled. */
 #pragma once
 
-#include "collect/collector.h"
+#include "collect/collector_part.h"
 #include "runtime/jit/jit_follower.h"
 #include "runtime/jit/jit_symbols.h"
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "collect/collector.h"
+#include "collect/collector_part.h"
 #include "model/maps.h"
 
 struct moved_text {

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "collect/collector.h"
+#include "collect/collector_part.h"
 #include "event/event.h"
 
 /* Hits in one mapping. */
@@ -36,6 +36,6 @@ static inline bool sampled_names__wanted(const struct sampled_names *names)
 	return collector->keeps_copies && collector->jobs.context->owner.other;
 }
 
-/* After binaries__hit(), which has begun the copy that makes this needless. 0 or -ENOMEM. */
+/* After collector__hit(), which has begun the copy that makes this needless. 0 or -ENOMEM. */
 int sampled_names__hit(struct sampled_names *names, uint32_t pid, const struct mapping *mapping,
 		       uint64_t address);

@@ -1,7 +1,7 @@
 /* The vDSOs, which have no file. The kernel has one for each kind of process. */
 #pragma once
 
-#include "collect/collector.h"
+#include "collect/collector_part.h"
 
 struct vdsos {
 	struct collector_part part;

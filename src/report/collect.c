@@ -9,10 +9,10 @@
 #include "profile/timeline.h"
 #include "report/preload.h"
 
-/* Collectors write to their own structure all the time, so no two share a cache line. */
+/* Feeders write to their own structure all the time, so no two share a cache line. */
 #define CACHE_LINE 128
 
-struct collector {
+struct feeder {
 	_Alignas(CACHE_LINE) struct profile own; /* the first feeds the result instead */
 	struct timeline own_timeline; /* likewise */
 	struct profile_feed feed;
@@ -26,121 +26,119 @@ struct collector {
 struct collection {
 	struct reader *reader;
 	unsigned int threads;
-	struct collector *collectors;
+	struct feeder *feeders;
 	struct preload preload;
 	size_t preloads, jobs; /* the jobs are the binaries to read, then the chunks */
 };
 
-static int start_collector(struct collector *collector)
+static int start_feeder(struct feeder *feeder)
 {
-	const struct reader_summary *recording = collector->recording;
+	const struct reader_summary *recording = feeder->recording;
 
-	collector->event_of_attr = calloc(recording->attr_count, sizeof(uint32_t));
-	if (!collector->event_of_attr)
+	feeder->event_of_attr = calloc(recording->attr_count, sizeof(uint32_t));
+	if (!feeder->event_of_attr)
 		return -ENOMEM;
 	for (size_t i = 0; i < recording->attr_count; i++) {
 		const struct reader_attr *attr = recording->attrs[i];
-		int event = profile__event(collector->feed.profile, attr->name, attr->kind);
+		int event = profile__event(feeder->feed.profile, attr->name, attr->kind);
 
 		if (event < 0)
 			return event;
-		collector->event_of_attr[i] = (uint32_t)event;
+		feeder->event_of_attr[i] = (uint32_t)event;
 	}
-	collector->feed.event_of_attr = collector->event_of_attr;
-	collector->sink = profile_sink__new(&collector->feed);
-	return collector->sink ? 0 : -ENOMEM;
+	feeder->feed.event_of_attr = feeder->event_of_attr;
+	feeder->sink = profile_sink__new(&feeder->feed);
+	return feeder->sink ? 0 : -ENOMEM;
 }
 
 /* In a stream, the time by which all was mapped moves on. */
-static void update_origin(const struct collector *collector)
+static void update_origin(const struct feeder *feeder)
 {
-	const struct reader_summary *recording = collector->recording;
+	const struct reader_summary *recording = feeder->recording;
 
-	symbolizer__set_origin(collector->feed.symbolizer, recording->hostname,
-			       recording->os_release, recording->recorded_at);
+	symbolizer__set_origin(feeder->feed.symbolizer, recording->hostname, recording->os_release,
+			       recording->recorded_at);
 }
 
 static int feed(void *context, const struct event *event)
 {
-	struct collector *collector = context;
+	struct feeder *feeder = context;
 
 	if (event->type == EVENT_MAP)
-		update_origin(collector);
-	return sink__write(collector->sink, event, &collector->err);
+		update_origin(feeder);
+	return sink__write(feeder->sink, event, &feeder->err);
 }
 
 static int run_job(void *context, size_t job, unsigned int worker)
 {
 	const struct collection *collection = context;
-	struct collector *collector = &collection->collectors[worker];
+	struct feeder *feeder = &collection->feeders[worker];
 
 	if (!worker)
 		reader__progress(collection->reader, job, collection->jobs);
 	if (job < collection->preloads)
 		return preload__run(&collection->preload, job);
-	if (!collector->sink && start_collector(collector))
+	if (!feeder->sink && start_feeder(feeder))
 		return -ENOMEM;
-	return reader__samples(collection->reader, job - collection->preloads, &collector->scratch,
-			       feed, collector, &collector->err);
+	return reader__samples(collection->reader, job - collection->preloads, &feeder->scratch,
+			       feed, feeder, &feeder->err);
 }
 
-static int merge(struct collector *collector, const struct profile_feed *result)
+static int merge(struct feeder *feeder, const struct profile_feed *result)
 {
 	struct table moved = {0};
-	int ret =
-		profile__merge(result->profile, &collector->own, result->timeline ? &moved : NULL);
+	int ret = profile__merge(result->profile, &feeder->own, result->timeline ? &moved : NULL);
 
 	if (!ret && result->timeline) {
-		timeline__move_stacks(&collector->own_timeline, &moved);
-		ret = timeline__merge(result->timeline, &collector->own_timeline);
+		timeline__move_stacks(&feeder->own_timeline, &moved);
+		ret = timeline__merge(result->timeline, &feeder->own_timeline);
 	}
 	table__release(&moved);
 	return ret;
 }
 
-/* Frees the collector whatever @ret is, and returns the first error. */
-static int finish_collector(struct collector *collector, const struct profile_feed *result, int ret,
-			    struct error *err)
+/* Frees the feeder whatever @ret is, and returns the first error. */
+static int finish_feeder(struct feeder *feeder, const struct profile_feed *result, int ret,
+			 struct error *err)
 {
-	if (collector->err.code)
-		error__set(err, collector->err.code, "%s", collector->err.text);
-	if (!ret && collector->sink)
-		ret = sink__finish(collector->sink, err);
-	sink__free(collector->sink);
-	ret = ret ?: merge(collector, result);
-	timeline__release(&collector->own_timeline);
-	profile__release(&collector->own);
-	buffer__release(&collector->scratch);
-	free(collector->event_of_attr);
+	if (feeder->err.code)
+		error__set(err, feeder->err.code, "%s", feeder->err.text);
+	if (!ret && feeder->sink)
+		ret = sink__finish(feeder->sink, err);
+	sink__free(feeder->sink);
+	ret = ret ?: merge(feeder, result);
+	timeline__release(&feeder->own_timeline);
+	profile__release(&feeder->own);
+	buffer__release(&feeder->scratch);
+	free(feeder->event_of_attr);
 	return ret;
 }
 
 static int run(struct collection *collection, const struct profile_feed *feed, struct error *err)
 {
 	unsigned int count = (unsigned int)MAX(MIN(collection->threads, collection->jobs), 1);
-	struct collector *collectors = aligned_alloc(CACHE_LINE, count * sizeof(*collectors));
-	struct pool *pool = collectors ? pool__new(count, SYMBOL_NAME_STACK) : NULL;
+	struct feeder *feeders = aligned_alloc(CACHE_LINE, count * sizeof(*feeders));
+	struct pool *pool = feeders ? pool__new(count, SYMBOL_NAME_STACK) : NULL;
 	int ret;
 
 	if (!pool) {
-		free(collectors);
+		free(feeders);
 		return -ENOMEM;
 	}
 	for (size_t i = 0; i < count; i++) {
-		collectors[i] = (struct collector){
-			.feed = *feed, .recording = reader__summary(collection->reader)};
-		collectors[i].feed.profile = i ? &collectors[i].own : feed->profile;
+		feeders[i] = (struct feeder){.feed = *feed,
+					     .recording = reader__summary(collection->reader)};
+		feeders[i].feed.profile = i ? &feeders[i].own : feed->profile;
 		if (i && feed->timeline)
-			collectors[i].feed.timeline = &collectors[i].own_timeline;
+			feeders[i].feed.timeline = &feeders[i].own_timeline;
 	}
-	collection->collectors = collectors;
-	ret = start_collector(collectors)
-		      ?: pool__for(pool, 0, collection->jobs, run_job, collection);
+	collection->feeders = feeders;
+	ret = start_feeder(feeders) ?: pool__for(pool, 0, collection->jobs, run_job, collection);
 	pool__free(pool);
-	update_origin(collectors);
+	update_origin(feeders);
 	for (size_t i = 0; i < count; i++)
-		ret = finish_collector(&collectors[i], feed, ret, err);
-	free(collectors);
+		ret = finish_feeder(&feeders[i], feed, ret, err);
+	free(feeders);
 	return ret;
 }
 

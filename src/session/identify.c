@@ -18,8 +18,8 @@ static int identify_maps(struct identify *stage, uint32_t pid, struct mapping *m
 	for (size_t i = 0; i < count; i++)
 		if (tracker__records(stage->tracker, &maps[i]))
 			recorded[picked++] = maps[i];
-	ret = binaries__identify(stage->binaries, pid, model__maps(model, pid, MODEL_NOW), recorded,
-				 picked);
+	ret = collector__identify(stage->collector, pid, model__maps(model, pid, MODEL_NOW),
+				  recorded, picked);
 	for (size_t i = 0; i < count && !ret; i++) {
 		if (!tracker__records(stage->tracker, &maps[i]))
 			continue;
@@ -63,8 +63,8 @@ int identify__scanned(struct identify *stage, const struct scanned_process *proc
 		const struct scanned_process *found = &processes[i];
 
 		for (size_t m = 0; !found->delivered && m < found->maps.count && !ret; m++)
-			ret = binaries__prefetch(stage->binaries, found->pid,
-						 &found->maps.items[m]);
+			ret = collector__prefetch(stage->collector, found->pid,
+						  &found->maps.items[m]);
 	}
 	for (size_t i = 0; i < count && !ret; i++)
 		if (!processes[i].delivered)

@@ -4,12 +4,12 @@
  */
 #pragma once
 
-#include "collect/binaries.h"
+#include "collect/collector.h"
 #include "track/tracker.h"
 
 /* Set the first two, which it does not own, and zero the rest. */
 struct identify {
-	struct binaries *binaries;
+	struct collector *collector;
 	struct tracker *tracker;
 	ARRAY(struct mapping) recorded, range;
 };

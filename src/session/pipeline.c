@@ -14,7 +14,7 @@ static int add_runtimes(struct pipeline *stages, const struct pipeline_config *c
 {
 	struct runtime_set_config set = {
 		.languages = recording_info__languages(config->info),
-		.store = stages->binaries->collector.store,
+		.store = stages->collector->state.store,
 		.model = stages->tracker.model,
 		.notifier = config->notifier,
 		.command = config->command,
@@ -35,7 +35,7 @@ static int add_unwinding(struct pipeline *stages, const struct pipeline_config *
 		.arch = machine.machine,
 		.depth_limit = config->info->unwind_depth,
 		.threads = MIN(cpus__usable(), UNWIND_THREADS_MAX),
-		.store = stages->binaries->collector.store,
+		.store = stages->collector->state.store,
 		.ends = config->chain_ends,
 	};
 
@@ -53,7 +53,7 @@ static int add_unwinding(struct pipeline *stages, const struct pipeline_config *
 int pipeline__connect(struct pipeline *stages, const struct pipeline_config *config,
 		      struct error *err)
 {
-	struct binaries_config binaries = config->binaries;
+	struct collector_config collector = config->collector;
 	struct sink *sink;
 
 	stages->tracker = (struct tracker){
@@ -64,24 +64,24 @@ int pipeline__connect(struct pipeline *stages, const struct pipeline_config *con
 	};
 	if (tracker__init(&stages->tracker))
 		return -ENOMEM;
-	binaries.model = stages->tracker.model;
-	binaries.memory_limit = binaries.memory_limit ?: UNWIND_TABLES_LIMIT;
-	stages->binaries = binaries__new(&binaries, err);
-	if (!stages->binaries)
+	collector.model = stages->tracker.model;
+	collector.memory_limit = collector.memory_limit ?: UNWIND_TABLES_LIMIT;
+	stages->collector = collector__new(&collector, err);
+	if (!stages->collector)
 		return -ENOMEM;
 	if (config->intervals) {
 		stages->interval_sink = intervals__connect(
-			config->intervals, stages->binaries->collector.store,
-			&stages->binaries->jit_maps.symbols, capture__plans_cuts(config->capture),
+			config->intervals, stages->collector->state.store,
+			&stages->collector->jit_maps.symbols, capture__plans_cuts(config->capture),
 			capture__write_lasting, config->capture);
 		if (!stages->interval_sink)
 			return -ENOMEM;
 	}
 	sink = tee__init(&stages->tee, config->file, stages->interval_sink ?: config->sink);
-	sink = sampled_binaries__init(&stages->sampled, stages->binaries, sink);
+	sink = sampled_binaries__init(&stages->sampled, stages->collector, sink);
 	sink = capture__stages(config->capture, sink);
 	stages->identify =
-		(struct identify){.binaries = stages->binaries, .tracker = &stages->tracker};
+		(struct identify){.collector = stages->collector, .tracker = &stages->tracker};
 	if (add_unwinding(stages, config, sink))
 		return -ENOMEM;
 	stages->tracker.sink = stages->unwind ?: sink;
@@ -101,5 +101,5 @@ void pipeline__release(struct pipeline *stages)
 	identify__release(&stages->identify);
 	tracker__release(&stages->tracker);
 	runtime_set__free(stages->runtimes);
-	binaries__free(stages->binaries);
+	collector__free(stages->collector);
 }

@@ -9,7 +9,7 @@
 
 struct pipeline_config {
 	const struct recording_info *info;
-	struct binaries_config binaries;
+	struct collector_config collector;
 	struct capture *capture;
 	char *const *command; /* that is about to run, or NULL */
 	bool no_samples; /* the run ends with its seed */
@@ -21,7 +21,7 @@ struct pipeline_config {
 
 /* Zero is unconnected. The stages are in the order in which events pass them. */
 struct pipeline {
-	struct binaries *binaries;
+	struct collector *collector;
 	struct identify identify;
 	struct tracker tracker;
 	struct sink *unwind; /* may be NULL */

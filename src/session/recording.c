@@ -96,7 +96,7 @@ static int connect_stages(struct recording *r)
 {
 	struct pipeline_config config = {
 		.info = &r->config->capture.info,
-		.binaries = r->config->binaries,
+		.collector = r->config->collector,
 		.capture = r->capture,
 		.command = r->command->argv,
 		.no_samples = !r->config->duration_ns,
@@ -108,12 +108,12 @@ static int connect_stages(struct recording *r)
 		.chain_ends = r->stats->chains,
 	};
 
-	config.binaries.streamed = config.file && !output_file__can_seek(r->destination.file);
-	config.binaries.stop_waiting = cannot_wait;
-	config.binaries.stop_context = r;
+	config.collector.streamed = config.file && !output_file__can_seek(r->destination.file);
+	config.collector.stop_waiting = cannot_wait;
+	config.collector.stop_context = r;
 	return pipeline__connect(&r->stages, &config, r->err)
-		       ?: wait_trigger__connect(&r->trigger, r->stages.binaries->collector.store,
-						&r->stages.binaries->jit_maps.symbols);
+		       ?: wait_trigger__connect(&r->trigger, r->stages.collector->state.store,
+						&r->stages.collector->jit_maps.symbols);
 }
 
 static int attach(struct recording *r)
@@ -330,7 +330,7 @@ static int end_batch(struct recording *r, uint64_t reached, bool is_cut)
 	if (!ret && r->stages.interval_sink)
 		ret = intervals__reach(r->config->intervals, reached, is_cut);
 	destination__reach(&r->destination, reached);
-	binaries__end_batch(r->stages.binaries);
+	collector__end_batch(r->stages.collector);
 	warn_of_denial(r);
 	return ret;
 }
@@ -597,8 +597,8 @@ int recording__run(const struct recording_config *config, struct command *comman
 	destination__release(&r.destination);
 	capture__free(r.capture);
 	r.capture = NULL;
-	if (r.stages.binaries)
-		binaries__finish(r.stages.binaries, stats->wait_until, &stats->binaries);
+	if (r.stages.collector)
+		collector__finish(r.stages.collector, stats->wait_until, &stats->collector);
 	cgroup_names__release(&r.cgroups);
 	kernel_events__free(r.kernel);
 	pipeline__release(&r.stages);

@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-#include "collect/binaries.h"
+#include "collect/collector.h"
 #include "session/command.h"
 #include "session/destination.h"
 #include "session/intervals.h"
@@ -48,7 +48,7 @@ struct recording_stats {
 	uint64_t repairs, unrepaired, denied;
 	uint64_t bytes, files;
 	uint64_t saved_ns; /* with --keep-last, how much of the past the last file holds */
-	struct binaries_stats binaries;
+	struct collector_stats collector;
 	uint64_t heap_bytes; /* in use as the recording ended */
 	uint64_t phase_ns[PHASES];
 	uint64_t wait_until; /* after its duration or a signal, nothing is waited for beyond this */
@@ -66,7 +66,7 @@ struct recording_config {
 	 */
 	struct sink *sink;
 	struct intervals *intervals; /* in place of ->sink, to get named profiles; not owned */
-	struct binaries_config binaries;
+	struct collector_config collector;
 	unsigned int workers;
 	uint64_t duration_ns;
 	uint64_t finish_timeout_ns; /* for writing what is queued, after the duration or a signal */

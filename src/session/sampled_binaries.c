@@ -30,19 +30,19 @@ static bool note_hit(struct hits *hits, uint64_t address)
 	if (!mapping__holds(mapping, address)) {
 		mapping = hits->last = maps__find(hits->maps, address);
 		if (mapping && (mapping->prot & PROT_EXEC) && !hits->ret)
-			hits->ret = binaries__hit(hits->stage->binaries, hits->pid, mapping);
+			hits->ret = collector__hit(hits->stage->collector, hits->pid, mapping);
 		if (mapping && hits->ret > 0)
 			hits->ret = list_binary(hits->stage, hits->pid, mapping->image);
 		if (mapping && !hits->ret && mapping__may_hold_jit_code(mapping))
 			hits->ret =
-				jit_maps__hit(&hits->stage->binaries->jit_maps, hits->generation);
+				jit_maps__hit(&hits->stage->collector->jit_maps, hits->generation);
 	}
 	return mapping && (mapping->prot & PROT_EXEC);
 }
 
 static bool note_frame(struct hits *hits, uint64_t address)
 {
-	struct sampled_names *names = &hits->stage->binaries->names;
+	struct sampled_names *names = &hits->stage->collector->names;
 	bool in_code = note_hit(hits, address);
 
 	if (!in_code || hits->ret || !sampled_names__wanted(names))
@@ -158,7 +158,7 @@ static int end_batch(struct sink *sink, struct error *err)
 	struct sampled_binaries *stage = CONTAINER_OF(sink, struct sampled_binaries, sink);
 
 	stage->err = err;
-	return copies__list_digests(&stage->binaries->copies, false, list_later, stage);
+	return copies__list_digests(&stage->collector->copies, false, list_later, stage);
 }
 
 int sampled_binaries__end_file(struct sink *sink, struct error *err)
@@ -167,18 +167,18 @@ int sampled_binaries__end_file(struct sink *sink, struct error *err)
 	int ret;
 
 	stage->err = err;
-	ret = copies__list_digests(&stage->binaries->copies, true, list_later, stage);
-	binaries__next_file(stage->binaries);
+	ret = copies__list_digests(&stage->collector->copies, true, list_later, stage);
+	collector__next_file(stage->collector);
 	stage->files++;
 	return ret;
 }
 
-struct sink *sampled_binaries__init(struct sampled_binaries *stage, struct binaries *binaries,
+struct sink *sampled_binaries__init(struct sampled_binaries *stage, struct collector *collector,
 				    struct sink *next)
 {
 	static const struct sink_ops ops = {
 		.write = note_event, .end_batch = end_batch, .finish = sampled_binaries__end_file};
 
-	*stage = (struct sampled_binaries){{.ops = &ops, .next = next}, .binaries = binaries};
+	*stage = (struct sampled_binaries){{.ops = &ops, .next = next}, .collector = collector};
 	return &stage->sink;
 }

@@ -5,12 +5,12 @@
  */
 #pragma once
 
-#include "collect/binaries.h"
+#include "collect/collector.h"
 #include "event/sink.h"
 
 struct sampled_binaries {
 	struct sink sink;
-	struct binaries *binaries; /* not owned */
+	struct collector *collector; /* not owned */
 	struct error *err; /* of the call in progress */
 	uint64_t time; /* of the last event */
 	uint32_t cpu;
@@ -19,7 +19,7 @@ struct sampled_binaries {
 };
 
 /* Returns the stage as a sink. There is nothing to release. */
-struct sink *sampled_binaries__init(struct sampled_binaries *stage, struct binaries *binaries,
+struct sink *sampled_binaries__init(struct sampled_binaries *stage, struct collector *collector,
 				    struct sink *next);
 
 /*

@@ -41,20 +41,20 @@ static int ignore(void *context, const struct event *event)
 static int record(struct stage *stage, struct mapping mappings[static 2], unsigned int build)
 {
 	const struct build_id wanted = stage__id(build), *found;
-	struct binaries *binaries = binaries__new(&stage->config, NULL);
-	int ret = binaries ? binaries__identify(binaries, getpid(), NULL, mappings, 2) : -ENOMEM;
+	struct collector *collector = collector__new(&stage->config, NULL);
+	int ret = collector ? collector__identify(collector, getpid(), NULL, mappings, 2) : -ENOMEM;
 
 	if (!ret) {
 		found = &mappings[1].image->info.build_id;
 		assert_true(build_id__equal(found, &wanted) || build_id__is_unreached(found));
 	}
 	for (size_t i = 0; i < 2 && ret >= 0; i++)
-		ret = binaries__hit(binaries, getpid(), &mappings[i]);
-	if (binaries) {
-		binaries__end_batch(binaries);
-		binaries__finish(binaries, UINT64_MAX, &stage->stats);
+		ret = collector__hit(collector, getpid(), &mappings[i]);
+	if (collector) {
+		collector__end_batch(collector);
+		collector__finish(collector, UINT64_MAX, &stage->stats);
 	}
-	binaries__free(binaries);
+	collector__free(collector);
 	return ret < 0 ? ret : 0;
 }
 

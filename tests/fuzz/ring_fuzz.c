@@ -5,13 +5,13 @@
 #include "support/staged.h"
 
 /* Made-up ids and paths must lead to no real process or file. */
-int __wrap_binaries__identify(struct binaries *binaries, uint32_t pid, const struct maps *before,
-			      struct mapping *mappings, size_t count)
+int __wrap_collector__identify(struct collector *collector, uint32_t pid, const struct maps *before,
+			       struct mapping *mappings, size_t count)
 {
 	return 0;
 }
 
-int __wrap_binaries__hit(struct binaries *binaries, uint32_t pid, const struct mapping *mapping)
+int __wrap_collector__hit(struct collector *collector, uint32_t pid, const struct mapping *mapping)
 {
 	return 0;
 }

@@ -42,22 +42,22 @@ int stage__enter(void **state)
 	*state = stage;
 	snprintf(stage->cache, sizeof(stage->cache), "%s/home/cache", stage->folder);
 	stage->notifier = (struct notifier){note_warning, stage};
-	stage->config = (struct binaries_config){.keep_copies = true,
-						 .cache_dir = stage->cache,
-						 .uid = geteuid(),
-						 .gid = getegid(),
-						 .notifier = &stage->notifier};
-	stage->binaries = binaries__new(&stage->config, NULL);
-	return !stage->binaries;
+	stage->config = (struct collector_config){.keep_copies = true,
+						  .cache_dir = stage->cache,
+						  .uid = geteuid(),
+						  .gid = getegid(),
+						  .notifier = &stage->notifier};
+	stage->collector = collector__new(&stage->config, NULL);
+	return !stage->collector;
 }
 
 int stage__leave(void **state)
 {
 	struct stage *stage = *state;
 
-	if (stage->binaries)
-		binaries__finish(stage->binaries, UINT64_MAX, &stage->stats);
-	binaries__free(stage->binaries);
+	if (stage->collector)
+		collector__finish(stage->collector, UINT64_MAX, &stage->stats);
+	collector__free(stage->collector);
 	image_set__release(&stage->sources);
 	*state = stage->folder;
 	free(stage);
@@ -66,10 +66,10 @@ int stage__leave(void **state)
 
 void stage__restart(struct stage *stage)
 {
-	binaries__finish(stage->binaries, UINT64_MAX, &stage->stats);
-	binaries__free(stage->binaries);
-	stage->binaries = binaries__new(&stage->config, NULL);
-	assert_non_null(stage->binaries);
+	collector__finish(stage->collector, UINT64_MAX, &stage->stats);
+	collector__free(stage->collector);
+	stage->collector = collector__new(&stage->config, NULL);
+	assert_non_null(stage->collector);
 }
 
 struct build_id stage__id(unsigned int build)
@@ -146,7 +146,7 @@ void stage__unmap(const struct mapping *mapping)
 
 struct mapping stage__identify(struct stage *stage, uint32_t pid, struct mapping mapping)
 {
-	assert_int_equal(binaries__identify(stage->binaries, pid, NULL, &mapping, 1), 0);
+	assert_int_equal(collector__identify(stage->collector, pid, NULL, &mapping, 1), 0);
 	return mapping;
 }
 
@@ -156,7 +156,7 @@ struct mapping stage__run(struct stage *stage, const char *path, unsigned int bu
 
 	stage__write(path, build, size);
 	mapping = stage__identify(stage, getpid(), stage__map(stage, path, AS_LIVE));
-	assert_int_equal(binaries__hit(stage->binaries, getpid(), &mapping), 1);
+	assert_int_equal(collector__hit(stage->collector, getpid(), &mapping), 1);
 	return mapping;
 }
 

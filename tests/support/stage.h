@@ -3,7 +3,7 @@
 
 #include <limits.h>
 
-#include "collect/binaries.h"
+#include "collect/collector.h"
 #include "support/unit.h"
 
 #define STAGE_FILE_SIZE (64 << 10)
@@ -17,9 +17,9 @@ enum source {
 struct stage {
 	char *folder;
 	char cache[128];
-	struct binaries *binaries;
-	struct binaries_config config;
-	struct binaries_stats stats;
+	struct collector *collector;
+	struct collector_config config;
+	struct collector_stats stats;
 	struct notifier notifier;
 	struct image_set sources;
 	unsigned int warnings;

@@ -12,10 +12,10 @@ int staged__start(struct staged *staged, struct sink *sink, bool data_maps)
 		.sink = sink,
 		.tracker = {.err = &staged->err, .data_maps = data_maps},
 	};
-	staged->identify.binaries = binaries__new(&(struct binaries_config){0}, &staged->err);
+	staged->identify.collector = collector__new(&(struct collector_config){0}, &staged->err);
 	staged->tracker.sink =
-		sampled_binaries__init(&staged->sampled, staged->identify.binaries, sink);
-	return sink && staged->identify.binaries ? tracker__init(&staged->tracker) : -ENOMEM;
+		sampled_binaries__init(&staged->sampled, staged->identify.collector, sink);
+	return sink && staged->identify.collector ? tracker__init(&staged->tracker) : -ENOMEM;
 }
 
 void staged__release(struct staged *staged)
@@ -24,7 +24,7 @@ void staged__release(struct staged *staged)
 		buffer__release(&staged->batch.streams[i]);
 	order__release(&staged->order);
 	tracker__release(&staged->tracker);
-	binaries__free(staged->identify.binaries);
+	collector__free(staged->identify.collector);
 	identify__release(&staged->identify);
 	sink__free(staged->sink);
 }

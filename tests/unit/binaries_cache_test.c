@@ -80,7 +80,7 @@ static void a_stripped_copy_gives_way_to_the_whole_build(void **state)
 	stage__write("whole", 1, SIZE);
 	assert_int_equal(truncate("whole", 2 * SIZE), 0);
 	whole = stage__identify(stage, getpid(), stage__map(stage, "whole", AS_LIVE));
-	assert_int_equal(binaries__hit(stage->binaries, getpid(), &whole), 1);
+	assert_int_equal(collector__hit(stage->collector, getpid(), &whole), 1);
 	stage__restart(stage);
 	record(stage, "stripped", 1);
 	assert_int_equal(cached_status(stage, 1).st_size, 2 * SIZE);
@@ -114,7 +114,7 @@ static void a_file_that_changed_before_its_copy_is_not_kept(void **state)
 	stage__write("program", 77, SIZE);
 	mapping = stage__identify(stage, getpid(), stage__map(stage, "program", AS_LIVE));
 	stage__write("program", 2, SIZE);
-	assert_int_equal(binaries__hit(stage->binaries, getpid(), &mapping), 1);
+	assert_int_equal(collector__hit(stage->collector, getpid(), &mapping), 1);
 	stage__restart(stage);
 	assert_int_equal(stage->stats.not_copied, 1);
 	assert_int_equal(access(stage->cache, F_OK), -1);
@@ -130,8 +130,8 @@ static void a_later_process_leads_to_a_copy_that_the_first_did_not(void **state)
 	stage__write("program", 1, SIZE);
 	mapping = stage__identify(stage, getpid(), stage__map(stage, "program", AS_LIVE));
 	assert_int_equal(unlink("program"), 0);
-	assert_int_equal(binaries__hit(stage->binaries, NO_PROCESS, &mapping), 1);
-	assert_int_equal(binaries__hit(stage->binaries, getpid(), &mapping), 0);
+	assert_int_equal(collector__hit(stage->collector, NO_PROCESS, &mapping), 1);
+	assert_int_equal(collector__hit(stage->collector, getpid(), &mapping), 0);
 	stage__restart(stage);
 	assert_int_equal(stage->stats.not_copied, 0);
 	assert_true(stage__has_copy(stage, 1));
@@ -270,10 +270,10 @@ static void under_sudo_only_what_the_caller_may_read_is_copied_and_as_the_caller
 		pause();
 	}
 	assert_true(child > 0);
-	assert_int_equal(binaries__identify(stage->binaries, child, NULL, mappings, 3), 0);
+	assert_int_equal(collector__identify(stage->collector, child, NULL, mappings, 3), 0);
 	for (unsigned int i = 0; i < 3; i++)
-		assert_int_equal(binaries__hit(stage->binaries, child, &mappings[i]), 1);
-	binaries__finish(stage->binaries, UINT64_MAX, &stage->stats);
+		assert_int_equal(collector__hit(stage->collector, child, &mappings[i]), 1);
+	collector__finish(stage->collector, UINT64_MAX, &stage->stats);
 	kill(child, SIGKILL);
 	waitpid(child, NULL, 0);
 

@@ -48,7 +48,7 @@ static void a_file_is_opened_once_however_often_it_is_mapped(void **state)
 	assert_true(inotify_add_watch(watch, "program", IN_OPEN) >= 0);
 	for (uint32_t pid = 1; pid < 1000; pid++) {
 		assert_build(stage__identify(stage, NO_PROCESS - pid, mapping), 1);
-		binaries__end_batch(stage->binaries);
+		collector__end_batch(stage->collector);
 	}
 	assert_int_equal(read(watch, events, sizeof(events)), -1);
 	close(watch);
@@ -118,7 +118,7 @@ static void a_later_scan_does_not_trust_what_an_earlier_one_found(void **state)
 	struct mapping mapping = write_and_map(stage, 1, AS_SEEDED);
 
 	assert_build(stage__identify(stage, getpid(), mapping), 1);
-	binaries__end_batch(stage->binaries);
+	collector__end_batch(stage->collector);
 	stage__write("program", 2, STAGE_FILE_SIZE);
 	assert_build(stage__identify(stage, getpid(), mapping), 2);
 }
@@ -222,7 +222,7 @@ static void data_gets_the_image_of_its_code_and_other_data_is_not_read(void **st
 	stage__write("data", 2, STAGE_FILE_SIZE);
 	all[2] = stage__map(stage, "data", AS_LIVE);
 	all[0].prot = all[2].prot = PROT_READ;
-	assert_int_equal(binaries__identify(stage->binaries, getpid(), NULL, all, 3), 0);
+	assert_int_equal(collector__identify(stage->collector, getpid(), NULL, all, 3), 0);
 	assert_build(all[0], 1);
 	assert_ptr_equal(all[0].image, all[1].image);
 	assert_build(all[2], 0);
@@ -284,8 +284,8 @@ static void the_vdso_is_identified_and_kept(void **state)
 	int fd;
 
 	mapping = stage__identify(stage, NO_PROCESS, mapping);
-	assert_int_equal(binaries__hit(stage->binaries, NO_PROCESS, &mapping), 1);
-	binaries__finish(stage->binaries, UINT64_MAX, &stage->stats);
+	assert_int_equal(collector__hit(stage->collector, NO_PROCESS, &mapping), 1);
+	collector__finish(stage->collector, UINT64_MAX, &stage->stats);
 	snprintf(path, sizeof(path), "%s/[vdso]/%s/vdso", stage->cache,
 		 build_id__format(&mapping.image->info.build_id, hex));
 	fd = open(path, O_RDONLY);
@@ -299,11 +299,11 @@ static void a_hit_is_first_once_in_each_file_of_a_recording(void **state)
 	struct stage *stage = *state;
 	struct mapping mapping = stage__run(stage, "program", 1, STAGE_FILE_SIZE);
 
-	assert_int_equal(binaries__hit(stage->binaries, getpid(), &mapping), 0);
-	assert_int_equal(binaries__hit(stage->binaries, NO_PROCESS, &mapping), 0);
-	binaries__next_file(stage->binaries);
-	assert_int_equal(binaries__hit(stage->binaries, NO_PROCESS, &mapping), 1);
-	assert_int_equal(binaries__hit(stage->binaries, getpid(), &mapping), 0);
+	assert_int_equal(collector__hit(stage->collector, getpid(), &mapping), 0);
+	assert_int_equal(collector__hit(stage->collector, NO_PROCESS, &mapping), 0);
+	collector__next_file(stage->collector);
+	assert_int_equal(collector__hit(stage->collector, NO_PROCESS, &mapping), 1);
+	assert_int_equal(collector__hit(stage->collector, getpid(), &mapping), 0);
 }
 
 static void thousands_of_binaries_leave_no_descriptor_and_few_images_held(void **state)
@@ -322,7 +322,7 @@ static void thousands_of_binaries_leave_no_descriptor_and_few_images_held(void *
 		assert_build(stage__identify(stage, getpid(), mapping), build);
 		stage__unmap(&mapping);
 		assert_int_equal(unlink(name), 0);
-		binaries__end_batch(stage->binaries);
+		collector__end_batch(stage->collector);
 	}
 	table__for_each(&stage->sources.images, source)
 		held += atomic_load(&source->refs) > 1;

@@ -113,14 +113,14 @@ static void tracers_that_share_a_cache_keep_it_whole_and_under_its_cap(void **st
 		ROOM = 10
 	};
 	struct stage *stage = *state;
-	struct binaries *tracers[TRACERS];
+	struct collector *tracers[TRACERS];
 	size_t kept = 0;
 	char name[16];
 	glob_t copies;
 
 	stage->config.cache_limit = ROOM * STAGE_FILE_SIZE;
 	for (size_t i = 0; i < TRACERS; i++)
-		tracers[i] = binaries__new(&stage->config, NULL);
+		tracers[i] = collector__new(&stage->config, NULL);
 	for (unsigned int build = 1; build <= BUILDS; build++) {
 		struct mapping source;
 
@@ -128,19 +128,19 @@ static void tracers_that_share_a_cache_keep_it_whole_and_under_its_cap(void **st
 		stage__write(name, build, STAGE_FILE_SIZE);
 		source = stage__map(stage, name, AS_LIVE);
 		for (size_t i = 0; i < TRACERS; i++)
-			assert_int_equal(binaries__prefetch(tracers[i], getpid(), &source), 0);
+			assert_int_equal(collector__prefetch(tracers[i], getpid(), &source), 0);
 		for (size_t i = 0; i < TRACERS; i++) {
 			struct mapping mapping = source;
 
 			assert_int_equal(
-				binaries__identify(tracers[i], getpid(), NULL, &mapping, 1), 0);
-			assert_int_equal(binaries__hit(tracers[i], getpid(), &mapping), 1);
-			binaries__end_batch(tracers[i]);
+				collector__identify(tracers[i], getpid(), NULL, &mapping, 1), 0);
+			assert_int_equal(collector__hit(tracers[i], getpid(), &mapping), 1);
+			collector__end_batch(tracers[i]);
 		}
 	}
 	for (size_t i = 0; i < TRACERS; i++) {
-		binaries__finish(tracers[i], UINT64_MAX, &stage->stats);
-		binaries__free(tracers[i]);
+		collector__finish(tracers[i], UINT64_MAX, &stage->stats);
+		collector__free(tracers[i]);
 		assert_int_equal(stage->stats.not_copied, 0);
 	}
 	for (unsigned int build = 1; build <= BUILDS; build++)
@@ -187,7 +187,7 @@ static void threads_at_one_store_read_each_part_once(void **state)
 	struct stage *stage = *state;
 	struct binary_store *reader =
 		binary_store__new(&(struct lookup_config){.cache_dir = "none"}, NULL, NULL);
-	struct binary_store *stores[] = {reader, stage->binaries->collector.store};
+	struct binary_store *stores[] = {reader, stage->collector->state.store};
 	struct pool *pool = pool__new(4, 0);
 	struct shared_store shared;
 

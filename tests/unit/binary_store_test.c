@@ -40,8 +40,8 @@ static uintptr_t size_of(struct stage *stage, const struct mapping *mapping)
 	static const struct part_loader loader = {PART_UNWIND, NULL, load_size, count_free};
 	struct binary_address at;
 
-	assert_int_equal(binary_store__locate(stage->binaries->collector.store, &loader, getpid(),
-					      0, mapping, mapping->start, &at),
+	assert_int_equal(binary_store__locate(stage->collector->state.store, &loader, getpid(), 0,
+					      mapping, mapping->start, &at),
 			 0);
 	return (uintptr_t)at.part;
 }
@@ -57,7 +57,7 @@ static void a_deleted_program_is_named_through_its_process_without_a_cache(void 
 {
 	struct stage *stage = *state;
 	int from = open("/proc/self/exe", O_RDONLY), to = creat("copy", 0700);
-	struct symbolizer *symbolizer = symbolizer__new_on(stage->binaries->collector.store);
+	struct symbolizer *symbolizer = symbolizer__new_on(stage->collector->state.store);
 	struct mapping mapping;
 	struct location location;
 
@@ -91,7 +91,7 @@ static void the_least_recently_used_parts_go_past_the_limit(void **state)
 		mappings[i] = map_new(stage, (char[]){(char)('a' + i), 0}, i + 1, STAGE_FILE_SIZE);
 		assert_int_equal(size_of(stage, &mappings[i]), STAGE_FILE_SIZE);
 		size_of(stage, &mappings[0]);
-		binaries__end_batch(stage->binaries);
+		collector__end_batch(stage->collector);
 	}
 	assert_int_equal(frees, 1);
 	size_of(stage, &mappings[0]);
@@ -116,7 +116,7 @@ static void a_thousand_binaries_that_come_and_go_do_not_pile_up(void **state)
 		assert_int_equal(size_of(stage, &mapping), 8192);
 		stage__unmap(&mapping);
 		unlink(name);
-		binaries__end_batch(stage->binaries);
+		collector__end_batch(stage->collector);
 		assert_in_range(loads - frees, 0, 300);
 	}
 }

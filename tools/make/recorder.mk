@@ -5,7 +5,7 @@ FAIL_ALLOCATIONS := $(foreach name,malloc calloc realloc strdup strndup,-Wl,--wr
 $(BUILD)/tests/fault/recorder_test: TEST_LDFLAGS += $(FAIL_ALLOCATIONS) -Wl,--wrap=write,--wrap=pwrite
 $(BUILD)/tests/fault/losses_test: TEST_LDFLAGS += \
 	$(foreach name,shared rescan_marks missed now,-Wl,--wrap=programs__$(name))
-$(BUILD)/tests/fuzz/ring_fuzz: TEST_LDFLAGS += -Wl,--wrap=binaries__identify,--wrap=binaries__hit
+$(BUILD)/tests/fuzz/ring_fuzz: TEST_LDFLAGS += -Wl,--wrap=collector__identify,--wrap=collector__hit
 
 $(BUILD)/tests/fuzz/ring_seed: $(BUILD)/tests/fuzz/ring_seed.o $(BUILD)/tests/support/staged.o $(LIBRARY)
 	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
