@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "next.h"
+#include "reservations.h"
 
 /* Every such map is in the set, sampled or not, so that mremap() knows it. No block is odd. */
 static uintptr_t key_of(void *map)
@@ -32,6 +33,7 @@ static bool count_unmap(void *start, size_t size)
 	if ((uintptr_t)start % (size_t)getpagesize() || !size)
 		return false;
 	sampling__unmap(start, whole_pages(size));
+	reservations__remove(start, whole_pages(size), NULL, NULL);
 	return address_set__remove(key_of(start));
 }
 
@@ -55,6 +57,8 @@ EXPORT void *mmap(void *start, size_t size, int prot, int flags, int fd, off_t o
 		address_set__remove(key_of(map));
 	if ((flags & MAP_ANONYMOUS) && (prot & PROT_WRITE))
 		count_map(map, size, CALLER);
+	else if ((flags & MAP_ANONYMOUS) && prot == PROT_NONE)
+		reservations__add(map, whole_pages(size));
 	return map;
 }
 
@@ -67,6 +71,22 @@ EXPORT int munmap(void *start, size_t size)
 	if (!next__is_allocator(CALLER))
 		count_unmap(start, size);
 	return next.munmap(start, size);
+}
+
+/* A reservation counts once it is writable, and until it is made a reservation again. */
+EXPORT int mprotect(void *start, size_t size, int prot)
+{
+	int ret = is_ready() ? next.mprotect(start, size, prot) : -1;
+
+	if (ret || next__is_allocator(CALLER))
+		return ret;
+	if (prot & PROT_WRITE) {
+		reservations__remove(start, whole_pages(size), count_map, CALLER);
+	} else if (prot == PROT_NONE && size && address_set__remove(key_of(start))) {
+		count_unmap(start, size);
+		reservations__add(start, whole_pages(size));
+	}
+	return 0;
 }
 
 /* As for realloc(), the old range counts as released. After a failure, it is counted anew. */

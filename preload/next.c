@@ -55,6 +55,7 @@ bool next__find(void)
 	FIND(mmap);
 	FIND(munmap);
 	FIND(mremap);
+	FIND(mprotect);
 	dl_iterate_phdr(find_allocator, NULL);
 	finding = false;
 	__atomic_store_n(&found, true, __ATOMIC_RELEASE);

@@ -21,6 +21,7 @@ struct next_functions {
 	int (*posix_memalign)(void **block, size_t alignment, size_t size);
 	void *(*valloc)(size_t size);
 	void *(*mmap)(void *start, size_t size, int prot, int flags, int fd, off_t offset);
+	int (*mprotect)(void *start, size_t size, int prot);
 	int (*munmap)(void *start, size_t size);
 	void *(*mremap)(void *start, size_t old_size, size_t size, int flags, ...);
 	uintptr_t allocator_start, allocator_size; /* of the code around ->malloc */

@@ -171,7 +171,11 @@ static bool run_key(struct top_screen *screen, int key)
 			       view->window == 1 ? "" : "s");
 		return true;
 	case 'e':
-		view->event = view->event + 1 < view->profile.events.count ? view->event + 1 : 0;
+		do
+			view->event =
+				view->event + 1 < view->profile.events.count ? view->event + 1 : 0;
+		while (view->event &&
+		       view->profile.events.items[view->event].kind == KIND_HEAP_FREED);
 		return true;
 	case 'o':
 		switch_waits(screen);

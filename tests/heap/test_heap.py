@@ -99,12 +99,23 @@ def test_each_function_of_the_family_counts_once_and_the_allocators_maps_do_not(
 
 def test_maps_count_while_they_are_writable_and_there():
     record_steps("trim", "reserve", "grow")
-    assert by_step() == {"map_and_trim": 32, "grow_map": 16}
+    assert by_step() == {"map_and_trim": 32, "reserve": 48, "grow_map": 16}
+    assert by_step(event="heap-allocated")["reserve"] == 64
 
 
 def test_a_block_outlives_its_thread_and_another_may_free_it():
     record_steps("thread", "release", "thread", "keep")
     assert by_step("-c", "worker") == {"family": 9 * 16}
+
+
+@pytest.mark.host_only
+@pytest.mark.parametrize("allocator", ALLOCATORS)
+def test_racing_threads_and_forks_leave_nothing_live(allocator):
+    record_steps("race", allocator=allocator, options=["--heap", "--buffer", "64M"])
+    allocated, live = (
+        sum(weight for stack, weight in folded("perf.data", "-e", event).items()
+            if stack[-1] == "swap_blocks") for event in ("heap-allocated", "heap-live"))
+    assert allocated == pytest.approx(4 * 200 * 1000 * 4096, rel=0.25) and not live
 
 
 def test_a_child_frees_only_its_copies_and_an_exec_counts_as_an_exit():

@@ -99,9 +99,14 @@ STEP map_and_trim(void)
 	kept = mmap(map + 3 * BIG, BIG, PROT_NONE, ANONYMOUS | MAP_FIXED, -1, 0);
 }
 
+/* Of 1 GiB, 48 MiB are writable in the end. */
 STEP reserve(void)
 {
-	kept = mmap(NULL, 64 * BIG, PROT_NONE, ANONYMOUS, -1, 0);
+	char *map = mmap(NULL, 64 * BIG, PROT_NONE, ANONYMOUS, -1, 0);
+
+	mprotect(map + BIG, BIG, WRITABLE);
+	mprotect(map, 4 * BIG, WRITABLE);
+	mprotect(map + BIG, BIG, PROT_NONE);
 }
 
 STEP grow_map(void)
@@ -161,6 +166,38 @@ STEP check_errno(void)
 	}
 }
 
+static void *swap_blocks(void *seed)
+{
+	unsigned int state = (unsigned int)(size_t)seed;
+
+	for (int i = 0; i < 200 * 1000; i++) {
+		int number = rand_r(&state);
+
+		free(__atomic_exchange_n(&held[number % 16], malloc(number % 8192),
+					 __ATOMIC_ACQ_REL));
+	}
+	return NULL;
+}
+
+/* Threads free each other's blocks, and forks come in between. All is freed. */
+STEP race(void)
+{
+	pthread_t ids[4];
+
+	for (size_t i = 0; i < 4; i++)
+		pthread_create(&ids[i], NULL, swap_blocks, (void *)i);
+	for (int i = 0; i < 10; i++) {
+		if (!fork()) {
+			free(kept = malloc(BIG));
+			_exit(0);
+		}
+		wait(NULL);
+	}
+	for (size_t i = 0; i < 4; i++)
+		pthread_join(ids[i], NULL);
+	release();
+}
+
 /* A million samples' worth, in a moment. */
 STEP storm(void)
 {
@@ -173,11 +210,14 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		void (*run)(void);
-	} steps[] = {{"leak", leak},	     {"family", family}, {"release", release},
-		     {"keep", keep},	     {"thread", thread}, {"trim", map_and_trim},
-		     {"reserve", reserve},   {"grow", grow_map}, {"child", child},
-		     {"again", again},	     {"plugin", plugin}, {"ask", ask},
-		     {"errno", check_errno}, {"storm", storm},	 {"atexit", release_at_exit}};
+	} steps[] = {{"leak", leak},	     {"family", family},
+		     {"release", release},   {"keep", keep},
+		     {"thread", thread},     {"trim", map_and_trim},
+		     {"reserve", reserve},   {"grow", grow_map},
+		     {"child", child},	     {"again", again},
+		     {"plugin", plugin},     {"ask", ask},
+		     {"errno", check_errno}, {"storm", storm},
+		     {"race", race},	     {"atexit", release_at_exit}};
 
 	for (rest = argv + 1; *rest;) {
 		size_t i = 0;

@@ -123,6 +123,10 @@ static void put_sample(struct json *json, const struct event *event, const char 
 	put_address(json, "ip", sample->ip);
 	json__bool(json, "kernel", sample->in_kernel);
 	json__uint(json, "period", sample->period);
+	if (sample_kinds[sample->kind].unit == UNIT_BYTES) {
+		put_address(json, "block", sample->peer);
+		json__uint(json, "size", sample->size);
+	}
 	if (sample->throttled)
 		json__bool(json, "throttled", true);
 	put_image(json, mapping ? mapping->image : NULL);
