@@ -43,7 +43,9 @@ const char *diff__unit(const struct comparison *comparison)
 {
 	if (comparison__is_of_time(comparison))
 		return "ms";
-	return comparison->basis.by_period ? "events" : "samples";
+	if (!comparison->basis.by_period)
+		return "samples";
+	return comparison__kind(comparison)->unit == UNIT_BYTES ? "bytes" : "events";
 }
 
 double diff__amount(const struct comparison *comparison, enum side side,

@@ -22,7 +22,7 @@ HERE = Path(__file__).parent
 LIBRARY = BUILD / "libsynthtrace-heap.so"
 MIB = 1 << 20
 BIG = 16 * MIB  # the workload's blocks of this size are sampled for certain
-ALLOCATORS = ["", "libjemalloc.so.2", "libtcmalloc_minimal.so.4"]
+ALLOCATORS = ["glibc", "libjemalloc.so.2", "libtcmalloc_minimal.so.4"]
 RATE = ("-F", 199) if IN_GUEST else ()
 
 
@@ -30,8 +30,9 @@ def preloading(*libraries):
     return {**os.environ, "LD_PRELOAD": ":".join(map(str, libraries))}
 
 
-def record(*command, options=("--heap",), allocator=""):
-    done = synthtrace(*options, *RATE, "-o", "perf.data", "--", *command, env=preloading(allocator))
+def record(*command, options=("--heap",), allocator="glibc"):
+    done = synthtrace(*options, *RATE, "-o", "perf.data", "--", *command,
+                      env=preloading(*{allocator} - {"glibc"}))
     assert "cannot be preloaded" not in done.stderr
     strict.assert_well_formed("perf.data")
     return done
@@ -79,7 +80,7 @@ def program(language):
 
 
 @pytest.mark.host_only
-@pytest.mark.parametrize("language, allocator", [("rs", ""), ("python", "")] + [
+@pytest.mark.parametrize("language, allocator", [("rs", "glibc"), ("python", "glibc")] + [
     (language, allocator) for language in ("c", "cc") for allocator in ALLOCATORS])
 def test_a_leak_is_first_and_has_its_size_among_ten_times_as_much(language, allocator):
     # At this distance, 15% is six standard deviations.
@@ -188,6 +189,8 @@ def test_time_and_peak_pick_the_moment_also_among_rotated_files():
     files = sorted(Path().glob("perf.data.2*"))
     assert [by_step(path=file) for file in files] == [{"keep": 16}, most, end]
     assert by_step(path="perf.data.2*") == end
+    assert re.search(r"\s0\.00%\s.* keep\b", synthtrace(
+        "diff", "-e", "heap-live", files[1], "perf.data.2*").stdout)
     assert by_step("--peak", path="perf.data.2*") == by_step("--peak", path=files[2]) == most
     assert [by_step("--time", f",{time}", path="perf.data.2*") for time in times] == \
         [{"keep": 16}, most]
@@ -300,3 +303,13 @@ def test_push_sends_each_event_under_its_usual_name(kind):
     for name, blocks in ("inuse_space", 1), ("alloc_space", 10):
         profile = sent[name, "bytes"]
         assert profile.types[1:] == [("space", "bytes")] and profile.samples // BIG == blocks
+
+
+@pytest.mark.guest
+def test_a_cgroup_is_sampled_without_what_is_beside_it(cgroup):
+    member, outsider = service("keep", "ask"), service("family", "ask")
+    (cgroup / "cgroup.procs").write_text(str(member.pid))
+    with Recording("--heap", *RATE, "-G", cgroup):
+        advance(member)
+        advance(outsider)
+    assert by_step() == {"keep": 16}

@@ -44,7 +44,7 @@ def options_in_zsh(command):
     script = ('_arguments() { print -rl -- "$@" }; words=(synthtrace $1 -); CURRENT=3;'
               f"complete() {{ source {PACKAGING}/completion.zsh }}; complete")
     specs = run(need_program("zsh"), "-fc", script, "zsh", command).stdout
-    return set(re.findall(r"^(?:\(.*?\))?\*?(--?[\w-]*\w)[=+]?\[", specs, re.M))
+    return set(re.findall(r"^(?:\(.*?\))?\*?(--?[\w-]*\w)(?:=-?|\+)?\[", specs, re.M))
 
 
 def test_the_man_page_is_clean_under_mandoc():

@@ -12,7 +12,8 @@ from tools.guest import images, qemu
 from tools.test import results
 from tools.test.results import BUILD, ROOT
 
-FULL_SET = ["tests/vm", "tests/live", "tests/fault", "tests/unwind", "tests/python/test_stacks.py"]
+FULL_SET = ["tests/vm", "tests/live", "tests/fault", "tests/unwind", "tests/python/test_stacks.py",
+            "tests/heap"]
 LOGS = BUILD / "guests"
 SHORT_SET = ROOT / "tests/vm/short-set.txt"
 # To keep CI short, these run only the lines of the short set that name them.

@@ -167,6 +167,16 @@ static double run_noise(const struct profile *const profiles[SIDES])
 	       sqrt(inverse_runs);
 }
 
+const struct sample_kind *comparison__kind(const struct comparison *comparison)
+{
+	const struct profile *profile = comparison->profiles[BEFORE];
+
+	for (size_t i = 0; i < profile->events.count; i++)
+		if (profile->events.items[i].shown)
+			return profile_event__kind(&profile->events.items[i]);
+	return &sample_kinds[KIND_COUNTER];
+}
+
 /* A file may give its samples no periods, or no times. */
 static void choose_basis(struct comparison *comparison)
 {
@@ -192,6 +202,12 @@ static void choose_basis(struct comparison *comparison)
 	}
 	if (comparison->per == PER_RUN)
 		basis->run_noise = run_noise(comparison->profiles);
+	/* A level does not grow with the time recorded, and a run's rotated files give it once. */
+	if (comparison__kind(comparison)->is_level) {
+		comparison->per = PER_RUN;
+		for (enum side side = BEFORE; side < SIDES; side++)
+			basis->extents[side] = (double)MAX(comparison->profiles[side]->runs, 1);
+	}
 }
 
 static void weigh_stacks(struct comparison *comparison)

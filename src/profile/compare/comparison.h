@@ -50,3 +50,5 @@ static inline const char *comparison__per(const struct comparison *comparison)
 
 /* Whether the weights of both sides are nanoseconds. */
 bool comparison__is_of_time(const struct comparison *comparison);
+/* That of the first event that is compared. */
+const struct sample_kind *comparison__kind(const struct comparison *comparison);
