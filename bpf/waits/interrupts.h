@@ -72,15 +72,16 @@ static __always_inline enum waker current_waker(void *ctx, struct task_struct *w
 	return raised ? cpu->raised.kind : WAKER_INTERRUPT;
 }
 
-#define NOTE_HANDLER(program, tracepoint, which, running, kind)                                    \
-	SEC("raw_tp/" tracepoint)                                                                  \
-	int program(void *ctx)                                                                     \
-	{                                                                                          \
-		struct cpu_handlers *cpu = cpu_handlers();                                         \
-                                                                                                   \
-		if (cpu)                                                                           \
-			cpu->which = (struct handler){running ? bpf_get_current_task() : 0, kind}; \
-		return 0;                                                                          \
+#define NOTE_HANDLER(program, tracepoint, which, running, kind)                                 \
+	SEC("raw_tp/" tracepoint)                                                               \
+	int program(void *ctx)                                                                  \
+	{                                                                                       \
+		struct cpu_handlers *cpu = cpu_handlers();                                      \
+                                                                                                \
+		if (cpu)                                                                        \
+			cpu->which =                                                            \
+				(struct handler){(running) ? bpf_get_current_task() : 0, kind}; \
+		return 0;                                                                       \
 	}
 
 /* The kernel skips a program that interrupts itself, so each tracepoint has its own. */

@@ -15,7 +15,7 @@
 /* For an ARRAY() of under 2^32 items. 0 or -ENOMEM; the array is intact either way. */
 #define radix_sort(array, key_of)                                          \
 	radix_sort__items(&(array)->items, &(array)->room, (array)->count, \
-			  sizeof(*(array)->items), key_of)
+			  sizeof(__typeof__(*(array)->items)), key_of)
 
 static inline __attribute__((always_inline)) int
 radix_sort__items(void *items, size_t *room, size_t count, size_t size,

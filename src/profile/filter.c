@@ -39,7 +39,7 @@ void profile_filter__clip(const struct profile_filter *filter, struct event *eve
 	const uint64_t whole = stretch.to - stretch.from;
 	const uint64_t part = profile_filter__time_in(filter, stretch);
 
-	if (part == whole)
+	if (!whole || part == whole)
 		return;
 	event->sample.period = (uint64_t)((unsigned __int128)event->sample.period * part / whole);
 	event->time = MIN(stretch.to, filter->to);

@@ -42,7 +42,7 @@ bool profile_filter__has_task(const struct profile_filter *filter, const struct 
 uint64_t profile_filter__time_in(const struct profile_filter *filter, struct stretch stretch);
 
 /* Cuts the period and the time of a sample that passes down to what lies in the span. */
-void profile_filter__clip(const struct profile_filter *filter, struct event *sample);
+void profile_filter__clip(const struct profile_filter *filter, struct event *event);
 
 /* What a profile calls task @id, whose name in a sample is @comm. */
 static inline const char *comm__or_default(const char *comm, uint32_t id)

@@ -87,12 +87,13 @@ def share(stacks, pattern):
 
 
 def assert_blamed(victim, cause, innocent="innocent"):
-    """A busy machine makes any thread on the path wait for a CPU, which is no planted cause."""
+    """A busy machine makes any thread on the path wait for a CPU, and an emulator miss ticks."""
     stacks = path(*span(victim))
     assert sum(stacks.values()) == pytest.approx((victim[2] - victim[1]) / 1000, abs=len(stacks))
     assert not share(stacks, innocent), stacks
+    noise = ("[runnable]", "[not sampled]") if IN_GUEST else "[runnable]"
     stacks = {stack: weight for stack, weight in stacks.items()
-              if re.search(cause, stack) or not stack.endswith("[runnable]")}
+              if re.search(cause, stack) or not stack.endswith(noise)}
     assert share(stacks, cause) >= (0.8 if IN_GUEST else 0.95), stacks
 
 

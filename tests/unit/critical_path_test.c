@@ -51,7 +51,7 @@ static void start(struct random_run *run, unsigned int seed)
 		timeline__observe(&run->timeline,
 				  &(struct event){EVENT_FORK, .pid = 1, .tid = tid,
 						  .time = (tid - 1) * 50ULL,
-						  .task = {1, below(run, THREADS + 2)}});
+						  .task = {1, below(run, THREADS + 2), false}});
 }
 
 static void stop(struct random_run *run)
