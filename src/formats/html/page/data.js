@@ -124,7 +124,13 @@ function listKinds({ events, has_heap_levels: hasHeapLevels }) {
 
 	if (hasHeapLevels) addLiveBytes(events, kinds);
 	if (clock >= 0 && waits >= 0)
-		kinds.push({ key: "wall", title: "Wall clock", events: [clock, waits], byPeriod: true, unit: "nanoseconds" });
+		kinds.splice(Math.max(clock, waits) + 1, 0, {
+			key: "wall",
+			title: "Wall clock",
+			events: [clock, waits],
+			byPeriod: true,
+			unit: "nanoseconds",
+		});
 	return kinds.length ? kinds : [{ key: "none", title: "", events: [], byPeriod: false, unit: "samples" }];
 }
 

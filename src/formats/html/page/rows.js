@@ -75,7 +75,7 @@ export function functionRow(app, row) {
 	const label = isThread(data, fn) ? `[thread ${data.meta.labels[fn]}]` : data.meta.labels[fn];
 	const dot = make("i.dot");
 	const file = fileOf(data, fn);
-	const origin = !file || file === "[kernel.kallsyms]" ? category.title.toLowerCase() : baseName(file);
+	const origin = !file || file === "[kernel.kallsyms]" ? category.title : baseName(file);
 	const [prefix, name] = splitPackage(label);
 	const element = make(
 		"tr.function",
@@ -85,7 +85,7 @@ export function functionRow(app, row) {
 			"td.symbol",
 			dot,
 			make("span.label", name),
-			make("span.file", prefix || (label.includes(origin) ? "" : origin)),
+			make("span.file", prefix || (isThread(data, fn) || label.includes(origin) ? "" : origin)),
 		),
 	);
 

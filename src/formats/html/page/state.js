@@ -32,11 +32,11 @@ function isMostlyScript(data) {
  */
 export function defaultState(data) {
 	const { meta, kinds } = data;
-	const processes = new Set(meta.tasks.map(task => task[0])).size;
+	const processes = new Set(meta.tasks.map(([process]) => process.replace(/^.* (\(\d+\))$/, "$1"))).size;
 	const [before, after] = meta.sides.map(side => formatSpan([side.from, side.to]));
 
 	return {
-		kind: kinds[meta.opens_wall ? kinds.length - 1 : 0].key,
+		kind: (kinds.find(kind => meta.opens_wall && kind.key === "wall") || kinds[0]).key,
 		frames: isMostlyScript(data) ? "script" : "all",
 		inlined: "1",
 		invert: meta.opens_inverted ? "1" : "",
