@@ -178,6 +178,16 @@ static int check_output(struct report_options *options, const struct input_set *
 	return EXIT_SUCCESS;
 }
 
+/* A wait's path can lead to any thread at any time, so it needs one whole recording. */
+static bool lists_waits(const struct report_options *options, const struct input_set *inputs)
+{
+	const struct stack_filter *filter = &options->stack_filter;
+
+	return (options->format->traits & FORMAT_INTERACTIVE) && inputs->recordings.count == 1 &&
+	       !options->filtered && !filter->focus.count && !filter->ignore.count &&
+	       !filter->drops_idle;
+}
+
 static int run(struct report_options *options, report_fn *make)
 {
 	struct error err = {0};
@@ -189,8 +199,10 @@ static int run(struct report_options *options, report_fn *make)
 	int status = output && !ret ? check_output(options, &inputs, output)
 				    : message__failure(&err, ret);
 
-	if (!status &&
-	    (options->request.unfiltered || (options->format->traits & FORMAT_NEEDS_TIMELINE)))
+	if (!status && !options->request.unfiltered && lists_waits(options, &inputs))
+		options->request.only_for_waits = options->request.in_any_order = true;
+	if (!status && (options->request.unfiltered || options->request.only_for_waits ||
+			(options->format->traits & FORMAT_NEEDS_TIMELINE)))
 		status = read_timeline(options, &inputs, output, make);
 	else if (!status)
 		status = read_and_report(options, &inputs, output, make);

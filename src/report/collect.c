@@ -185,6 +185,14 @@ static int add_origin(struct profile *profile, const struct reader_summary *reco
 	return buffer__status(&profile->names) ?: buffer__status(&profile->hosts);
 }
 
+static bool has_waits(const struct reader_summary *recording)
+{
+	for (size_t i = 0; i < recording->attr_count; i++)
+		if (!strcmp(recording->attrs[i]->name, sample_kinds[KIND_WAIT].name))
+			return true;
+	return false;
+}
+
 int collect__recording(struct profile *profile, struct reader *reader,
 		       struct symbolizer *symbolizer, struct jit_symbols *jits,
 		       const struct collect_request *request, struct bounds *times,
@@ -203,7 +211,8 @@ int collect__recording(struct profile *profile, struct reader *reader,
 		.filter = (narrow || timed) && !request->unfiltered ? filter : NULL,
 		.roots = request->roots,
 		.detail = request->detail,
-		.timeline = request->timeline,
+		.timeline =
+			!request->only_for_waits || has_waits(recording) ? request->timeline : NULL,
 		.log_offset = request->logs ? &recording->wall_offset : NULL,
 		.names_last = recording->streamed};
 	struct collection collection = {

@@ -14,6 +14,7 @@ struct collect_request {
 	struct timeline *timeline; /* also gets each sample; may be NULL */
 	bool in_any_order; /* the timeline's samples need not be in that of the file */
 	bool at_peak; /* the loader sets the filter's ->peak */
+	bool only_for_waits; /* the timeline gets no samples of a recording that has no waits */
 	bool unfiltered; /* the caller applies the filter itself, to what it finds in all samples */
 };
 

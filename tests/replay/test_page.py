@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import ROOT, synthtrace
+from support.harness import ROOT, synthtrace, workload
 from support.page import SHIFT, Page, number, recording_with_lines
 from support.report import profile, report
 from support.script import Binary, Script
@@ -310,6 +310,29 @@ def test_it_opens_on_the_programs_own_frames_and_switches_frames_and_kinds(page)
     page.drag(page.strip(0.3), page.strip(0.7))
     waits, = profile(PYTHON, "-e", "offcpu-time", "--time", *page.times())["events"]
     assert page.box_at(0, 0.5)[1] == pytest.approx(waits["period"] / 1e9, rel=0.01, abs=0.002)
+
+
+@pytest.mark.privileged
+def test_the_longest_waits_are_listed_and_a_click_shows_the_critical_path(page):
+    synthtrace("--off-cpu", "-o", "waits.data", "--", workload("causes"), "chain")
+    report("waits.data", "-o", "waits.html")
+    waits = json.loads(synthtrace("waits", "waits.data", "--format", "json").stdout)["waits"]
+    page.load(Path("waits.html"))
+    page.click("#switches button", "Longest waits")
+    assert [number(text.lstrip(">")) for text in page.each("#wait-list b", "e.textContent")[:3]] \
+        == pytest.approx([wait["duration"] / 1e9 for wait in waits[:3]], rel=0.01)
+
+    wait = next(wait for wait in waits if "victim_waits" in wait["stack"])
+    page.evaluate("[...document.querySelectorAll('#wait-list button')]"
+                  ".find(e => e.textContent.includes('victim_waits')).click()")
+    span = ",".join("%d.%09d" % divmod(time, 10**9)
+                    for time in (wait["start"], wait["start"] + wait["duration"]))
+    table = synthtrace("critical-path", "waits.data", "-t", wait["tid"], "--time", span).stdout
+    assert page.each(".step > :nth-child(3) > :first-child", "e.textContent") == \
+        re.findall(r"^ *[\d.]+ +[\d.]+ +[\d.]+%  (.*)", table, re.M)
+    assert "planted_cause" in page.text(".step") and "victim_waits" in page.text(".stack")
+    page.click("#wait button", "Profile")
+    assert "planted_cause" in [row[0] for row in page.rows()] and page.times()
 
 
 def test_lines_have_their_shares_and_their_text_only_if_that_is_asked_for(page):

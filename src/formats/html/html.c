@@ -27,7 +27,7 @@ EMBED(page_script,
       PAGE_FILE("flame.js") PAGE_FILE("format.js") PAGE_FILE("heatmap.js") PAGE_FILE("keys.js")
       PAGE_FILE("noise.js") PAGE_FILE("ranges.js") PAGE_FILE("rows.js") PAGE_FILE("shape.js")
       PAGE_FILE("state.js") PAGE_FILE("strip.js") PAGE_FILE("table.js") PAGE_FILE("tally.js")
-      PAGE_FILE("heap.js") PAGE_FILE("toolbar.js") PAGE_FILE("main.js"));
+      PAGE_FILE("heap.js") PAGE_FILE("toolbar.js") PAGE_FILE("waits.js") PAGE_FILE("main.js"));
 /* clang-format on */
 
 static int order_by_category(const struct frame *a, const struct frame *b, const void *unused)
@@ -84,8 +84,7 @@ static int number_tasks(struct page *page)
 static int copy_log(struct page *page)
 {
 	const size_t count = page->profile->stacks.count;
-	int *paths = calloc(count + 1, sizeof(*paths));
-	int ret;
+	int *paths = page->path_of_stack = calloc(count + 1, sizeof(*paths));
 
 	if (!paths)
 		return -ENOMEM;
@@ -93,9 +92,7 @@ static int copy_log(struct page *page)
 		paths[i] = SAMPLE_LOG_DROPPED;
 	for (uint32_t i = 0; i < page->tree.paths.count; i++)
 		paths[page->tree.paths.items[i].stack->index] = (int)i;
-	ret = sample_log__merge(&page->log, &page->profile->log, paths);
-	free(paths);
-	return ret;
+	return sample_log__merge(&page->log, &page->profile->log, paths);
 }
 
 static struct page_side *side_of(struct page *page, const struct log_entry *entry)
@@ -200,6 +197,7 @@ static int write_page(struct page *page, struct printer *printer)
 	free(page->log.entries.items);
 	free(page->tasks.items);
 	free(page->task_of_path);
+	free(page->path_of_stack);
 	return ret ?: printer__drain(printer);
 }
 

@@ -34,6 +34,7 @@ struct page {
 	/* A stack for each thread, which stands for its roots. */
 	ARRAY(const struct stack *) tasks;
 	uint32_t *task_of_path;
+	int *path_of_stack; /* or SAMPLE_LOG_DROPPED */
 };
 
 /* Whether the page has that event of a profile. */
@@ -50,7 +51,10 @@ static inline uint32_t page__thread_level(const struct profile *profile, const s
 
 /* A string that is safe to show. */
 void page__text(struct json *json, const char *key, const char *bytes);
+/* The same for @text that is already escaped, which it releases. */
+void page__escaped(struct json *json, const char *key, struct buffer *text);
 
 /* These write JSON, which page/types.d.ts describes. 0 or -ENOMEM. */
 int page__write_meta(const struct page *page, struct buffer *out);
 int page__write_sources(const struct page *page, struct json *json);
+int page__write_waits(const struct page *page, struct json *json);

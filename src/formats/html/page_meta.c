@@ -12,8 +12,7 @@
 #define DIGITS 12
 #define NO_HUE (-1)
 
-/* Releases @text, which is escaped. */
-static void write_escaped(struct json *json, const char *key, struct buffer *text)
+void page__escaped(struct json *json, const char *key, struct buffer *text)
 {
 	json__string(json, key, buffer__string(text));
 	json->out->failed |= text->failed;
@@ -25,7 +24,7 @@ void page__text(struct json *json, const char *key, const char *bytes)
 	struct buffer text = {0};
 
 	escape__text(&text, bytes ?: "");
-	write_escaped(json, key, &text);
+	page__escaped(json, key, &text);
 }
 
 static void write_label(struct json *json, const struct frame *frame)
@@ -33,7 +32,7 @@ static void write_label(struct json *json, const struct frame *frame)
 	struct buffer text = {0};
 
 	frame__label(frame, &text);
-	write_escaped(json, NULL, &text);
+	page__escaped(json, NULL, &text);
 }
 
 static void write_file(struct json *json, const char *key, const struct frame *frame)
@@ -41,7 +40,7 @@ static void write_file(struct json *json, const char *key, const struct frame *f
 	struct buffer text = {0};
 
 	frame__describe_file(frame, &text);
-	write_escaped(json, key, &text);
+	page__escaped(json, key, &text);
 }
 
 struct page_category {
@@ -288,7 +287,7 @@ int page__write_meta(const struct page *page, struct buffer *out)
 	write_list(&json, "files", &page->lists[LIST_FILES], write_listed_file);
 	write_list(&json, "labels", &page->lists[LIST_FUNCTIONS], write_label);
 	write_list(&json, "names", &page->lists[LIST_FUNCTIONS], write_plain_name);
-	ret = ret ?: page__write_sources(page, &json);
+	ret = ret ?: page__write_sources(page, &json) ?: page__write_waits(page, &json);
 	json__end_object(&json);
 	return ret ?: buffer__status(out);
 }

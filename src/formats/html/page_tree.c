@@ -5,6 +5,7 @@
 
 #include "base/macros.h"
 #include "formats/html/page.h"
+#include "profile/heap_frames.h"
 
 /* The importance of all samples of one event. */
 #define EVENT_IMPORTANCE 0x1p48
@@ -70,9 +71,10 @@ static int list_paths(struct page_tree *tree, const struct profile *profile)
 		const uint32_t level = page__thread_level(profile, stack);
 
 		if (profile__selects(profile, SHOWN_EVENTS, stack->event))
-			tree->paths.items[tree->paths.count++] =
-				(struct page_path){stack, .frames = stack->frames + level,
-						   .depth = stack->depth - level};
+			tree->paths.items[tree->paths.count++] = (struct page_path){
+				stack, .frames = stack->frames + level,
+				.depth =
+					(uint32_t)heap_frames__owner_depth(profile, stack) - level};
 	}
 	return 0;
 }

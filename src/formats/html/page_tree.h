@@ -12,7 +12,7 @@ struct page_node {
 	uint64_t importance; /* its share of each event, with its callees, added up */
 };
 
-/* A stack from the thread's name on. */
+/* A stack from the thread's name on. One of the heap ends at its owner, as in a table. */
 struct page_path {
 	const struct stack *stack;
 	uint32_t *shortened; /* its frames once some were merged, or NULL */

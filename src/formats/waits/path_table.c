@@ -39,6 +39,9 @@ struct path_writer {
 	struct buffer *out;
 	uint64_t span;
 	uint64_t least; /* the length of the shortest row that is named */
+	struct buffer place; /* of the row whose text is in ->out */
+	path_line_fn *take;
+	void *context;
 };
 
 static bool is_long_wait(const struct path_writer *writer, const struct path_step *step)
@@ -77,6 +80,19 @@ static int cause_of(const struct path_writer *writer, const struct path_share *s
 	return share->runnable ? CAUSE_RUNNABLE : WAKER_UNKNOWN;
 }
 
+/* Adds up the shares from @first up to @end by their causes, and returns their sum. */
+static uint64_t add_up_causes(const struct path_writer *writer, size_t first, size_t end,
+			      uint64_t times[static CAUSES])
+{
+	uint64_t sum = 0;
+
+	for (const struct path_share *share = writer->path->shares.items; first < end; first++) {
+		times[cause_of(writer, &share[first])] += share[first].length;
+		sum += share[first].length;
+	}
+	return sum;
+}
+
 /* Those that have at least a hundredth of the shares from @first up to @end, the largest first. */
 static void put_causes(const struct path_writer *writer, size_t first, size_t end)
 {
@@ -91,12 +107,9 @@ static void put_causes(const struct path_writer *writer, size_t first, size_t en
 		[CAUSE_RUNNABLE] = "waiting for a CPU",
 		[CAUSE_NOT_SAMPLED] = "not sampled",
 	};
-	uint64_t times[CAUSES] = {0}, sum = 0;
+	uint64_t times[CAUSES] = {0};
+	const uint64_t sum = add_up_causes(writer, first, end, times);
 
-	for (const struct path_share *share = writer->path->shares.items; first < end; first++) {
-		times[cause_of(writer, &share[first])] += share[first].length;
-		sum += share[first].length;
-	}
 	if (!sum)
 		buffer__puts(writer->out, phrases[CAUSE_NOT_SAMPLED]);
 	for (int place = 0; place < CAUSES; place++) {
@@ -174,7 +187,7 @@ static uint64_t find_majority(const struct table *stacks, const struct stack **l
 }
 
 /* The deepest call that holds more than half of the row, but not from a program into the kernel. */
-static void put_main_place(const struct path_writer *writer, const struct path_row *row)
+static void put_main_place(struct path_writer *writer, const struct path_row *row)
 {
 	const struct profile *profile = writer->graph->profile;
 	struct table stacks = {0};
@@ -199,11 +212,10 @@ static void put_main_place(const struct path_writer *writer, const struct path_r
 	table__release(&stacks);
 	if (!most)
 		return;
-	buffer__printf(writer->out, "\n%31s", "");
 	if (most < all)
-		buffer__printf(writer->out, "%.0f%% ", report__percent(most, all));
-	buffer__puts(writer->out, "in ");
-	wait_text__callers(writer->out, profile, best, depth, PLACE_WIDTH);
+		buffer__printf(&writer->place, "%.0f%% ", report__percent(most, all));
+	buffer__puts(&writer->place, "in ");
+	wait_text__callers(&writer->place, profile, best, depth, PLACE_WIDTH);
 }
 
 static void put_thread(struct buffer *out, const struct path_step *step)
@@ -216,19 +228,25 @@ static void put_thread(struct buffer *out, const struct path_step *step)
 	buffer__printf(out, " (%u)", step->tid);
 }
 
-static void put_times(const struct path_writer *writer, const struct path_row *row)
+static void end_row(struct path_writer *writer, const struct path_row *row)
 {
-	buffer__printf(writer->out, "%10.3f %10.3f %6.1f%%  ",
-		       (double)(writer->path->steps.items[row->first].start - writer->path->from) /
-			       NS_PER_MS,
-		       (double)row->length / NS_PER_MS, report__percent(row->length, writer->span));
+	const struct critical_path *path = writer->path;
+	struct path_line line = {path->steps.items[row->first].start - path->from, row->length,
+				 .text = buffer__string(writer->out),
+				 .place = buffer__string(&writer->place)};
+	uint64_t times[CAUSES] = {0};
+	const uint64_t sum = add_up_causes(writer, row->first_share, row->end_share, times);
+
+	line.running = report__percent(times[CAUSE_RUNNING] + times[CAUSE_NOT_SAMPLED], sum) / 100;
+	line.runnable = report__percent(times[CAUSE_RUNNABLE], sum) / 100;
+	writer->take(writer->context, &line);
+	writer->out->size = writer->place.size = 0;
 }
 
 static void put_row(struct path_writer *writer, const struct path_row *row)
 {
 	const struct path_step *step = &writer->path->steps.items[row->end - 1];
 
-	put_times(writer, row);
 	put_thread(writer->out, step);
 	buffer__puts(writer->out, ": ");
 	if (row->end - row->first == 1 && step->kind == STEP_BLOCKED) {
@@ -238,36 +256,33 @@ static void put_row(struct path_writer *writer, const struct path_row *row)
 		put_causes(writer, row->first_share, row->end_share);
 	}
 	put_main_place(writer, row);
-	buffer__puts(writer->out, "\n");
+	end_row(writer, row);
 }
 
 static void put_short_rows(struct path_writer *writer, struct path_row *rows)
 {
 	if (rows->length > writer->span / 100) {
-		put_times(writer, rows);
 		buffer__printf(writer->out, "%zu short steps: ", rows->end - rows->first);
 		put_causes(writer, rows->first_share, rows->end_share);
 		put_main_place(writer, rows);
-		buffer__puts(writer->out, "\n");
 	} else if (rows->length) {
-		put_times(writer, rows);
-		buffer__printf(writer->out, "%zu short step%s\n", rows->end - rows->first,
+		buffer__printf(writer->out, "%zu short step%s", rows->end - rows->first,
 			       rows->end - rows->first > 1 ? "s" : "");
 	}
+	if (rows->length)
+		end_row(writer, rows);
 	rows->length = 0;
 }
 
-static void put_rows(struct path_writer *writer, struct printer *printer)
+static void put_rows(struct path_writer *writer)
 {
 	struct path_row row = {0}, short_rows = {0};
 
-	buffer__printf(writer->out, "\n\n%10s %10s %7s  step\n", "at ms", "ms", "share");
 	while (row.end < writer->path->steps.count) {
 		row = row_after(writer, row);
 		if (row.length >= writer->least) {
 			put_short_rows(writer, &short_rows);
 			put_row(writer, &row);
-			printer__drain(printer);
 		} else if (short_rows.length) {
 			short_rows.end = row.end;
 			short_rows.end_share = row.end_share;
@@ -302,13 +317,38 @@ static int choose_least(struct path_writer *writer, size_t most)
 	return ret;
 }
 
+int critical_path__lines(const struct critical_path *path, const struct wait_graph *graph,
+			 size_t rows, path_line_fn *take, void *context)
+{
+	struct buffer text = {0};
+	struct path_writer writer = {
+		path, graph, &text, path->to - path->from, .take = take, .context = context};
+	int ret = choose_least(&writer, rows);
+
+	if (!ret)
+		put_rows(&writer);
+	ret = ret ?: buffer__status(&text) ?: buffer__status(&writer.place);
+	buffer__release(&text);
+	buffer__release(&writer.place);
+	return ret;
+}
+
+static void put_line(void *context, const struct path_line *line)
+{
+	const struct path_writer *writer = context;
+
+	buffer__printf(writer->out, "%10.3f %10.3f %6.1f%%  %s\n", (double)line->at / NS_PER_MS,
+		       (double)line->length / NS_PER_MS,
+		       report__percent(line->length, writer->span), line->text);
+	if (*line->place)
+		buffer__printf(writer->out, "%31s%s\n", "", line->place);
+}
+
 int critical_path__table(const struct critical_path *path, const struct wait_graph *graph,
 			 size_t rows, struct printer *printer)
 {
 	struct path_writer writer = {path, graph, &printer->text, .span = path->to - path->from};
 
-	if (choose_least(&writer, rows))
-		return -ENOMEM;
 	buffer__printf(writer.out, "critical path of thread %u: %.3f ms, from ", path->tid,
 		       (double)writer.span / NS_PER_MS);
 	wait_text__time(writer.out, path->from);
@@ -316,6 +356,6 @@ int critical_path__table(const struct critical_path *path, const struct wait_gra
 	wait_text__time(writer.out, path->to);
 	buffer__puts(writer.out, "\n");
 	put_causes(&writer, 0, path->shares.count);
-	put_rows(&writer, printer);
-	return 0;
+	buffer__printf(writer.out, "\n\n%10s %10s %7s  step\n", "at ms", "ms", "share");
+	return critical_path__lines(path, graph, rows, put_line, &writer);
 }

@@ -12,31 +12,6 @@ static double in_ms(double nanoseconds)
 	return nanoseconds / NS_PER_MS;
 }
 
-static void put_ending(struct buffer *out, const struct wait_graph *graph, const struct wait *wait)
-{
-	const uint64_t runnable = wait->end - wait->woken;
-
-	if (wait->woken == wait->start) {
-		buffer__puts(out, "waited for a CPU");
-		return;
-	}
-	if ((wait->flags & WAIT_UNFINISHED) && !runnable) {
-		buffer__puts(out, "still waiting at the end");
-		return;
-	}
-	buffer__puts(out, "woken by ");
-	wait_text__waker(out, graph, wait);
-	if (wait->wakeup) {
-		buffer__puts(out, " in ");
-		wait_text__place(out, graph->profile, wait->wakeup->stack);
-	}
-	if (wait->timeouts)
-		buffer__printf(out, ", after %u timeout%s", wait->timeouts,
-			       wait->timeouts > 1 ? "s" : "");
-	if (runnable > wait__length(wait) / 20)
-		buffer__printf(out, "; then %.1f ms for a CPU", in_ms((double)runnable));
-}
-
 /* A ">" marks a wait that reaches beyond the recording. */
 static void put_length(struct buffer *out, const struct wait *wait)
 {
@@ -57,7 +32,7 @@ static void put_wait(struct buffer *out, const struct wait_graph *graph, const s
 	buffer__printf(out, "\n%13sin ", "");
 	wait_text__place(out, graph->profile, wait->stack);
 	buffer__printf(out, "\n%13s", "");
-	put_ending(out, graph, wait);
+	wait_text__ending(out, graph, wait);
 	buffer__puts(out, "\n");
 }
 

@@ -116,6 +116,31 @@ void wait_text__waker(struct buffer *out, const struct wait_graph *graph, const 
 		buffer__puts(out, " (not traced)");
 }
 
+void wait_text__ending(struct buffer *out, const struct wait_graph *graph, const struct wait *wait)
+{
+	const uint64_t runnable = wait->end - wait->woken;
+
+	if (wait->woken == wait->start) {
+		buffer__puts(out, "waited for a CPU");
+		return;
+	}
+	if ((wait->flags & WAIT_UNFINISHED) && !runnable) {
+		buffer__puts(out, "still waiting at the end");
+		return;
+	}
+	buffer__puts(out, "woken by ");
+	wait_text__waker(out, graph, wait);
+	if (wait->wakeup) {
+		buffer__puts(out, " in ");
+		wait_text__place(out, graph->profile, wait->wakeup->stack);
+	}
+	if (wait->timeouts)
+		buffer__printf(out, ", after %u timeout%s", wait->timeouts,
+			       wait->timeouts > 1 ? "s" : "");
+	if (runnable > wait__length(wait) / 20)
+		buffer__printf(out, "; then %.1f ms for a CPU", (double)runnable / NS_PER_MS);
+}
+
 void wait_text__time(struct buffer *out, uint64_t time)
 {
 	buffer__printf(out, "%" PRIu64 ".%06" PRIu64, (uint64_t)(time / NS_PER_SEC),

@@ -17,5 +17,8 @@ void wait_text__thread(struct buffer *out, const struct wait_graph *graph, const
 /* "a timer", or "NAME TID" for a thread. */
 void wait_text__waker(struct buffer *out, const struct wait_graph *graph, const struct wait *wait);
 
+/* "woken by a timer", "still waiting at the end" and so on. */
+void wait_text__ending(struct buffer *out, const struct wait_graph *graph, const struct wait *wait);
+
 /* In seconds, as perf script prints them and --time takes them. */
 void wait_text__time(struct buffer *out, uint64_t time);

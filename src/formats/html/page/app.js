@@ -5,6 +5,7 @@ import { overlapOfTotals } from "./noise.js";
 import { Shape } from "./shape.js";
 import { compilePattern, defaultState, parseSpan, patternsOf, quotePattern, readState, writeState } from "./state.js";
 import { BEFORE, Selection, Tally, WEIGHT } from "./tally.js";
+import { spanOfWait } from "./waits.js";
 
 /** The values of State.rows, in the order of a task's members. */
 export const TASK_LEVELS = ["process", "thread", "name"];
@@ -121,27 +122,46 @@ export class App {
 		return this.memo("shape", [frames, inlined, focus, ignore, hide], () => new Shape(this.data, this.state));
 	}
 
-	get selection() {
-		const {
-			data,
-			kind,
-			shape,
-			state: { task },
-		} = this;
+	/** By task, whether it is shown. */
+	get tasks() {
+		const { task } = this.state;
+		const isChosen = (/** @type {string[]} */ names) =>
+			TASK_LEVELS.some((level, i) => task === `${level}:${names[i]}`);
 
-		return this.memo(
-			"selection",
-			[kind, shape, task],
-			() =>
-				new Selection(
-					data,
-					kind,
-					shape.target,
-					Uint8Array.from(data.meta.tasks, names =>
-						Number(!task || TASK_LEVELS.some((level, i) => task === `${level}:${names[i]}`)),
-					),
-				),
+		return this.memo("tasks", [task], () =>
+			Uint8Array.from(this.data.meta.tasks, names => Number(!task || isChosen(names))),
 		);
+	}
+
+	get selection() {
+		const { data, kind, shape, tasks } = this;
+
+		return this.memo("selection", [kind, shape, tasks], () => new Selection(data, kind, shape.target, tasks));
+	}
+
+	get showsWaits() {
+		return Boolean(this.state.waits) && this.data.meta.waits.length > 0;
+	}
+
+	/** Those of the longest waits that pass the filters. */
+	get waits() {
+		const { data, shape, tasks } = this;
+		const [from, to] = this.span("range") || [0, data.steps];
+
+		return this.memo("waits", [shape, tasks, from, to], () =>
+			data.meta.waits.filter(wait => {
+				const [start, end] = spanOfWait(data, wait);
+
+				return start < to && end > from && tasks[wait.task] && shape.target[wait.node];
+			}),
+		);
+	}
+
+	/** The chosen one of those, or else the longest. */
+	get wait() {
+		const chosen = this.data.meta.waits[parseInt(this.state.wait, 10)];
+
+		return this.showsWaits ? this.waits.find(wait => wait === chosen) || this.waits[0] : undefined;
 	}
 
 	get tally() {

@@ -127,6 +127,8 @@ export class Flame {
 	draw() {
 		const { surface, app } = this;
 		const top = surface.element.scrollTop;
+
+		if (!surface.width) return;
 		// The rows below the next two screens are placed only when scrolling comes near them.
 		const last = Math.max(Math.ceil((top + 3 * surface.height) / BOX_HEIGHT), this.zoomed.depth + 20);
 

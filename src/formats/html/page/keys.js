@@ -8,7 +8,7 @@ import { byId } from "./dom.js";
  * @param {App} app
  */
 function escapeOnce(app) {
-	const key = /** @type {const} */ (["zoom", "select", "search", "before", "range"]).find(
+	const key = /** @type {const} */ (["waits", "zoom", "select", "search", "before", "range"]).find(
 		name => app.state[name] !== app.defaults[name],
 	);
 
@@ -19,9 +19,9 @@ function escapeOnce(app) {
 
 /**
  * @param {App} app
- * @param {{flame: Flame, table: FunctionTable, toolbar: Toolbar}} views
+ * @param {{flame: Flame, table: FunctionTable, toolbar: Toolbar, waits: Waits}} views
  */
-export function watchKeys(app, { flame, table, toolbar }) {
+export function watchKeys(app, { flame, table, toolbar, waits }) {
 	const cycle = (/** @type {"kind" | "frames" | "tab"} */ key, /** @type {string[]} */ values) =>
 		app.go({ [key]: values[(values.indexOf(app.state[key]) + 1) % values.length] });
 	/** @type {Record<string, () => void>} */
@@ -38,13 +38,14 @@ export function watchKeys(app, { flame, table, toolbar }) {
 				app.data.kinds.map(kind => kind.key),
 			),
 		i: () => app.go({ invert: app.state.invert ? "" : "1" }),
-		j: () => table.move(1),
-		k: () => table.move(-1),
+		j: () => (app.showsWaits ? waits : table).move(1),
+		k: () => (app.showsWaits ? waits : table).move(-1),
 		o: () =>
 			cycle(
 				"frames",
 				toolbar.frameChoices().map(([value]) => value),
 			),
+		w: () => app.go({ waits: app.state.waits ? "" : "1" }),
 		t: () => byId("theme").click(),
 	};
 

@@ -11,6 +11,7 @@ import { watchKeys } from "./keys.js";
 import { Strip } from "./strip.js";
 import { FunctionTable } from "./table.js";
 import { Toolbar } from "./toolbar.js";
+import { Waits } from "./waits.js";
 
 /**
  * The colours follow the system's, until the button changes them.
@@ -40,6 +41,7 @@ async function start() {
 		details: new Details(app),
 		table: new FunctionTable(app),
 		flame: new Flame(app),
+		waits: new Waits(app),
 	};
 
 	app.views = [

@@ -4,6 +4,7 @@ import { firstEntry, periodSteps } from "./data.js";
 import { hideTip, make, showTip } from "./dom.js";
 import { describeSpan, formatDuration, sideAt } from "./format.js";
 import { formatSpan } from "./state.js";
+import { spanOfWait } from "./waits.js";
 
 const LEAST_DRAG = 3;
 
@@ -76,6 +77,7 @@ export function markedRanges(app) {
 	const marks = [
 		{ span: before, color: themeColor("before"), title: "before" },
 		{ span: app.span("range"), color: themeColor("accent"), title: before ? "after" : "" },
+		{ span: app.wait && spanOfWait(app.data, app.wait), color: themeColor("match"), title: "wait" },
 		{ span: app.dragged, color: themeColor("accent"), title: "" },
 	];
 

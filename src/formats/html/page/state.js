@@ -51,6 +51,8 @@ export function defaultState(data) {
 		zoom: "",
 		search: "",
 		select: "",
+		waits: "",
+		wait: "",
 		tab: "callers",
 		sort: "self",
 	};

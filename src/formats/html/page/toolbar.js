@@ -70,7 +70,7 @@ export class Toolbar {
 	}
 
 	/**
-	 * @param {"invert" | "inlined"} key
+	 * @param {"invert" | "inlined" | "waits"} key
 	 * @param {string} title
 	 * @param {string} hint
 	 */
@@ -238,6 +238,8 @@ export class Toolbar {
 			this.hasInlined &&
 				this.toggle("inlined", "Inlined", "Show inlined functions apart from those that contain them"),
 			this.toggle("invert", "Invert", "Start from the sampled functions, with their callers below (i)"),
+			app.data.meta.waits.length > 0 &&
+				this.toggle("waits", "Longest waits", "Single waits, and what held each up (w)"),
 		);
 		refill(
 			byId("chips"),

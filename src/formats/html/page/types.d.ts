@@ -5,6 +5,7 @@ type Box = import("./boxes.js").Box;
 type Flame = import("./flame.js").Flame;
 type FunctionTable = import("./table.js").FunctionTable;
 type Toolbar = import("./toolbar.js").Toolbar;
+type Waits = import("./waits.js").Waits;
 type Tally = import("./tally.js").Tally;
 
 /** A kind of code, such as the kernel's or Python's. */
@@ -57,6 +58,30 @@ interface Source {
 	text?: [number, string][];
 }
 
+/** A row of a critical path. Its times are nanoseconds from the start of the wait. */
+interface PathStep {
+	at: number;
+	length: number;
+	running: number;
+	runnable: number;
+	text: string;
+	place: string;
+}
+
+interface Wait {
+	/** In steps, with a fraction. */
+	from: number;
+	length: number;
+	/** It reaches beyond the recording. */
+	is_cut: boolean;
+	task: number;
+	node: number;
+	waker_node: number;
+	place: string;
+	ending: string;
+	path: PathStep[];
+}
+
 interface Meta {
 	title?: string;
 	version: string;
@@ -72,6 +97,8 @@ interface Meta {
 	opens_wall: boolean;
 	opens_inverted: boolean;
 	sides: Side[];
+	/** The longest first. */
+	waits: Wait[];
 	events: SampledEvent[];
 	categories: Category[];
 	/** Why a function is unknown. The first is for those that are known. */
@@ -150,6 +177,8 @@ interface State {
 	zoom: string;
 	search: string;
 	select: string;
+	waits: string;
+	wait: string;
 	tab: string;
 	sort: string;
 }
