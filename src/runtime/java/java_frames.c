@@ -5,10 +5,7 @@
 #include "runtime/java/java_method.h"
 #include "runtime/java/stack_moves.h"
 
-#define WORD 8
 #define MONITORS_SIZE_MAX 65536
-/* On arm64, the bits above may hold a signature. */
-#define ADDRESS_MASK ((1ULL << 48) - 1)
 
 bool java_frames__load(struct java_walk *walk, uint64_t base, int slot, uint64_t *value)
 {
@@ -149,6 +146,7 @@ static bool step_blob(struct java_walk *walk, struct code_blob *blob, bool prove
 	bool described;
 
 	if (blob->kind == BLOB_GLUE || blob->kind == BLOB_DEOPTIMIZER ||
+	    (callee == CALLEE_JAVA && !blob->header.compile_id && blob->kind != BLOB_UPCALL) ||
 	    !java_frames__undo_deoptimization(walk, &blob->header, at) ||
 	    !java_frames__add_blob(walk, blob, proven, at->pc, false, &described))
 		return false;

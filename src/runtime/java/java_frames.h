@@ -4,6 +4,10 @@
 #include "runtime/java/code_cache.h"
 #include "runtime/java/java_walk.h"
 
+#define WORD 8
+/* On arm64, the bits above may hold a signature. */
+#define ADDRESS_MASK ((1ULL << 48) - 1)
+
 /* Words from an interpreted frame's frame pointer. */
 #define SLOT_SENDER_SP (-1)
 #define SLOT_LAST_SP (-2)

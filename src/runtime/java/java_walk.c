@@ -11,12 +11,13 @@
 #include "unwind/infer.h"
 #include "unwind/step.h"
 
-#define WORD 8
 #define STUB_CODE_AHEAD 768
 #define CONFIRMING_STEPS 3
 #define STUB_FRAME_MAX 8192
 /* Less than any compiled frame with its return address. */
 #define NO_FRAME_BETWEEN 32
+
+#define ARM64_LOAD_LAST_SP 0xf85f03a0 /* ldur of any register from [x29, #-16] */
 
 /* The registers of HotSpot's interpreter, by DWARF's numbers. */
 enum interpreter_register {
@@ -95,7 +96,7 @@ static bool try_frame_end(struct first_frame *first, uint64_t end)
 static uint64_t entry_return(const struct first_frame *first)
 {
 	if (first->walk->jvm->is_arm64)
-		return first->interrupted ? register_of(first, ARM64_LR) : 0;
+		return first->interrupted ? register_of(first, ARM64_LR) & ADDRESS_MASK : 0;
 	return word_at(first, first->at.sp, 0);
 }
 
@@ -133,9 +134,15 @@ static bool try_instructions(struct first_frame *first, const struct blob_header
 
 static bool try_between_arm64(struct first_frame *first, bool in_adapter)
 {
-	bool is_old = first->walk->jvm->version < 20;
+	const struct jvm *jvm = first->walk->jvm;
 	uint64_t link = entry_return(first);
+	bool is_old = jvm->version < 20;
 
+	/* The interpreter's own calls set it too. Where a method returns, it first loads last_sp.
+	 */
+	if (jvm__in_interpreter(jvm, link) &&
+	    (jvm_memory__number(&jvm->memory, link, 4) & ~31U) != ARM64_LOAD_LAST_SP)
+		return false;
 	return (in_adapter && try_no_frame(first)) ||
 	       try_return(first, link,
 			  register_of(first, is_old ? ARM64_OLD_SENDER_SP : ARM64_SENDER_SP)) ||
@@ -216,7 +223,7 @@ static bool leave_prologue(struct first_frame *first, const struct blob_header *
 	moves = stack_moves__find(&rest, is_arm64, true);
 	end = first->at.sp + (uint64_t)moves.last + header->frame_size;
 	if (is_arm64 && moves.saves_frame_pointer)
-		return try_return(first, register_of(first, ARM64_LR), end);
+		return try_return(first, entry_return(first), end);
 	if (is_arm64 || first->at.fp == end - 2 * WORD)
 		return try_frame_end(first, end);
 	return try_return(first, word_at(first, end, -1), end);
@@ -224,6 +231,7 @@ static bool leave_prologue(struct first_frame *first, const struct blob_header *
 
 static bool leave_compiled(struct first_frame *first, const struct blob_header *header)
 {
+	uint64_t link = entry_return(first), sp;
 	struct stack_moves moves;
 
 	first->kind = CALLEE_JAVA;
@@ -235,7 +243,14 @@ static bool leave_compiled(struct first_frame *first, const struct blob_header *
 		return true;
 	/* A few instructions, such as a collector's barriers, push registers for a moment. */
 	moves = stack_moves__find(&first->code, first->walk->jvm->is_arm64, false);
-	return try_frame_end(first, first->at.sp + (uint64_t)moves.pushed + header->frame_size);
+	sp = first->at.sp + (uint64_t)moves.pushed;
+	/* It has taken its return address back, and is about to pass on an exception. */
+	if (first->walk->jvm->is_arm64 && jvm__code_heap(first->walk->jvm, link) &&
+	    (link < header->start || link >= header->end) &&
+	    link != (word_at(first, sp + header->frame_size, -1) & ADDRESS_MASK) &&
+	    try_return(first, link, sp))
+		return true;
+	return try_frame_end(first, sp + header->frame_size);
 }
 
 /*
