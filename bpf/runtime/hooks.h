@@ -2,7 +2,9 @@
 #pragma once
 
 #include "bpf/runtime/java/java_counters.h"
-#include "bpf/runtime/python/python_stack.h"
+#include "bpf/runtime/php/php_walk.h"
+#include "bpf/runtime/python/python_walk.h"
+#include "bpf/runtime/ruby/ruby_walk.h"
 
 /* The loader makes it with the first hook of a runtime. */
 struct {
@@ -31,5 +33,7 @@ struct {
 static __always_inline void add_blob(struct sample_message *sample, __u64 at)
 {
 	TRY_HOOK(PYTHON, add_python_stack)
+	TRY_HOOK(RUBY, add_ruby_stack)
+	TRY_HOOK(PHP, add_php_stack)
 	TRY_HOOK(JAVA, add_java_counters)
 }

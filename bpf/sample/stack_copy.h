@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "bpf/runtime/frame_messages.h"
 #include "bpf/sample/sample_room.h"
 
 /* Where no end of the stack is known, as for a coroutine, this share of the limit is copied. */
@@ -142,6 +143,32 @@ VERIFIED_ONCE int copy_own_stack(__u64 sp, __u64 budget)
 	return 0;
 }
 
+/* Ruby puts a megabyte of its own at the top of a fiber's stack, and before 3.3 near a thread's. */
+VERIFIED_ONCE int copy_around_gap(__u64 sp, __u64 budget)
+{
+	struct sample_message *sample =
+		settings.runtimes >> LANGUAGE_RUBY & 1 ? sample_room() : NULL;
+	struct task_struct *task = CURRENT_TASK;
+	const struct copy_head *head;
+	__u64 at, top;
+
+	if (!sample || !sample->blob.size || sample->blob.language != LANGUAGE_RUBY)
+		return false;
+	at = stack_offset(sample) - sample->regs_size - sample->blob.size;
+	KEEP(at);
+	if (at > most_frame_bytes())
+		return false;
+	head = (void *)(sample + 1) + at;
+	top = BPF_CORE_READ(task, mm, start_stack);
+	if (head->gap_start - sp > settings.stack_size || top_of_stack(task, sp, top))
+		return false;
+	copy_range(sp - RED_ZONE, head->gap_start, budget);
+	top = top_of_stack(task, head->gap_end, top);
+	if (top && top - head->gap_end <= ABOVE_GAP_MAX)
+		copy_range(head->gap_end, top, budget);
+	return true;
+}
+
 /* Whether a signal frame describes the alternate stack at @at. */
 VERIFIED_ONCE int try_signal_frame(__u64 at, __u64 base, __u64 size)
 {
@@ -258,7 +285,7 @@ static __always_inline void copy_used_stack(struct sample_message *sample, struc
 	sample->head.flags |= SAMPLE_IN_PIECES;
 	sample->stack_size = sizeof(*head);
 	copy_piece(regs->ip, regs->ip + CODE_COPY_SIZE);
-	if (!copy_signal_stacks(sp, budget) &&
+	if (!copy_signal_stacks(sp, budget) && !copy_around_gap(sp, budget) &&
 	    !copy_go_stacks(current_goroutine(task, regs), sp, budget))
 		copy_own_stack(sp, budget);
 }

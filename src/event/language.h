@@ -11,7 +11,9 @@
 /* clang-format off */
 #define FOR_EACH_LANGUAGE(row) \
 	row(PYTHON, python, "Python", 265, 1) \
-	row(JAVA, java, "Java", 150, 0)
+	row(JAVA, java, "Java", 150, 0) \
+	row(RUBY, ruby, "Ruby", 330, 1) \
+	row(PHP, php, "PHP", 235, 1)
 /* clang-format on */
 
 enum language {

@@ -1,12 +1,12 @@
 #include "symbols/elf_symbols.h"
 
-#include <dwarf.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/macros.h"
 #include "base/strings.h"
 #include "elf/dynamic_symbols.h"
+#include "elf/function_starts.h"
 #include "elf/go_module.h"
 #include "elf/mini_debug.h"
 
@@ -181,38 +181,6 @@ static int add_section(struct reading *reading, const GElf_Shdr *header, const G
 	return ret;
 }
 
-/* .eh_frame_hdr's sorted table, which lists where functions start even if they have no names. */
-struct function_starts {
-	const char *entries;
-	size_t count;
-	uint64_t base;
-};
-
-static struct function_starts find_function_starts(const struct elf_file *file)
-{
-	static const uint8_t usual[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
-					DW_EH_PE_datarel | DW_EH_PE_sdata4};
-	const size_t head = 12, entry = 8;
-	GElf_Shdr header;
-	Elf_Data *data = elf_file__contents(elf_file__section(file, ".eh_frame_hdr", &header));
-
-	if (!data || data->d_size < head || memcmp(data->d_buf, usual, sizeof(usual)) != 0)
-		return (struct function_starts){0};
-	return (struct function_starts){(char *)data->d_buf + head, (data->d_size - head) / entry,
-					header.sh_addr};
-}
-
-/* The first after @address, which never goes down from one call to the next. */
-static uint64_t next_function_start(struct function_starts *starts, uint64_t address)
-{
-	for (int32_t entry[2]; starts->count; starts->count--, starts->entries += sizeof(entry)) {
-		memcpy(entry, starts->entries, sizeof(entry));
-		if (starts->base + (uint64_t)entry[0] > address)
-			return starts->base + (uint64_t)entry[0];
-	}
-	return UINT64_MAX;
-}
-
 /* A label outside any function runs to whatever starts next. One inside a function is dropped. */
 static int add_labels(struct reading *reading, const struct elf_file *main)
 {
@@ -226,7 +194,7 @@ static int add_labels(struct reading *reading, const struct elf_file *main)
 		return ret;
 	labels = reading->labels.symbols.items;
 	if (reading->complete)
-		starts = find_function_starts(main);
+		starts = function_starts__find(main);
 	for (size_t i = 0, next = 0, next_label = 0; !ret && i < count; i++) {
 		const struct symbol *symbols = reading->symtab->symbols.items;
 		uint64_t start = labels[i].start, end = labels[i].end;
@@ -242,7 +210,7 @@ static int add_labels(struct reading *reading, const struct elf_file *main)
 			end = MIN(end, symbols[next].start);
 		if (next_label < count)
 			end = MIN(end, labels[next_label].start);
-		label.end = MIN(end, next_function_start(&starts, start));
+		label.end = MIN(end, function_starts__next(&starts, start));
 		ret = add_with_source(reading->symtab, label);
 	}
 	return ret;

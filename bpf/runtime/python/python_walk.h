@@ -1,16 +1,13 @@
 /*
  * Copies a thread's Python stack, with the names and the line tables.
  *
- * Nothing is remembered between samples, so a code object that is freed, a fork or an exec leaves
- * nothing stale, and a new process needs no announcement. CPython keeps each thread's state under a
- * pthread key, or from 3.15 among its thread-local variables, where it is found by its contents.
- * The recorder then checks that the types that were met belong to a Python binary of that version.
- *
- * The hook runs this, and so does the recorder, for a thread that is waiting. Each defines the
- * two functions that are only declared here.
+ * A new process needs no announcement. CPython keeps each thread's state under a pthread key, or
+ * from 3.15 among its thread-local variables, where it is found by its contents. The recorder then
+ * checks that the types that were met belong to a Python binary of that version.
  */
 #pragma once
 
+#include "bpf/runtime/frame_copy.h"
 #include "bpf/runtime/python/python_layouts.h"
 #include "bpf/runtime/thread_locals.h"
 
@@ -30,44 +27,22 @@
 #define MUSL_KEYS 32
 #define THREADS_SEARCHED 128
 #define CONTROL_BLOCK_MAX 4096
-#define LOWEST_ADDRESS 0x10000
 #define OBJECT_WORDS 32
-#define CODE_SLOTS 64
-#define FRAMES_PER_ROUND 32
 /* Past this, frames still get their names, but no longer their lines. */
 #define ROOM_FOR_TABLES(room) ((room) / 4 * 3)
 
-enum {
-	PYTHON_MORE,
-	PYTHON_END,
-	PYTHON_FULL,
-	PYTHON_BROKEN
-};
-
 struct python_walk {
+	struct frame_copy copy;
 	struct python_layout layout;
-	struct python_head head;
 	struct python_entry entry;
 	__u64 thread_pointer, state;
 	__u64 frame, cframe, base_frame;
 	__u64 unused[2]; /* the part of the stack of frames that is free */
-	__u32 start, size, room; /* of the copy, within the sample */
-	__u32 codes;
 	__u32 absent; /* an object could not be read, as when its page is swapped out */
-	struct python_frame copied;
-	struct python_code code;
 	__u64 object[OBJECT_WORDS];
 	__u64 string[8];
-	/* The address of a code object, above its number. A live frame keeps its code alive. */
-	__u64 known[CODE_SLOTS];
 	__u64 candidates[2 * KEY_SLOTS]; /* for the thread's state */
 };
-
-static __always_inline struct python_walk *python_walk(void);
-/*
- * Where the copy goes on after @size bytes, or NULL. There are PYTHON_TABLE_MAX bytes from there.
- */
-static __always_inline void *copy_end(struct python_walk *w, __u64 size);
 
 static __always_inline bool read_object(struct python_walk *w, __u64 address, __u32 size)
 {
@@ -77,24 +52,7 @@ static __always_inline bool read_object(struct python_walk *w, __u64 address, __
 	return !w->absent;
 }
 
-#define OBJECT_FIELD(w, type, offset) \
-	((type)((w)->object[(offset) / 8 % OBJECT_WORDS] >> (offset) % 8 * 8))
-
 #define STRING_WORD(w, offset) ((w)->string[((offset) + (w)->layout.header) / 8 % 8])
-
-/* Appends a part of a code object. One that cannot be read stays empty. */
-static __always_inline void add_part(struct python_walk *w, __u32 part, __u64 from, __u64 size,
-				     __u32 width)
-{
-	void *into = copy_end(w, w->size);
-
-	KEEP(size);
-	if (!into || size > PYTHON_TABLE_MAX || !read_memory(into, size, from))
-		size = 0;
-	w->code.parts[part].size = size;
-	w->code.parts[part].width = width;
-	w->size += (size + 7) & ~7ULL;
-}
 
 static __always_inline void add_python_string(struct python_walk *w, __u32 part, __u64 address)
 {
@@ -103,80 +61,65 @@ static __always_inline void add_python_string(struct python_walk *w, __u32 part,
 	read_memory(w->string, w->layout.header ? 56 : 40, address);
 	state = STRING_WORD(w, PYTHON_STRING_STATE) >> w->layout.state_shift % 8;
 	size = STRING_WORD(w, PYTHON_OB_SIZE) * PYTHON_STRING_WIDTH(state);
-	if (size > PYTHON_NAME_MAX)
-		size = PYTHON_NAME_MAX;
 	/* An instance of a subclass is not compact. */
-	if (!w->head.string_type && (state & PYTHON_STRING_COMPACT))
-		w->head.string_type = STRING_WORD(w, PYTHON_OB_TYPE);
+	if (!w->copy.head.types[PYTHON_STRING_TYPE] && (state & PYTHON_STRING_COMPACT))
+		w->copy.head.types[PYTHON_STRING_TYPE] = STRING_WORD(w, PYTHON_OB_TYPE);
 	if (!(state & PYTHON_STRING_COMPACT) ||
-	    STRING_WORD(w, PYTHON_OB_TYPE) != w->head.string_type)
+	    STRING_WORD(w, PYTHON_OB_TYPE) != w->copy.head.types[PYTHON_STRING_TYPE])
 		size = 0;
 	address += state & PYTHON_STRING_ASCII ? w->layout.ascii_size : w->layout.compact_size;
-	add_part(w, part, address, size, PYTHON_STRING_WIDTH(state));
+	copy__add_part(&w->copy, part, address, size, PYTHON_STRING_WIDTH(state) ?: 1);
 }
 
-/* Appends the struct python_code of the object at @address, and its parts. False if it is none. */
+/* Describes the function that was begun, by the code object at @address. False if it is none. */
 static __always_inline bool add_python_code(struct python_walk *w, __u64 address)
 {
 	const struct python_layout *layout = &w->layout;
-	void *into = copy_end(w, w->size);
-	__u64 type, table, size;
+	__u64 type, file, table, size;
 
-	if (!into || !read_object(w, address, layout->code_size % (OBJECT_WORDS * 8)))
+	if (!read_object(w, address, layout->code_size % (OBJECT_WORDS * 8)))
 		return false;
-	type = OBJECT_FIELD(w, __u64, PYTHON_OB_TYPE + layout->header);
-	if (!w->head.code_type &&
+	type = FIELD(w->object, __u64, PYTHON_OB_TYPE + layout->header);
+	if (!w->copy.head.types[PYTHON_CODE_TYPE] &&
 	    read_word(type + PYTHON_TP_BASICSIZE + layout->header) == layout->code_size)
-		w->head.code_type = type;
-	if (!type || type != w->head.code_type)
+		w->copy.head.types[PYTHON_CODE_TYPE] = type;
+	if (!type || type != w->copy.head.types[PYTHON_CODE_TYPE])
 		return false;
-	w->code.first_line = OBJECT_FIELD(w, __s32, layout->first_line);
-	w->code.first_offset =
+	w->copy.function.first_line = FIELD(w->object, __s32, layout->first_line);
+	w->copy.function.first_place =
 		layout->first_traceable
-			? (__s32)(2 * OBJECT_FIELD(w, __u32, layout->first_traceable))
+			? (__s32)(2 * FIELD(w->object, __u32, layout->first_traceable))
 			: -2;
-	w->size += sizeof(w->code);
-	add_python_string(w, PYTHON_NAME, OBJECT_FIELD(w, __u64, layout->name));
-	add_python_string(w, PYTHON_FILE, OBJECT_FIELD(w, __u64, layout->file));
-	table = OBJECT_FIELD(w, __u64, layout->line_table) + layout->header;
+	add_python_string(w, PART_NAME, FIELD(w->object, __u64, layout->name));
+	file = FIELD(w->object, __u64, layout->file);
+	if (!copy__repeat_part(&w->copy, PART_FILE, file))
+		add_python_string(w, PART_FILE, file);
+	table = FIELD(w->object, __u64, layout->line_table) + layout->header;
 	size = read_word(table + PYTHON_OB_SIZE);
-	if (size > PYTHON_TABLE_MAX)
-		size = PYTHON_TABLE_MAX;
-	/* A width of 0 tells a table that was left out from an empty one. */
-	if (w->size + size > ROOM_FOR_TABLES(w->room))
-		add_part(w, PYTHON_LINE_TABLE, 0, 0, 0);
-	else
-		add_part(w, PYTHON_LINE_TABLE, table + PYTHON_BYTES_DATA, size, 1);
-	*(struct python_code *)into = w->code;
+	if (size > COPY_PART_MAX)
+		size = COPY_PART_MAX;
+	if (w->copy.parts_end + size <= ROOM_FOR_TABLES(w->copy.room))
+		copy__add_part(&w->copy, PART_LINE_TABLE, table + PYTHON_BYTES_DATA, size, 1);
 	return true;
 }
 
-/* Appends ->copied, which runs the code object at @code, or marks an entry if that is 0. */
+/* Appends the frame in hand, which runs the code object at @code, or marks an entry if that is 0.
+ */
 VERIFIED_ONCE int add_python_frame(__u64 code)
 {
-	struct python_walk *w = python_walk();
-	__u64 slot = code * 0x9e3779b97f4a7c15ULL >> 32, *known;
-	struct python_frame *into = w ? copy_end(w, w->size) : NULL;
+	struct python_walk *w = walk_state(LANGUAGE_PYTHON);
+	const struct known_function *known;
 
-	if (!into)
-		return PYTHON_BROKEN;
-	if (w->size + sizeof(*into) + sizeof(w->code) + 2 * PYTHON_NAME_MAX > w->room)
-		return PYTHON_FULL;
-	KEEP(slot);
-	known = &w->known[slot % CODE_SLOTS];
-	*into = w->copied;
-	w->size += sizeof(*into);
-	if (!code) {
-		into->code = PYTHON_NO_CODE;
-	} else if (*known >> 16 == code) {
-		into->code = *known;
-	} else {
-		into->code = w->codes++;
-		*known = code << 16 | into->code;
-		if (!add_python_code(w, code))
-			return PYTHON_BROKEN;
-	}
-	return PYTHON_MORE;
+	if (!w)
+		return WALK_BROKEN;
+	if (copy__is_full(&w->copy))
+		return WALK_FULL;
+	if (!code)
+		return copy__add_frame(&w->copy, NO_FUNCTION);
+	known = copy__recall(&w->copy, code, 0, 0);
+	if (known)
+		return copy__add_frame(&w->copy, known->number);
+	return add_python_code(w, code) ? copy__add_first_frame(&w->copy) : WALK_BROKEN;
 }
 
 /* Makes the innermost frame of @state the one in hand, or with @from_caller that of the loop
@@ -201,7 +144,7 @@ static __always_inline void enter_state(struct python_walk *w, __u64 state, int 
  * ones. */
 VERIFIED_ONCE int enter_outer_interpreter(void)
 {
-	struct python_walk *w = python_walk();
+	struct python_walk *w = walk_state(LANGUAGE_PYTHON);
 	__u64 interpreter, state = 0;
 
 	if (!w || !w->entry.first_thread)
@@ -228,7 +171,7 @@ VERIFIED_ONCE int enter_outer_interpreter(void)
 /* Where the instructions start that the frame in ->object runs. */
 static __always_inline __u64 instructions_of(struct python_walk *w, __u64 code)
 {
-	__u64 copy = w->layout.copy_index ? OBJECT_FIELD(w, __u32, w->layout.copy_index) : 0;
+	__u64 copy = w->layout.copy_index ? FIELD(w->object, __u32, w->layout.copy_index) : 0;
 
 	return copy ? read_word(read_word(code + w->layout.copies) + 8 + 8 * copy)
 		    : code + w->layout.code_size;
@@ -237,71 +180,61 @@ static __always_inline __u64 instructions_of(struct python_walk *w, __u64 code)
 /* Takes the frame in hand, and moves on to its caller. */
 VERIFIED_ONCE int python_step(void)
 {
-	struct python_walk *w = python_walk();
+	struct python_walk *w = walk_state(LANGUAGE_PYTHON);
 	const struct python_layout *layout;
 	__u64 frame, code, entry;
 
 	if (!w)
-		return PYTHON_BROKEN;
+		return WALK_BROKEN;
 	layout = &w->layout;
 	frame = w->frame;
 	if (!frame || frame == w->base_frame) {
 		w->frame = 0;
-		if (!w->copied.is_entry)
-			return PYTHON_BROKEN;
-		return enter_outer_interpreter() ? PYTHON_MORE : PYTHON_END;
+		if (!w->copy.frame.flags)
+			return WALK_BROKEN;
+		return enter_outer_interpreter() ? WALK_MORE : WALK_END;
 	}
 	if (!read_object(w, frame, layout->frame_size ? 112 : 80))
-		return PYTHON_BROKEN;
-	w->frame = OBJECT_FIELD(w, __u64, layout->previous);
-	code = OBJECT_FIELD(w, __u64, layout->code) & ~(__u64)PYTHON_REFERENCE_TAGS;
-	entry = OBJECT_FIELD(w, __u8, layout->entry);
-	w->copied = (struct python_frame){.offset = OBJECT_FIELD(w, __u64, layout->instruction) -
-						    instructions_of(w, code)};
+		return WALK_BROKEN;
+	w->frame = FIELD(w->object, __u64, layout->previous);
+	code = FIELD(w->object, __u64, layout->code) & ~(__u64)PYTHON_REFERENCE_TAGS;
+	entry = FIELD(w->object, __u8, layout->entry);
+	w->copy.frame = (struct copied_frame){
+		.place = FIELD(w->object, __u64, layout->instruction) - instructions_of(w, code)};
 	if (layout->minor <= 10) {
-		w->copied.offset =
-			OBJECT_FIELD(w, __u32, layout->instruction) * (layout->minor - 8);
-		w->copied.is_entry = true;
+		w->copy.frame.place =
+			FIELD(w->object, __u32, layout->instruction) * (layout->minor - 8);
+		w->copy.frame.flags = FRAME_ENTRY;
 	} else if (layout->minor == 11 ? entry : entry >= PYTHON_OWNED_BY_C) {
-		w->copied.anchor = layout->minor == 11 ? w->cframe : frame;
-		w->copied.is_entry = true;
+		w->copy.frame.anchor = layout->minor == 11 ? w->cframe : frame;
+		w->copy.frame.flags = FRAME_ENTRY;
 		if (layout->cframe_previous) {
 			w->cframe = read_word(w->cframe + layout->cframe_previous);
 			if (w->frame != read_word(w->cframe + layout->cframe_frame))
-				return PYTHON_BROKEN;
+				return WALK_BROKEN;
 		}
 		if (layout->minor > 11)
 			return add_python_frame(0);
 	}
 	/* It has returned, and its code may be gone. */
 	if (frame >= w->unused[0] && frame < w->unused[1])
-		return w->copied.is_entry ? add_python_frame(0) : PYTHON_MORE;
-	return code ? add_python_frame(code) : PYTHON_BROKEN;
+		return w->copy.frame.flags ? add_python_frame(0) : WALK_MORE;
+	return code ? add_python_frame(code) : WALK_BROKEN;
 }
 
-VERIFIED_ONCE int python_steps(void)
-{
-	NO_UNROLL for (int i = 0; i < FRAMES_PER_ROUND; i++)
-	{
-		int result = python_step();
-
-		if (result != PYTHON_MORE)
-			return result;
-	}
-	return PYTHON_MORE;
-}
+DEFINE_WALK_STEPS(python)
 
 /* Starts a walk if @state, whose start is in ->object, is this thread's in that version. */
 VERIFIED_ONCE int begin_python_walk(__u64 state, __u64 version, int from_caller)
 {
-	struct python_walk *w = python_walk();
+	struct python_walk *w = walk_state(LANGUAGE_PYTHON);
 	const struct python_layout *layout;
 
 	KEEP(version);
 	if (!w || version >= PYTHON_LAYOUTS)
 		return false;
 	layout = &python_layouts[version];
-	if (w->thread_pointer - OBJECT_FIELD(w, __u64, layout->thread_id) >= CONTROL_BLOCK_MAX ||
+	if (w->thread_pointer - FIELD(w->object, __u64, layout->thread_id) >= CONTROL_BLOCK_MAX ||
 	    (from_caller && !layout->cframe_previous))
 		return false;
 	w->layout = *layout;
@@ -310,10 +243,8 @@ VERIFIED_ONCE int begin_python_walk(__u64 state, __u64 version, int from_caller)
 	    (layout->frame_size && read_word(read_word(w->frame + PYTHON_OB_TYPE) +
 					     PYTHON_TP_BASICSIZE) != layout->frame_size))
 		return false;
-	w->head = (struct python_head){.minor = layout->minor};
-	w->size = sizeof(w->head);
-	w->codes = 0;
-	__builtin_memset(w->known, 0, sizeof(w->known));
+	copy__begin(&w->copy);
+	w->copy.head.version = layout->minor;
 	return true;
 }
 
@@ -323,20 +254,14 @@ VERIFIED_ONCE int begin_python_walk(__u64 state, __u64 version, int from_caller)
  */
 VERIFIED_ONCE int try_python_version(__u64 state, __u64 version, int from_caller)
 {
-	struct python_walk *w = python_walk();
-	int result = PYTHON_MORE, absent;
-	struct python_head *head;
+	struct python_walk *w = walk_state(LANGUAGE_PYTHON);
+	int size, absent;
 
 	if (!w || !begin_python_walk(state, version, from_caller))
 		return 0;
-	NO_UNROLL for (int i = 0; i < PYTHON_FRAMES_MAX / FRAMES_PER_ROUND && result == PYTHON_MORE;
-		       i++) result = python_steps();
-	head = copy_end(w, 0);
-	if (result != PYTHON_BROKEN && w->codes && head) {
-		w->head.cut = result == PYTHON_FULL || (w->frame && w->frame != w->base_frame);
-		*head = w->head;
-		return w->size;
-	}
+	size = copy__finish(&w->copy, python_steps());
+	if (size)
+		return size;
 	/* For the next version, which may have its thread's ID in the same place. */
 	absent = w->absent;
 	read_object(w, state, OBJECT_WORDS * 8);
@@ -345,7 +270,7 @@ VERIFIED_ONCE int try_python_version(__u64 state, __u64 version, int from_caller
 
 VERIFIED_ONCE int try_python_state(__u64 slot)
 {
-	struct python_walk *w = python_walk();
+	struct python_walk *w = walk_state(LANGUAGE_PYTHON);
 	__u64 state;
 	int size = 0;
 
@@ -369,7 +294,7 @@ VERIFIED_ONCE int try_python_state(__u64 slot)
 /* Tries each of the words in the @size bytes at @address. */
 VERIFIED_ONCE int try_python_words(__u64 address, __u64 size)
 {
-	struct python_walk *w = python_walk();
+	struct python_walk *w = walk_state(LANGUAGE_PYTHON);
 	int copied = 0;
 
 	if (size > sizeof(w->candidates))
@@ -381,9 +306,9 @@ VERIFIED_ONCE int try_python_words(__u64 address, __u64 size)
 	return copied;
 }
 
-/* Makes a copy of at most @room bytes. Returns its size, which is 0 outside Python. */
+/* Returns the size of the copy, which is 0 outside Python. */
 static __always_inline __u32 copy_python_stack(struct python_walk *w, __u64 thread_pointer,
-					       const struct runtime_entry *entry, __u32 room)
+					       const struct runtime_entry *entry)
 {
 	__u64 keys;
 	int size = 0;
@@ -392,7 +317,6 @@ static __always_inline __u32 copy_python_stack(struct python_walk *w, __u64 thre
 		return 0;
 	w->entry = entry ? *(const struct python_entry *)entry->data : (struct python_entry){0};
 	w->thread_pointer = thread_pointer;
-	w->room = room < BLOB_ROOM - PYTHON_TABLE_MAX ? room : BLOB_ROOM - PYTHON_TABLE_MAX;
 	if (w->entry.locals.size)
 		return try_python_words(find_thread_locals(&w->entry.locals, thread_pointer),
 					w->entry.locals.size);
@@ -403,3 +327,5 @@ static __always_inline __u32 copy_python_stack(struct python_walk *w, __u64 thre
 	keys = size ? 0 : read_word(thread_pointer + MUSL_KEYS_AT);
 	return keys ? try_python_words(keys, MUSL_KEYS * sizeof(keys)) : size;
 }
+
+DEFINE_WALK_HOOK(PYTHON, python)

@@ -4,6 +4,7 @@
 #include <sys/uio.h>
 
 #include "base/macros.h"
+#include "bpf/runtime/frame_messages.h"
 #include "runtime/runtime.h"
 
 #define FRAME_POINTER_REACH STACK_COPY_DEFAULT
@@ -68,12 +69,24 @@ static int append_pieces(const struct stack_request *request, uint64_t most, str
 {
 	bool cut;
 	uint64_t end = end_of_copy(request, most, &cut);
+	struct copy_head head = {0};
+	int ret;
 
+	if (sample->blob.size && sample->blob.language == LANGUAGE_RUBY && !out->failed)
+		memcpy(&head, out->data + sizeof(*sample), sizeof(head));
+	if (cut && head.gap_start - request->sp <= most) {
+		end = head.gap_start;
+		cut = false;
+	}
 	sample->head.flags |= SAMPLE_IN_PIECES | (cut ? SAMPLE_CUT : 0);
 	buffer__append(out, &(struct stack_head){.initial_sp = request->initial_sp},
 		       sizeof(struct stack_head));
 	append_piece(out, sample->head.tid, request->regs.ip, request->regs.ip + CODE_COPY_SIZE);
-	return append_piece(out, sample->head.tid, request->sp - RED_ZONE, end);
+	ret = append_piece(out, sample->head.tid, request->sp - RED_ZONE, end);
+	if (!ret && end == head.gap_start &&
+	    request->thread_pointer - head.gap_end <= ABOVE_GAP_MAX)
+		ret = append_piece(out, sample->head.tid, head.gap_end, request->thread_pointer);
+	return ret;
 }
 
 /* As the kernel does: each frame holds the next one's address and then a return address. */

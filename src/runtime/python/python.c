@@ -2,77 +2,60 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/macros.h"
-#include "runtime/python/python_copy.h"
+#include "bpf/runtime/python/python_walk.h"
+#include "runtime/python/python_format.h"
 #include "runtime/python/python_generated.h"
-#include "runtime/python/python_merge.h"
 #include "runtime/tls_probe.h"
+#include "runtime/remote_walk.h"
 
 /* With -d, a binary's other segments lie between its code and its types. */
 #define SEGMENTS_MAX 8
 
-static bool take_if_read(const struct mapped_runtime *mapped, const struct python_head *head,
-			 struct mapped_python *python)
+static bool was_read(const struct mapped_runtime *mapped, const struct copy_head *head)
 {
 	const struct python_binary *binary;
 
 	if (!mapped->build || mapped->build->runtime != &python_runtime)
 		return false;
 	binary = mapped->build->data;
-	*python = (struct mapped_python){binary, mapped->bias};
-	return binary->minor == head->minor &&
-	       binary->code_type == head->code_type + mapped->bias &&
-	       binary->string_type == head->string_type + mapped->bias;
+	return binary->minor == head->version &&
+	       binary->code_type == head->types[PYTHON_CODE_TYPE] + mapped->bias &&
+	       binary->string_type == head->types[PYTHON_STRING_TYPE] + mapped->bias;
 }
 
 /* Finds the binary whose objects the hook has read, if that is a Python of the version assumed. */
-static bool find_interpreter(struct runtime_sample *sample, const struct python_head *head,
-			     struct mapped_python *python)
+static bool find_interpreter(struct runtime_sample *sample, const struct copy_head *head,
+			     struct mapped_runtime *found)
 {
 	const struct maps *maps = sample->event->sample.maps;
 	const struct mapping *mapping;
-	struct mapped_runtime mapped;
 
-	if (sample->process && take_if_read(&sample->process->mapped, head, python))
+	if (sample->process && was_read(&sample->process->mapped, head)) {
+		*found = sample->process->mapped;
 		return true;
-	mapping = maps__previous(maps, head->code_type);
+	}
+	mapping = maps__previous(maps, head->types[PYTHON_CODE_TYPE]);
 	for (int i = 0; mapping && !(mapping->prot & PROT_EXEC) && i < SEGMENTS_MAX; i++)
 		mapping = maps__previous(maps, mapping->start);
-	return mapping && !runtime_sample__probe(sample, mapping, &mapped) &&
-	       take_if_read(&mapped, head, python);
-}
-
-static void add_frames(struct runtime_sample *sample, const struct python_frames *frames, bool cut)
-{
-	python_generated__add_frames(sample, frames);
-	/* What lies outside the last frame that was read would seem to have called it. */
-	if (cut && frames->frames.count) {
-		sample->depth = MIN(frames->frames.items[frames->frames.count - 1].position + 1,
-				    sample->depth);
-		sample->end = CHAIN_DEPTH_LIMIT;
-	}
+	return mapping && !runtime_sample__probe(sample, mapping, found) && was_read(found, head);
 }
 
 static void decode(struct runtime_sample *sample)
 {
-	struct byte_reader copy = sample->blob,
-			   start = byte_reader__take(&copy, sizeof(struct python_head));
-	struct python_frames frames = {0};
-	struct mapped_python python;
-	struct python_head head;
-	int ret;
+	struct byte_reader start = sample->blob;
+	struct copied_stack stack = {0};
+	struct mapped_runtime python;
 
-	if (start.failed)
+	if (!byte_reader__copy(&start, &stack.head, sizeof(stack.head)) ||
+	    !find_interpreter(sample, &stack.head, &python))
 		return;
-	memcpy(&head, start.at, sizeof(head));
-	if (!find_interpreter(sample, &head, &python))
-		return;
-	ret = python_frames__read(&frames, sample, &head, copy);
-	if (!ret && python_merge__place(&frames, head.cut, &python, sample))
-		add_frames(sample, &frames, head.cut);
-	if (ret == -ENOMEM)
-		sample->error = ret;
-	python_frames__release(&frames);
+	if (copied_stack__read(&stack, &python_format, sample) &&
+	    copied_stack__place(&stack, &((struct python_binary *)python.build->data)->loop,
+				python.bias, sample)) {
+		copied_stack__add(&stack, sample, python_generated__holds);
+		python_generated__hide_trampolines(sample, &stack);
+	}
+	copied_stack__release(&stack);
 }
 
 static int attach(struct runtime_process *process)
@@ -93,6 +76,8 @@ static void detach(struct runtime_process *process)
 	free(process->state);
 }
 
+DEFINE_COPY_WAITING(python)
+
 const struct runtime python_runtime = {
 	.language = LANGUAGE_PYTHON,
 	.file_names = (const char *const[]){"python*", "libpython*", "platform-python*", NULL},
@@ -105,5 +90,5 @@ const struct runtime python_runtime = {
 	.step = python_generated__step,
 	.steps_only_in_generated_code = true,
 	.decode = decode,
-	.copy_waiting = python_copy__append,
+	.copy_waiting = python_copy_waiting,
 };

@@ -38,10 +38,11 @@ static int note_loop(void *context, const char *name, const GElf_Sym *symbol)
 	struct loop_range range = {symbol->st_value, symbol->st_value + symbol->st_size,
 				   starts_with(name, HANDLER_PREFIX)};
 
-	if (GELF_ST_TYPE(symbol->st_info) != STT_FUNC || python->loop.count == LOOP_RANGES_MAX ||
+	if (GELF_ST_TYPE(symbol->st_info) != STT_FUNC ||
+	    python->loop.ranges.count == LOOP_RANGES_MAX ||
 	    !(range.is_handler || starts_with(name, LOOP_NAME)))
 		return 0;
-	return array__push(&python->loop, range);
+	return array__push(&python->loop.ranges, range);
 }
 
 static int note_export(void *context, const char *name, const GElf_Sym *symbol)
@@ -110,6 +111,7 @@ int python_binary__probe(const struct build_files *files, struct runtime_build *
 			unsupported(python, &files->main), PYTHON_OLDEST, PYTHON_NEWEST,
 			PYTHON_NEWEST_FREE_THREADED);
 	describe_entry(&probe);
+	python->loop.has_cold_part = true;
 	return probe__symbols(files->debug.elf ? &files->debug : &files->main, SHT_SYMTAB,
 			      note_loop, &probe)
 		       ?: python_generated__probe(&files->main, python);
@@ -117,19 +119,6 @@ int python_binary__probe(const struct build_files *files, struct runtime_build *
 
 void python_binary__free(void *binary)
 {
-	free(((struct python_binary *)binary)->loop.items);
-	free(((struct python_binary *)binary)->jit_returns.items);
+	eval_loop__release(&((struct python_binary *)binary)->loop);
 	free(binary);
-}
-
-const struct loop_range *mapped_python__loop_at(const struct mapped_python *python,
-						uint64_t address)
-{
-	const struct python_binary *binary = python->binary;
-
-	address += python->bias;
-	for (size_t i = 0; i < binary->loop.count; i++)
-		if (address >= binary->loop.items[i].start && address < binary->loop.items[i].end)
-			return &binary->loop.items[i];
-	return NULL;
 }

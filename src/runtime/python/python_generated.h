@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/python/python_binary.h"
-#include "runtime/python/python_frames.h"
+#include "runtime/frame_placement.h"
 
 /* Notes in @python where the loop's calls of compiled code may return to. 0 or -ENOMEM. */
 int python_generated__probe(const struct elf_file *file, struct python_binary *python);
@@ -11,6 +11,9 @@ int python_generated__probe(const struct elf_file *file, struct python_binary *p
 enum unwind_step python_generated__step(struct runtime_sample *sample,
 					struct unwind_cursor *cursor);
 
-/* Adds @frames, which have their places, so that they stand for such code beside a loop too. */
-void python_generated__add_frames(struct runtime_sample *sample,
-				  const struct python_frames *frames);
+/* Whether a native frame is in such code. */
+bool python_generated__holds(const struct runtime_sample *sample, uint32_t position);
+
+/* Hides such code where it has called the loop of a placed frame. */
+void python_generated__hide_trampolines(struct runtime_sample *sample,
+					const struct copied_stack *stack);

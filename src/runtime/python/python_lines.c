@@ -1,6 +1,6 @@
 #include "runtime/python/python_lines.h"
 
-#include "bpf/runtime/python/python_messages.h"
+#include "bpf/runtime/frame_messages.h"
 
 #define NO_LINE_DELTA (-128) /* in 3.10 */
 
@@ -15,7 +15,7 @@ enum location_form {
 /* To 3.9: pairs of steps, in bytes and in lines, that lead to the start of each line. */
 static int64_t find_in_steps(struct byte_reader table, int64_t line, int64_t offset)
 {
-	bool cut = table.end - table.at == PYTHON_TABLE_MAX;
+	bool cut = table.end - table.at == COPY_PART_MAX;
 
 	for (; table.end - table.at >= 2; table.at += 2) {
 		offset -= table.at[0];
