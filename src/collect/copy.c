@@ -19,7 +19,6 @@
 #include "elf/id_note.h"
 #include "procfs/kallsyms.h"
 
-#define SMALL_SIZE (1 << 20)
 #define BIG_SIZE (32 << 20)
 #define STEP_SIZE (4 << 20)
 #define BLOCK_SIZE (64 << 10)
@@ -331,17 +330,14 @@ static bool try_candidate(const struct candidate *candidate, void *context)
 	struct copy_attempt *attempt = context;
 	struct copy *copy = attempt->copy;
 	const struct file_id *file = &attempt->image.file;
-	uint64_t slow_lane = lane__of(candidate->status.st_size > BIG_SIZE ? LANE_BIG_COPY
-									   : LANE_MEDIUM_COPY,
-				      file->major, file->minor),
-		 start;
+	uint64_t slow_lane = lane__of(LANE_BIG_COPY, file->major, file->minor), start;
 	bool mapped = file_version__is_mapped(&attempt->image, candidate), taken;
 	int ret;
 
 	if (!mapped && !attempt->any_version)
 		return false;
 	/* A small program that is about to be overwritten must not queue behind this. */
-	if (candidate->status.st_size > SMALL_SIZE && copy->file.job.lane != slow_lane) {
+	if (candidate->status.st_size > BIG_SIZE && copy->file.job.lane != slow_lane) {
 		copy->file.job.lane = slow_lane;
 		return attempt->postponed = true;
 	}
