@@ -240,7 +240,7 @@ def attach_targets(times: float) -> List[Target]:
     return [Target("start, seed and stop", "seconds", PERF, FASTER, times),
             Target("time to ready", "ready", PERF, FASTER, times),
             Target("start, seed and stop", "seconds", FP, AT_MOST, 1.25),
-            Target("time to ready", "ready", FLOOR, AT_MOST)]
+            Target("time to ready", "ready", FLOOR, AT_MOST, 2)]
 
 
 def loop_row(kind: str, title: str, count: int, limit: float) -> Row:

@@ -2,7 +2,7 @@
 
 .PHONY: bench bench-counted
 bench: packages-heavy-bench
-	+@$(SUBMAKE) -s all $(addprefix $(BUILD)/workloads/,crowd spawner) \
+	+@$(SUBMAKE) -s all $(addprefix $(BUILD)/workloads/,crowd spawner waits) \
 		$(addprefix $(BUILD)/tools/bench/,work floor unwind interrupted)
 	@SYNTHTRACE_BUILD=$(abspath $(BUILD)) $(PYTHON) -m tools.bench $(BENCH_FLAGS) $(ROWS)
 
