@@ -12,6 +12,7 @@
 #define SLOW_PATH static __attribute__((noinline, cold))
 
 /* Defines a function that returns a block of @bytes. The last two are in parentheses. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define ALLOCATOR(name, bytes, parameters, arguments)                                              \
 	SLOW_PATH void *sample_##name(LIST parameters, void *caller)                               \
 	{                                                                                          \
@@ -25,6 +26,7 @@
 					      : sample_##name(LIST arguments, CALLER);             \
 	}
 #define LIST(...) __VA_ARGS__
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 ALLOCATOR(malloc, size, (size_t size), (size))
 /* A product that overflows is miscounted once, and then the call fails. */

@@ -123,7 +123,7 @@ static inline void *pass_on(new_fn *form, size_t size, size_t second, size_t thi
 		if (!found)                                                            \
 			find_operators();                                              \
 		return next_##name ? pass_on(next_##name, size, second, third, CALLER) \
-				   : otherwise;                                        \
+				   : (otherwise);                                      \
 	}
 
 #define DEFINE_DELETE(name, symbol, otherwise)              \
@@ -135,7 +135,7 @@ static inline void *pass_on(new_fn *form, size_t size, size_t second, size_t thi
 		if (next_##name)                            \
 			next_##name(block, second, third);  \
 		else                                        \
-			otherwise;                          \
+			(otherwise);                        \
 	}
 
 NEW_FORMS(DEFINE_NEW)

@@ -14,3 +14,5 @@ $(HEAP_LIBRARY): $(wildcard preload/*.[ch]) src/event/heap/heap_facts.h
 	@mkdir -p $(@D)
 	$(CC) -D_GNU_SOURCE -Isrc $(HEAP_CFLAGS) -shared -nostdlib -o $@ $(filter %.c,$^) \
 		-Wl,--build-id,-z,now,-z,relro,--no-as-needed -l:libdl.so.2
+
+$(BUILD)/tests/unit/heap_test: $(BUILD)/preload/address_set.o $(BUILD)/preload/reservations.o

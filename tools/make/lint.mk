@@ -37,6 +37,8 @@ TIDY_FLAGS = $(ALL_CPPFLAGS) -Itests -std=gnu11 $(WARNINGS)
 tidy/tests/workloads/% tidy/tests/unwind/% tidy/tests/fuzz/%: TIDY_FLAGS += -Wno-missing-prototypes
 # The analyzer takes it that libbpf never frees what the generated skeleton hands it.
 tidy/src/capture/object.c: TIDY_OFF = ,-clang-analyzer-unix.Malloc
+# The C library names the parameters of its functions otherwise.
+tidy/preload/%: TIDY_OFF = ,-readability-inconsistent-declaration-parameter-name
 tidy/bpf/%: TIDY_FLAGS = $(BPF_CPPFLAGS) $(BPF_CFLAGS)
 
 # The one in tests/python is built against the headers of each version of Python.
