@@ -84,7 +84,8 @@ static int number_tasks(struct page *page)
 static int copy_log(struct page *page)
 {
 	const size_t count = page->profile->stacks.count;
-	int *paths = page->path_of_stack = calloc(count + 1, sizeof(*paths));
+	int *paths = calloc(count + 1, sizeof(*paths));
+	int ret;
 
 	if (!paths)
 		return -ENOMEM;
@@ -92,7 +93,9 @@ static int copy_log(struct page *page)
 		paths[i] = SAMPLE_LOG_DROPPED;
 	for (uint32_t i = 0; i < page->tree.paths.count; i++)
 		paths[page->tree.paths.items[i].stack->index] = (int)i;
-	return sample_log__merge(&page->log, &page->profile->log, paths);
+	ret = sample_log__merge(&page->log, &page->profile->log, paths);
+	page->path_of_stack = paths;
+	return ret;
 }
 
 static struct page_side *side_of(struct page *page, const struct log_entry *entry)
