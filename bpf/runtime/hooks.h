@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/runtime/java/java_counters.h"
+#include "bpf/runtime/javascript/javascript_stack.h"
 #include "bpf/runtime/php/php_walk.h"
 #include "bpf/runtime/python/python_walk.h"
 #include "bpf/runtime/ruby/ruby_walk.h"
@@ -36,4 +37,5 @@ static __always_inline void add_blob(struct sample_message *sample, __u64 at)
 	TRY_HOOK(RUBY, add_ruby_stack)
 	TRY_HOOK(PHP, add_php_stack)
 	TRY_HOOK(JAVA, add_java_counters)
+	TRY_HOOK(JAVASCRIPT, add_javascript_frames)
 }

@@ -13,7 +13,8 @@
 	row(PYTHON, python, "Python", 265, 1) \
 	row(JAVA, java, "Java", 150, 0) \
 	row(RUBY, ruby, "Ruby", 330, 1) \
-	row(PHP, php, "PHP", 235, 1)
+	row(PHP, php, "PHP", 235, 1) \
+	row(JAVASCRIPT, javascript, "JavaScript", 95, 1)
 /* clang-format on */
 
 enum language {

@@ -419,6 +419,8 @@ static uint32_t frame_of_script(struct stack_resolver *resolver, const struct st
 
 	if (is_address(slot, &key))
 		return slot->frame;
+	if (function->language == LANGUAGE_JAVASCRIPT && resolver->jits)
+		resolver->jits->has_javascript = true;
 	is_unknown = function->language && !*function->file &&
 		     !strcmp(function->name, SCRIPT_NAME_UNKNOWN);
 	key.frame = number(resolver, &(struct frame){.name = function->name,

@@ -111,13 +111,13 @@ def test_node_resolves_through_its_map(where):
     command = [need_program("node"), "--perf-basic-prof", "--no-turbo-inlining", "-e", SCRIPT]
     if where == "container":
         command = in_container('mount -t tmpfs none /tmp; cd /tmp; exec "$@"', *command)
-    synthtrace("-o", "perf.data", "--", *command)
+    synthtrace("-o", "perf.data", "--no-javascript", "--", *command)
     assert "hot_script" in hottest("perf.data")
 
 
 @pytest.mark.host_only
 def test_perf_inject_adds_nodes_compiled_code():
-    synthtrace("-o", "perf.data", "--", need_program("node"), "--perf-prof",
+    synthtrace("-o", "perf.data", "--no-javascript", "--", need_program("node"), "--perf-prof",
                "--no-turbo-inlining", "-e", SCRIPT)
     perf.perf("inject", "--jit", "-i", "perf.data", "-o", "jitted.data")
     assert "hot_script" not in hottest("perf.data")

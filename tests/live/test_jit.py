@@ -361,7 +361,8 @@ for (let i = 0; i < 24; i++) {
 @pytest.mark.parametrize("flag, least", [("--perf-prof", 0.95), ("--perf-basic-prof", 0.1)])
 def test_node_that_makes_and_collects_functions(flag, least):
     private_tmp()
-    record("file", [need_program("node"), flag, "--expose-gc", "-e", CHURN])
+    synthtrace("-o", "perf.data", "--no-javascript", "--", need_program("node"), flag,
+               "--expose-gc", "-e", CHURN)
     forget_files()
     hits = Counter()
     for thread, names in seen().items():
@@ -373,10 +374,12 @@ def test_node_that_makes_and_collects_functions(flag, least):
 
 
 @pytest.mark.host_only
-def test_node_without_a_flag_is_told_the_flag():
+@pytest.mark.parametrize("options", [[], ["--no-javascript"]])
+def test_node_is_told_its_flag_only_without_javascript_frames(options):
     private_tmp()
-    record("file", [need_program("node"), "-e", "for (let i = 0; i < 2e8; i++);"])
-    assert "start node with --perf-basic-prof" in report("perf.data").stderr
+    synthtrace("-o", "perf.data", *options, "--", need_program("node"), "-e",
+               "for (let i = 0; i < 1e5; i++) /^(a|b)*$/.test('ab'.repeat(99))")
+    assert ("--perf-basic-prof" in report("perf.data").stderr) == bool(options)
 
 
 JAVA = """public class Hot {

@@ -156,8 +156,8 @@ def test_a_stack_that_was_cut_short_ends_where_its_copy_does():
 def test_a_real_jit_is_named_from_its_map_file():
     source = "function spin(n){let s=0;for(let i=0;i<n;i++)s=(s+i)|0;return s}" \
              "for(let i=0;i<3000;i++)spin(1e5);console.log(process.pid)"
-    pid = synthtrace("-o", "perf.data", "--", need_program("node"), "--perf-basic-prof", "-e",
-                     source).stdout.strip()
+    pid = synthtrace("-o", "perf.data", "--no-javascript", "--", need_program("node"),
+                     "--perf-basic-prof", "-e", source).stdout.strip()
     try:
         assert any("spin" in name and count > 20 for name, count in leaves("perf.data").items())
     finally:

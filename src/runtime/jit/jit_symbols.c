@@ -264,7 +264,7 @@ static void advise(const struct jit_program *program, const struct notifier *not
 	else if (program->runtime == RUNTIME_NODE && !has_names)
 		notifier__warn(
 			notifier,
-			"JavaScript code of process %u has no names; start node with --perf-basic-prof, or with --perf-prof if it makes and drops many functions",
+			"JavaScript code of process %u has no names; record it with synthtrace, without --no-javascript, or start node with --perf-basic-prof",
 			program->generation->pid);
 	else if (program->runtime == RUNTIME_NODE && !program->dump)
 		notifier__warn(
@@ -302,7 +302,7 @@ void jit_symbols__warn(const struct jit_symbols *jits, const struct notifier *no
 			bad_lines, bad_lines == 1 ? "" : "s", bad_pid,
 			bad_maps > 1 ? " and other perf maps" : "");
 	for (size_t i = 0; i < JIT_RUNTIMES; i++)
-		if (missed[i])
+		if (missed[i] && !(i == RUNTIME_NODE && jits->has_javascript))
 			advise(missed[i], notifier);
 }
 

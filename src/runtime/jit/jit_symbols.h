@@ -18,6 +18,8 @@ struct jit_symbols {
 	/* From the history of a recording. */
 	uint64_t run_id; /* as in jit_log__id(), or 0 */
 	ARRAY(struct generation *) with_code; /* counted */
+	/* A stack has had JavaScript frames, so Node needs no flag. Any thread may set it. */
+	atomic_bool has_javascript;
 };
 
 /* Pass it a recording's history, in order. 0 or -ENOMEM. */

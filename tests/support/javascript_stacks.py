@@ -1,0 +1,91 @@
+"""Runs the programs of tests/javascript, and holds their frames against what they print."""
+import json
+import os
+from urllib.parse import unquote
+
+import pytest
+
+from support.harness import ROOT, Recording, need_program, run, wait_until, workload
+from support.python_stacks import samples_in
+from tools import nodes
+
+FOLDER = ROOT / "tests/javascript"
+# Each test runs on the system's Node, and with --heavy on the others too.
+every_node = pytest.mark.parametrize("version", [
+    "system", *(pytest.param(version, marks=pytest.mark.heavy) for version in nodes.SUPPORTED)])
+
+
+def node(version="system"):
+    if version == "system":
+        return need_program("node")
+    return nodes.node(version) or pytest.skip(f"Node {version} is not there: run make nodes")
+
+
+def shapes_command(version, shapes, flags=()):
+    os.environ["ADDON"] = str(workload("addon.node"))
+    # Its Maglev compiler records no positions, so what that inlines cannot be seen.
+    if run(node(version), "--version").stdout.startswith("v24."):
+        flags = [*flags, "--no-maglev"]
+    return [node(version), *flags, FOLDER / "shapes.js", 60, *shapes]
+
+
+def wait_for_frames(recording, name=b"lingering"):
+    wait_until(lambda: name in recording.path.read_bytes(), "the last samples")
+
+
+def record_shapes(version, shapes, flags=(), options=()):
+    """Returns the samples and what was printed. Node lives until all of them are written."""
+    command = shapes_command(version, [*shapes, "linger"], flags)
+    with Recording("--format", "json", *options, "--", *command) as recording:
+        wait_for_frames(recording)
+        printed, _ = recording.process.communicate(b"\n")
+    return samples_in(recording.path), printed.decode()
+
+
+def frames_of(sample):
+    return [[frame["name"], frame["file"], frame["line"]]
+            for frame in sample.get("javascript_stack", [])]
+
+
+def true_frames(chain):
+    """V8's backtraces also have some functions of C++. Like those built in, they have no file."""
+    return [[name or "(anonymous)", unquote(file.removeprefix("file://")), line]
+            for name, file, line in chain if file]
+
+
+def same_functions(found, expected):
+    """A backtrace may name a function by the property that holds it."""
+    return len(found) == len(expected) and all(
+        one[1] == other[1] and (one[0] == other[0] or one[1].startswith("node:"))
+        for one, other in zip(found, expected))
+
+
+def assert_true_stacks(samples, printed, shapes):
+    """Every sample in spin() has the true callers, and nearly all are whole, with true lines."""
+    truths = [truth for truth in map(json.loads, printed.splitlines()) if truth]
+    whole, incomplete, inexact = [], [], []
+    assert len(truths) >= len(shapes)
+    for truth in truths:
+        expected, before = true_frames(truth["chain"])[1:], len(whole)
+        for sample in samples:
+            if sample["tid"] != truth["tid"] or not truth["start"] < sample["time"] < truth["end"]:
+                continue
+            found = [frame for frame in frames_of(sample) if frame[1] or frame[0] == "[unknown]"]
+            names = [frame[0] for frame in found]
+            callers = found[names.index("spin") + 1:] if "spin" in names else None
+            if "truncated" in sample or "[unknown]" in names or not found:
+                incomplete.append(sample)
+            elif callers is not None and not same_functions(callers, expected):
+                # Where the code has been replaced, the functions that it had inlined are missing.
+                rest = iter(expected)
+                assert all(any(same_functions([frame], [other]) for other in rest)
+                           for frame in callers), (callers, expected)
+                incomplete.append(sample)
+            elif callers is not None:
+                whole.append(sample)
+                if [frame[2] for frame in callers] != [frame[2] for frame in expected]:
+                    inexact.append((callers, expected))
+        assert len(whole) > before, truth["name"]
+    assert len(incomplete) <= 3 + 0.01 * len(whole), (len(incomplete), incomplete[-1])
+    assert len(inexact) <= 3 + 0.05 * len(whole), (len(inexact), inexact[-1])
+    return whole
