@@ -123,7 +123,7 @@ def test_a_command_is_traced_from_before_its_exec():
 @pytest.mark.parametrize("script, status", [("true", 0), ("exit 7", 7), ("kill -9 $$", 128 + 9)])
 def test_the_exit_status_is_the_commands(script, status):
     synthtrace("-o", "perf.data", "--", "sh", "-c", script, status=status)
-    assert [record for record in perf.records("perf.data") if record.pid != -1][-1].kind == "EXIT"
+    assert perf.records("perf.data")[-1].kind == "EXIT"
 
 
 def test_a_command_keeps_stdin_stdout_and_its_own_options():

@@ -229,7 +229,7 @@ def test_a_list_of_names_may_have_blanks(names):
     (["-c", "few,manny"], "'manny'"), (["-c", "few;many"], "'few;many'"),
     (["-p", "7,99"], "process 99"), (["-t", "7", "-t", "99"], "thread 99"),
     (["--top", "1", "--top", "2"], "'2' replaces '1'"),
-    (["--time", "1,2"], "from 10.000000000 to 13.000000000"), (["-o", "out.html"], ".svg")])
+    (["--time", "1,2"], "from 10.000000000 to 13.000000000"), (["-o", "out.png"], ".svg")])
 def test_what_has_no_effect_is_named(options, said):
     assert said in report(two_programs(CPU_CLOCK, [5] * 4), *options).stderr
 

@@ -56,13 +56,13 @@ def samples(path, *arguments, **options):
 
 
 def records(path, *arguments, **options):
-    """The FORK, COMM, EXIT, MMAP, MMAP2 and LOST records in perf's order, but for the span."""
+    """The FORK, COMM, EXIT, MMAP, MMAP2 and LOST records in perf's order, without notes."""
     text = script(path, "-F", "pid,tid,time", "--show-task-events", "--show-mmap-events",
                   "--show-lost-events", *arguments, **options)
     pattern = r"^ *(-?\d+)/(-?\d+) +(\d+)\.(\d{9}): PERF_RECORD_([A-Z0-9_]+)(.*)$"
     return [Record(int(pid), int(tid), int(seconds + fraction), kind, rest)
             for pid, tid, seconds, fraction, kind, rest in re.findall(pattern, text, re.M)
-            if " ---p [span: " not in rest]
+            if not re.search(r" ---p \[(?!args:)(\w+: |scripts\])", rest)]
 
 
 def kernel_map_name():

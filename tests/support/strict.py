@@ -81,7 +81,8 @@ class Reader:
         trailer = 8 * bits(self.attr_of(int.from_bytes(body[-8:], "little")).fields & TRAILER)
         if longest:
             name = body[size:].split(b"\0")[0]
-            assert 0 < len(name) < longest and body[size:-trailer] == p.padded(name), "its name"
+            assert name or kind == p.COMM, "it has no name"
+            assert len(name) < longest and body[size:-trailer] == p.padded(name), "its name"
         else:
             assert len(body) == size + trailer, "its size"
         time, = struct.unpack_from("<Q", body, len(body) - trailer + 8)
