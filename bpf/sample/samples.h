@@ -1,10 +1,15 @@
 /* CPU samples: one program on each event of each CPU, however many threads are traced. */
 #pragma once
 
-#include "bpf/runtime/hooks.h"
 #include "bpf/sample/skipped_samples.h"
 #include "bpf/sample/stack_copy.h"
 #include "vmlinux/perf_event.h"
+
+#ifdef WITHOUT_RUNTIMES
+#define add_blob(...) ((void)0)
+#else
+#include "bpf/runtime/hooks.h"
+#endif
 
 #define STACK_SIZE_MAX 65536
 

@@ -15,10 +15,16 @@
 #include "capture/parallel_load.h"
 #include "capture/skeleton.h"
 #include "kernel_iterator.skel.h"
+#include "runtimes.skel.h"
+
+_Static_assert(offsetof(struct runtimes_bpf__rodata, settings) ==
+			       offsetof(struct synthtrace_bpf__rodata, settings) &&
+		       sizeof(struct runtimes_bpf__bss) == sizeof(struct synthtrace_bpf__bss),
+	       "the hooks of runtimes must leave the globals where they are");
 
 struct loading {
 	const struct capture_config *config;
-	enum hooks hooks;
+	enum object_kind kind;
 	configure_fn configure;
 	void *context;
 	struct synthtrace_bpf *skel;
@@ -36,7 +42,7 @@ void object__set_verbose(bool verbose)
 	libbpf_set_print(verbose ? print_libbpf : NULL);
 }
 
-/* Both objects come from one source and have the same maps and programs, so one skeleton fits. */
+/* Every object has the maps, programs and globals of the plain one, so its skeleton fits all. */
 static int open_object(struct loading *loading, const char *btf_path)
 {
 	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = btf_path);
@@ -49,8 +55,10 @@ static int open_object(struct loading *loading, const char *btf_path)
 	if (ret)
 		return ret;
 	skeleton = loading->skel->skeleton;
-	if (loading->hooks == HOOKS_KERNEL_ITERATOR)
+	if (loading->kind == OBJECT_KERNEL_ITERATOR)
 		skeleton->data = (void *)kernel_iterator_bpf__elf_bytes(&skeleton->data_sz);
+	if (loading->kind == OBJECT_RUNTIMES)
+		skeleton->data = (void *)runtimes_bpf__elf_bytes(&skeleton->data_sz);
 	ret = bpf_object__open_skeleton(skeleton, &options);
 	return ret ?: loading->configure(loading->skel, loading->context);
 }
@@ -60,7 +68,7 @@ static int defer(struct bpf_program *program, struct bpf_prog_load_opts *options
 {
 	const struct loading *loading = (const struct loading *)cookie;
 
-	if (loading->config->verbose || loading->hooks == HOOKS_KERNEL_ITERATOR)
+	if (loading->config->verbose || loading->kind == OBJECT_KERNEL_ITERATOR)
 		return 0;
 	return parallel_load__defer(loading->loads, program, options);
 }
@@ -126,10 +134,10 @@ static int load(struct loading *loading)
 	return ret;
 }
 
-int object__load(const struct capture_config *config, enum hooks hooks, configure_fn configure,
+int object__load(const struct capture_config *config, enum object_kind kind, configure_fn configure,
 		 void *context, struct synthtrace_bpf **skel, struct parallel_load *loads)
 {
-	struct loading loading = {config, hooks, configure, context, .loads = loads};
+	struct loading loading = {config, kind, configure, context, .loads = loads};
 	LIBBPF_OPTS(libbpf_prog_handler_opts, deferred, .cookie = (long)&loading,
 		    .prog_prepare_load_fn = defer);
 	int handlers[2], ret;

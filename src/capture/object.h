@@ -6,11 +6,18 @@
 struct parallel_load;
 struct synthtrace_bpf;
 
+/* All come from one source. The last has further maps, which are found by name. */
+enum object_kind {
+	OBJECT_PLAIN,
+	OBJECT_KERNEL_ITERATOR,
+	OBJECT_RUNTIMES,
+};
+
 /* Sets up an object that is open and not yet loaded. 0 or a negative errno. */
 typedef int (*configure_fn)(struct synthtrace_bpf *skel, void *context);
 
 /* *@skel must be destroyed, and @loads released, on failure too. */
-int object__load(const struct capture_config *config, enum hooks hooks, configure_fn configure,
+int object__load(const struct capture_config *config, enum object_kind kind, configure_fn configure,
 		 void *context, struct synthtrace_bpf **skel, struct parallel_load *loads);
 
 /* Lets libbpf print to stderr, or silences it. */

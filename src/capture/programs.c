@@ -147,7 +147,6 @@ static int configure(struct synthtrace_bpf *skel, void *context)
 	p->hook_count = 0;
 	p->traced.count = 8ULL * bpf_map__max_entries(skel->maps.traced);
 	p->rescan_marks.count = 8ULL * bpf_map__max_entries(skel->maps.rescan_marks);
-	bpf_map__set_autocreate(skel->maps.runtime_entries, false);
 	choose_programs(p, p->config, p->variant);
 	for (size_t i = 0; sample_sources[i]; i++)
 		configure_source(skel, sample_sources[i], &p->config->info);
@@ -168,7 +167,10 @@ static int load(struct programs *p, const struct capture_config *config, struct 
 	p->config = config;
 	p->variant = variant;
 	p->btf_path = config->btf_path;
-	ret = object__load(config, variant.hooks, configure, p, &p->skel, &p->loads);
+	ret = object__load(config,
+			   variant.hooks == HOOKS_KERNEL_ITERATOR ? OBJECT_KERNEL_ITERATOR
+								  : OBJECT_PLAIN,
+			   configure, p, &p->skel, &p->loads);
 	ret = ret ?: run_once(p, p->skel->progs.read_tracer);
 	if (!ret && p->skel->bss->shared.ring_lock_sleeps)
 		return -EDEADLK;
@@ -238,10 +240,11 @@ static int configure_runtimes(struct synthtrace_bpf *skel, void *context)
 {
 	const struct programs *p = context;
 	const struct synthtrace_bpf *first = p->skel;
-	const struct bpf_map *rooms = first->maps.sample_rooms, *same = NULL;
+	const struct bpf_map *rooms = first->maps.sample_rooms;
 	struct bpf_program *program;
 	struct bpf_map *map;
-	int ret = bpf_map__reuse_fd(skel->maps.runtime_entries, p->entries_fd);
+	int ret = bpf_map__reuse_fd(bpf_object__find_map_by_name(skel->obj, "runtime_entries"),
+				    p->entries_fd);
 
 	skel->rodata->settings = first->rodata->settings;
 	skel->rodata->settings.runtimes = p->next_runtimes.languages;
@@ -251,8 +254,10 @@ static int configure_runtimes(struct synthtrace_bpf *skel, void *context)
 		if (p->samplers[i].takes_stacks)
 			bpf_program__set_autoload(same_program(skel, p->samplers[i].program), true);
 	bpf_object__for_each_map(map, skel->obj) {
-		same = bpf_object__next_map(first->obj, same);
-		if (ret || same == rooms || map == skel->maps.runtime_entries ||
+		const struct bpf_map *same =
+			bpf_object__find_map_by_name(first->obj, bpf_map__name(map));
+
+		if (ret || !same || same == rooms ||
 		    (bpf_map__is_internal(map) && map != skel->maps.bss))
 			continue;
 		ret = bpf_map__autocreate(same) ? bpf_map__reuse_fd(map, bpf_map__fd(same))
@@ -277,7 +282,7 @@ int programs__load_runtimes(struct programs *p, uint32_t wanted)
 	int ret;
 
 	next->languages = wanted;
-	ret = object__load(&(struct capture_config){.btf_path = p->btf_path}, HOOKS_PORTABLE,
+	ret = object__load(&(struct capture_config){.btf_path = p->btf_path}, OBJECT_RUNTIMES,
 			   configure_runtimes, p, &next->skel, &next->loads);
 	if (ret)
 		release_runtimes(next);
