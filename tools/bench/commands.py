@@ -20,6 +20,13 @@ from tools.bench.stack_rows import command_of
 
 LARGE, SECONDS = 10**6, 2
 SMALL, PEAK = Path("small.data"), Path("peak")
+RUBY = """require "rdoc"; require "optparse"
+text = File.read($".grep(/optparse.rb/)[0], encoding: "UTF-8")[/(^#.*\\n){50,}/].gsub(/^# ?/, "")
+loop { RDoc::Markup::ToHtml.new(RDoc::Options.new).convert(text) }"""
+PHP = """function describe($class) { return ["name" => $class->name, "methods" => array_map(
+    fn($method) => preg_split('/\\s+/', (string)$method), $class->getMethods())]; }
+while (true) foreach (get_declared_classes() as $name)
+    unserialize(serialize(json_decode(json_encode(describe(new ReflectionClass($name))))));"""
 
 
 def javac() -> Sequence[object]:
@@ -40,6 +47,8 @@ WORKLOADS = {
     "python": Workload(lambda: ["/usr/bin/python3", "-c", python_rows.PROGRAM, 99, os.devnull],
                        language="python"),
     "java": Workload(javac, language="java"),
+    "ruby": Workload(lambda: ["ruby", "-e", RUBY], language="ruby"),
+    "php": Workload(lambda: ["php", "-r", PHP], language="php"),
     "waits": Workload(lambda: ["sh", "-c", "tar -cC /usr include share | gzip -1 | sha1sum"],
                       ["--off-cpu"]),
     "heap": Workload(lambda: command_of("sqlite3", 3), ["--heap=16K"]),
