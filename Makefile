@@ -1,11 +1,13 @@
 # `make` builds build/synthtrace and installs nothing. The other targets are in tools/make.
 
 BUILD ?= build
+# Builds for one machine that differ only in the flags of $(CC) can share their BPF programs.
+BPF_BUILD ?= $(BUILD)/bpf
 CFLAGS ?= -O2 -g
 CLANG ?= clang
 
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow -Wstrict-prototypes -Wmissing-prototypes
-ALL_CPPFLAGS = -D_GNU_SOURCE -Isrc -I. -isystem $(BUILD)/bpf $(CPPFLAGS)
+ALL_CPPFLAGS = -D_GNU_SOURCE -Isrc -I. -isystem $(BPF_BUILD) $(CPPFLAGS)
 ALL_CFLAGS = -std=gnu11 -pthread $(WARNINGS) $(CFLAGS)
 # Only `top` draws. Where ncurses has an archive, the other commands need not load it at each start.
 CURSES_LIBS ?= $(if $(wildcard $(shell $(CC) -print-file-name=libncursesw.a)), \

@@ -12,12 +12,12 @@ BPF_CPPFLAGS = -target bpf -D__TARGET_ARCH_$(BPF_ARCH) -I. \
 	-idirafter /usr/include/$(shell uname -m)-linux-gnu
 BPF_CFLAGS = -std=gnu11 -mcpu=v3 -O2 -g -fdebug-prefix-map=$(CURDIR)=. -Wall -Wextra \
 	-Wno-unused-parameter $(filter -Werror,$(CFLAGS))
-SKELETONS := $(patsubst %,$(BUILD)/bpf/%.skel.h,synthtrace kernel_iterator runtimes)
+SKELETONS := $(patsubst %,$(BPF_BUILD)/%.skel.h,synthtrace kernel_iterator runtimes)
 
 # A second object, since libbpf refuses one that names a kernel function that the kernel lacks.
-$(BUILD)/bpf/kernel_iterator.bpf.o: BPF_CPPFLAGS += -DWALK_WITH_KERNEL_ITERATOR
+$(BPF_BUILD)/kernel_iterator.bpf.o: BPF_CPPFLAGS += -DWALK_WITH_KERNEL_ITERATOR
 # Only a third has the hooks of runtimes: the verifier takes its time even over code that never runs.
-$(BUILD)/bpf/synthtrace.bpf.o $(BUILD)/bpf/kernel_iterator.bpf.o: BPF_CPPFLAGS += -DWITHOUT_RUNTIMES
+$(BPF_BUILD)/synthtrace.bpf.o $(BPF_BUILD)/kernel_iterator.bpf.o: BPF_CPPFLAGS += -DWITHOUT_RUNTIMES
 
 # bpftool's linker drops the DWARF and keeps the BTF.
 $(SKELETONS:.skel.h=.bpf.o): bpf/synthtrace.bpf.c $(wildcard bpf/*.h bpf/*/*.h bpf/*/*/*.h vmlinux/*.h) \
@@ -26,7 +26,7 @@ $(SKELETONS:.skel.h=.bpf.o): bpf/synthtrace.bpf.c $(wildcard bpf/*.h bpf/*/*.h b
 	$(CLANG) $(BPF_CPPFLAGS) $(BPF_CFLAGS) -c -o $@.full $<
 	$(BPFTOOL) gen object $@ $@.full
 
-$(SKELETONS): $(BUILD)/bpf/%.skel.h: $(BUILD)/bpf/%.bpf.o
+$(SKELETONS): $(BPF_BUILD)/%.skel.h: $(BPF_BUILD)/%.bpf.o
 	$(BPFTOOL) gen skeleton $< name $*_bpf >$@
 
 $(patsubst %.c,$(BUILD)/%.o,$(wildcard src/capture/*.c src/capture/*/*.c)): $(SKELETONS)

@@ -52,10 +52,10 @@ uninstall:
 
 # A build folder of its own, since Debian's hardening flags differ from ours. Its policy also
 # wants ncurses shared.
-deb: packages-deb
+deb: packages-deb $(SKELETONS)
 	rm -rf $(BUILD)/deb/debian
 	+export DEB_BUILD_MAINT_OPTIONS=hardening=+all && $(SUBMAKE) install BUILD=$(BUILD)/deb \
 		DESTDIR=$(BUILD)/deb/debian/tmp PREFIX=/usr ZSHDIR=/usr/share/zsh/vendor-completions \
-		CURSES_LIBS='-lncursesw -ltinfo' \
+		BPF_BUILD=$(BPF_BUILD) CURSES_LIBS='-lncursesw -ltinfo' \
 		$(foreach flags,CFLAGS CPPFLAGS LDFLAGS,$(flags)="$$(dpkg-buildflags --get $(flags))")
 	tools/packaging/deb.sh $(BUILD)/deb $(BUILD)

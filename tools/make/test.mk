@@ -65,9 +65,10 @@ $(FUZZERS:%=$(BUILD)/%): %: %.o $(SUPPORT) $(LIBRARY)
 -include $(wildcard $(BUILD)/tests/*/*.d)
 
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fno-sanitize-recover=all
-ASAN := BUILD=$(BUILD)/asan CFLAGS='$(SANITIZE) -fsanitize=address,undefined'
-TSAN := BUILD=$(BUILD)/tsan CFLAGS='$(SANITIZE) -fsanitize=thread'
-FUZZ := BUILD=$(BUILD)/fuzz CC=$(CLANG) \
+SHARED_BPF := BPF_BUILD=$(BPF_BUILD)
+ASAN := BUILD=$(BUILD)/asan $(SHARED_BPF) CFLAGS='$(SANITIZE) -fsanitize=address,undefined'
+TSAN := BUILD=$(BUILD)/tsan $(SHARED_BPF) CFLAGS='$(SANITIZE) -fsanitize=thread'
+FUZZ := BUILD=$(BUILD)/fuzz $(SHARED_BPF) CC=$(CLANG) \
 	CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link,address,undefined'
 
 # ONLY=word narrows a run to the C tests, fuzzers or Python tests with that word in their name.
@@ -87,7 +88,7 @@ test: packages-test
 	for stage in test-c test-fuzz test-python; do $(SUBMAKE) -s $$stage || broken="$$broken $$stage"; done; \
 	$(RUN_TESTS) -m tools.test.results $$broken
 
-test-c:
+test-c: $(SKELETONS)
 	+$(SUBMAKE) workloads
 	+$(if $(ASAN_PROGRAMS),$(SUBMAKE) $(ASAN) $(ASAN_PROGRAMS))
 	+$(if $(TSAN_PROGRAMS),$(SUBMAKE) $(TSAN) $(TSAN_PROGRAMS))
@@ -116,12 +117,12 @@ pytest-replay:
 	@nice env $(RUN_TESTS) -m pytest --basetemp=$(BUILD)/replay-tmp $(REPLAY_TESTS) \
 		>$(BUILD)/replay.log 2>&1
 
-asan:
+asan: $(SKELETONS)
 	+$(SUBMAKE) $(ASAN) all
 
 # A fuzzer starts from tests/fuzz/seeds/NAME_fuzz/, and from $(BUILD)/seeds/NAME_fuzz/, which a
 # prerequisite of fuzz-seeds can fill.
-fuzzers: fuzz-seeds
+fuzzers: fuzz-seeds $(SKELETONS)
 	+$(if $(FUZZ_PROGRAMS),$(SUBMAKE) $(FUZZ) $(FUZZ_PROGRAMS))
 
 test-fuzz: fuzzers
