@@ -19,7 +19,7 @@ function chain() {
         $caller = $calls[$i + 1] ?? ['function' => '{main}'];
         $name = \in_array($caller['function'], ['eval', 'require']) ? '{main}' : $caller['function'];
         $class = isset($caller['class']) ? explode("\0", $caller['class'])[0] . '::' : '';
-        $chain[] = [$class . $name, $call['file'] ?? '', $call['line'] ?? 0];
+        $chain[] = [$class . explode("\0", $name)[0], $call['file'] ?? '', $call['line'] ?? 0];
     }
     return $chain;
 }

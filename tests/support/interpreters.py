@@ -9,6 +9,11 @@ import pytest
 from support.harness import ROOT, Recording, read_line, run, spawn, synthtrace
 from support.python_stacks import record, samples_in
 from support.report import folded
+from tools import interpreters
+
+
+def fetched(version):
+    return interpreters.command(version) or pytest.skip(f"no {version}: run make interpreters")
 
 
 class Language:
@@ -112,7 +117,9 @@ class Ruby(Language):
     def is_frame(self, found, true):
         """Ruby names owners from 3.4, and puts its own methods at the line that called them."""
         file = found.get("file") or "<internal:"
-        return true[0] in (found["name"], self.plain_name(found["name"])) and (
+        # From 3.4, a backtrace names evaluated code after the code around it.
+        name = true[0] if found["name"] + file == "<compiled>/evaluated.rb" else found["name"]
+        return true[0] in (name, self.plain_name(name)) and (
             file.startswith("<internal:") or [file, found.get("line")] == true[1:])
 
     def assert_every_shape(self, command):
@@ -161,5 +168,5 @@ class Php(Language):
 
 
 RUBY = Ruby("ruby", "tests/ruby/shapes.rb",
-            [["clock_gettime", "cpu"], ["clock_gettime", "now"], ["block_given?"]])
+            [["clock_gettime", "cpu"], ["clock_gettime", "now"], ["block_given?"], ["<"]])
 PHP = Php("php", "tests/php/shapes.php", [["getrusage", "Shop\\cpu"], ["hrtime"]])

@@ -1,6 +1,7 @@
 /* CRuby as a runtime: its hook copies the frames, and this names and places them. */
 #include "runtime/ruby/ruby.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "bpf/runtime/ruby/ruby_walk.h"
@@ -19,8 +20,11 @@ static void spell(struct buffer *out, const struct decoded_function *function,
 		     (in = memmem(label.at, (size_t)(label.end - label.at), " in ", 4));
 		     label.at = in + 4)
 			buffer__append(out, label.at, (size_t)(in + 4 - label.at));
-		copied_part__spell(out, function->parts[PART_OWNER]);
-		buffer__puts(out, function->copied.flags & FUNCTION_OF_CLASS ? "." : "#");
+		/* Evaluated code is "<compiled>", and no method. */
+		if (label.end - label.at < 2 || label.at[0] != '<' || !islower(label.at[1])) {
+			copied_part__spell(out, function->parts[PART_OWNER]);
+			buffer__puts(out, function->copied.flags & FUNCTION_OF_CLASS ? "." : "#");
+		}
 	}
 	copied_part__spell(out, label);
 }

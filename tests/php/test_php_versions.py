@@ -1,0 +1,47 @@
+"""The versions of PHP that conda-forge and a newer Debian have. `make interpreters` fetches them."""
+import pytest
+
+from support.harness import ROOT, need_program, run
+from support.interpreters import PHP, fetched
+from tools import interpreters
+
+pytestmark = [pytest.mark.privileged, pytest.mark.host_only, pytest.mark.heavy]
+VERSIONS = [version for version in interpreters.VERSIONS if version.startswith("php")]
+each_version = pytest.mark.parametrize("version", VERSIONS)
+
+
+def php(version):
+    return [*fetched(version), "-n"]
+
+
+@each_version
+def test_every_shape_has_the_chain_that_php_gives(version):
+    PHP.assert_every_shape(php(version))
+
+
+@each_version
+def test_frames_take_the_place_of_the_loop_around_a_callback(version):
+    PHP.assert_places(php(version))
+
+
+@each_version
+@pytest.mark.parametrize("mode", ["tracing", "function"])
+def test_compiled_code_has_its_frames_and_its_native_callers(version, mode):
+    """From 8.5, opcache is built in."""
+    found = interpreters.root(version).glob("lib/php/**/opcache.so")
+    PHP.assert_jit([*php(version), *(f"-dzend_extension={path}" for path in found)], mode)
+
+
+def test_an_exec_goes_from_one_version_into_another():
+    """Debian's can call exec, and its layout differs from that of 8.5."""
+    PHP.record([need_program("php"), "-n"], "names", "exec", fetched("php-8.5")[0], "warm_up",
+               "plain", least=200)
+
+
+@pytest.mark.parametrize("version", [name for name in VERSIONS if name in interpreters.CONDA])
+def test_the_offsets_are_those_of_the_headers(version):
+    fetched(version)
+    headers = interpreters.root(version) / "include/php"
+    run("cc", "-w", "-D_GNU_SOURCE", f"-I{ROOT}", ROOT / "tests/php/php_layout_check.c", "-o",
+        "check", *(f"-I{headers}/{folder}" for folder in ("", "main", "Zend", "TSRM")))
+    run("./check")
