@@ -186,6 +186,11 @@ static bool is_root(const struct stack_walk *walk, const struct unwind_rules *ru
 	    (initial_sp && thread_state__get(&walk->state, walk->machine->stack_pointer, &value) &&
 	     value == initial_sp && (rules->inferred || !walk->machine->link_register)))
 		return true;
+	/* Nor is the _start of an old C library, which pushes two words. */
+	if ((!rules->layout || rules->inferred) && !walk->interrupted && initial_sp &&
+	    walk->machine->elf_machine == EM_X86_64 &&
+	    walk->state.registers[walk->machine->stack_pointer] == initial_sp - 16)
+		return true;
 	/* arm64 reserves the register, and ends a chain so. JIT code may just have used it. */
 	return walk->machine->link_register && rules->layout == LAYOUT_FRAME_POINTER &&
 	       walk->mapped.table && !walk->interrupted &&

@@ -1,4 +1,5 @@
-/* Compiles only if the offsets are those of the PHP whose headers it is given. Then it checks a row. */
+/* Compiles only if the offsets are those of the PHP whose headers it is given. Then it checks a
+ * row. */
 #include <php.h>
 #include <zend_generators.h>
 

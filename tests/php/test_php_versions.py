@@ -1,8 +1,12 @@
-"""The versions of PHP that conda-forge and a newer Debian have. `make interpreters` fetches them."""
+"""The versions of PHP that conda-forge and a newer Debian have. `make interpreters` gets them."""
+import re
+from collections import Counter
+
 import pytest
 
 from support.harness import ROOT, need_program, run
-from support.interpreters import PHP, fetched
+from support.interpreters import PHP, assert_same_shares, fetched
+from support.python_stacks import record
 from tools import interpreters
 
 pytestmark = [pytest.mark.privileged, pytest.mark.host_only, pytest.mark.heavy]
@@ -45,3 +49,32 @@ def test_the_offsets_are_those_of_the_headers(version):
     run("cc", "-w", "-D_GNU_SOURCE", f"-I{ROOT}", ROOT / "tests/php/php_layout_check.c", "-o",
         "check", *(f"-I{headers}/{folder}" for folder in ("", "main", "Zend", "TSRM")))
     run("./check")
+
+
+PARSER = """
+    require "PhpParser/autoload.php";
+    function measured($profiler) {
+        $parser = (new PhpParser\\ParserFactory)->create(1);
+        $text = file_get_contents("PhpParser/ParserAbstract.php", true);
+        $profiler->start();
+        while (getrusage()["ru_utime.tv_sec"] < 4)
+            (new PhpParser\\PrettyPrinter\\Standard)->prettyPrintFile($parser->parse($text));
+        $profiler->stop();
+    }
+    $profiler = new ExcimerProfiler;
+    $profiler->setEventType(EXCIMER_CPU);
+    $profiler->setPeriod(0.001);
+    measured($profiler);
+    foreach ($profiler->getLog() as $entry)
+        echo $entry->getTrace()[0]["function"] ?? "{closure}", "\\n";"""
+
+
+def test_the_top_ten_functions_have_the_shares_that_excimer_gives():
+    """Both watch one run of PHP-Parser. Excimer sees no function that is written in C."""
+    if "excimer" not in run(need_program("php"), "-m").stdout:
+        pytest.skip("no Excimer: install php-excimer and php-parser")
+    samples, printed = record("php", "-r", PARSER)
+    ours = (next(frame["name"] for frame in sample["php_stack"] if frame["file"])
+            for sample in samples if "measured" in PHP.names([sample]))
+    assert_same_shares(*(Counter(re.split(r"::|\\", name)[-1] for name in names)
+                         for names in (ours, printed.splitlines())))

@@ -1,10 +1,13 @@
 """The versions of Ruby that conda-forge and a newer Debian have. `make interpreters` gets them."""
+import json
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from support.harness import ROOT, need_program, run
-from support.interpreters import RUBY, fetched
+from support.interpreters import RUBY, assert_same_shares, fetched
+from support.python_stacks import record
 from tools import interpreters
 
 pytestmark = [pytest.mark.privileged, pytest.mark.host_only, pytest.mark.heavy]
@@ -60,3 +63,34 @@ def test_the_offsets_are_those_of_the_header(minor):
         ROOT / "tests/ruby/ruby_layout_check.c", "-o", "check", "-no-pie",
         "-Wl,--unresolved-symbols=ignore-all")
     run("./check")
+
+
+RDOC = """
+    require "json"; require "rdoc"; require "stackprof"
+    texts = %w[optparse set fileutils].map do |name|
+      File.read("#{RbConfig::CONFIG["rubylibdir"]}/#{name}.rb").scan(/^ *# ?(.*\\n)/).join
+    end
+    def measured(texts)
+      until Process.times.utime > 4
+        GC.disable
+        texts.each { |text| RDoc::Markup::ToHtml.new(RDoc::Options.new).convert(text) }
+        GC.start
+      end
+    end
+    profile = StackProf.run(mode: :cpu, interval: 1000) { measured(texts) }
+    puts JSON.generate(profile[:frames].values.map { |frame| [frame[:name], frame[:samples]] })"""
+
+
+def test_the_top_ten_functions_have_the_shares_that_stackprof_gives():
+    """Both watch one run of RDoc. stackprof counts the collector apart, so both leave it out."""
+    if run(need_program("ruby"), "-rstackprof", "-e0", status=None).returncode:
+        pytest.skip("no stackprof: install ruby-stackprof")
+    samples, printed = record("ruby", "-e", RDOC)
+    ours = Counter(sample["ruby_stack"][0]["name"].split(" in ")[-1] for sample in samples
+                   if "Object#measured" in RUBY.names([sample]))
+    theirs = Counter()
+    for name, count in json.loads(printed):
+        theirs[name.split(" in ")[-1]] += count
+    for name in "GC.start", "(marking)", "(sweeping)", "(garbage collection)":
+        del ours[name], theirs[name]
+    assert_same_shares(ours, theirs)

@@ -170,3 +170,12 @@ class Php(Language):
 RUBY = Ruby("ruby", "tests/ruby/shapes.rb",
             [["clock_gettime", "cpu"], ["clock_gettime", "now"], ["block_given?"], ["<"]])
 PHP = Php("php", "tests/php/shapes.php", [["getrusage", "Shop\\cpu"], ["hrtime"]])
+
+
+def assert_same_shares(ours, theirs):
+    """Each is a Counter of samples by innermost function. The top ten agree within three points."""
+    assert min(sum(side.values()) for side in (ours, theirs)) > 500
+    for name in {name for side in (ours, theirs) for name, _ in side.most_common(10)}:
+        shares = [100 * side[name] / sum(side.values()) for side in (ours, theirs)]
+        print(f"{shares[0]:5.1f} {shares[1]:5.1f} {name}")
+        assert abs(shares[0] - shares[1]) <= 3, name
