@@ -4,5 +4,5 @@
 interpreters:
 	$(PYTHON) -m tools.interpreters
 
-test-interpreters: all interpreters
+test-interpreters: packages-heavy-interpreters all interpreters
 	@$(RUN_TESTS) -m pytest --heavy tests/ruby tests/php $(PYTEST_FLAGS)

@@ -41,8 +41,8 @@ tidy/src/capture/object.c: TIDY_OFF = ,-clang-analyzer-unix.Malloc
 tidy/preload/%: TIDY_OFF = ,-readability-inconsistent-declaration-parameter-name
 tidy/bpf/%: TIDY_FLAGS = $(BPF_CPPFLAGS) $(BPF_CFLAGS)
 
-# The one in tests/python is built against the headers of each version of Python.
-lint-tidy: $(addprefix tidy/,$(filter-out tests/python/%,$(filter %.c,$(C_FILES))))
+# A layout check is built against the headers of each version of its language.
+lint-tidy: $(addprefix tidy/,$(filter-out %layout_check.c,$(filter %.c,$(C_FILES))))
 
 tidy/%: $(BUILD)/synthtrace
 	clang-tidy --quiet --checks='clang-diagnostic-*$(TIDY_OFF)' $* -- $(TIDY_FLAGS) -fno-caret-diagnostics \
