@@ -30,10 +30,37 @@ static void every_walk_is_whole_and_true_or_else_marked(void **state)
 	globfree(&paths);
 }
 
+static void the_interpreter_s_end_is_read_again_while_the_jvm_starts(void **state)
+{
+	struct buffer file = stored_jvm__load("tests/fixtures/java/x86_64-25.gz");
+	struct stored_jvm stored = {0};
+	const struct vm_structs *s = &stored.jvm.structs;
+	uint64_t end, limit;
+	char *third_byte;
+
+	stored_jvm__take(&stored, &file);
+	assert_int_equal(stored_jvm__open(&stored, (const void *)file.data), 0);
+	end = stored.jvm.interpreter_end;
+	limit = jvm_memory__pointer(&stored.jvm.memory, s->statics.interpreter) +
+		s->stub_queue.limit;
+	third_byte = (char *)table__get(&stored.lines, limit - limit % STORED_LINE_SIZE) +
+		     limit % STORED_LINE_SIZE + 2;
+	*third_byte += 2;
+	assert_int_equal(stored_jvm__open(&stored, (const void *)file.data), 0);
+	assert_true(stored.jvm.interpreter_end > end);
+	*third_byte -= 2;
+	jvm__catch_up(&stored.jvm, 0, NULL);
+	assert_int_equal(stored.jvm.interpreter_end, end);
+	stored_jvm__release(&stored);
+	buffer__release(&file);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(every_walk_is_whole_and_true_or_else_marked)};
+		cmocka_unit_test(every_walk_is_whole_and_true_or_else_marked),
+		cmocka_unit_test(the_interpreter_s_end_is_read_again_while_the_jvm_starts),
+	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -10,6 +10,7 @@
 #define CACHE_BYTES_MAX (24U << 20)
 #define FLAGS_MAX 4096
 #define PERF_COUNTERS_MAX 4096
+#define INTERPRETER_SLACK 4096
 #define FIRST_GC_EPOCH 2
 #define FIRST_WITHOUT_SWEEPER 20
 
@@ -151,6 +152,19 @@ static void watch_redefinition(struct jvm *jvm, uint64_t time, const struct java
 	free_watch__poll(&jvm->method_watch, &jvm->memory);
 }
 
+/* After JDK 8, a JVM that has made its interpreter gives the rest of that room to other code. */
+static void find_interpreter_end(struct jvm *jvm)
+{
+	uint64_t size = int_at(jvm, jvm->interpreter_queue + jvm->structs.stub_queue.limit);
+	uint64_t used = int_at(jvm, jvm->interpreter_queue + jvm->structs.stub_queue.used);
+
+	if (!size)
+		return;
+	jvm->interpreter_end = jvm->interpreter_start + size;
+	if (jvm->version == JVM_OLDEST || size - used < INTERPRETER_SLACK)
+		jvm->interpreter_queue = 0;
+}
+
 int jvm__open(struct jvm *jvm, const struct libjvm *libjvm, uint64_t bias, const char **missing)
 {
 	const struct vm_structs *s = &jvm->structs;
@@ -164,7 +178,7 @@ int jvm__open(struct jvm *jvm, const struct libjvm *libjvm, uint64_t bias, const
 	if (!queue || !jvm->call_stub_return)
 		return -EAGAIN;
 	jvm->interpreter_start = pointer_at(jvm, queue + s->stub_queue.buffer);
-	jvm->interpreter_end = jvm->interpreter_start + int_at(jvm, queue + s->stub_queue.limit);
+	jvm->interpreter_queue = queue;
 	jvm->version = read_version(jvm);
 	jvm->is_arm64 = libjvm->elf_machine == EM_AARCH64;
 	find_code_heaps(jvm);
@@ -205,6 +219,8 @@ void jvm__catch_up(struct jvm *jvm, uint64_t time, const struct java_counters *c
 {
 	if (jvm->bytes > CACHE_BYTES_MAX)
 		jvm__release(jvm);
+	if (jvm->interpreter_queue)
+		find_interpreter_end(jvm);
 	watch_redefinition(jvm, time, counters);
 	free_watch__reach(&jvm->method_watch, &jvm->memory, time,
 			  counters ? counters->methods : NULL);

@@ -28,6 +28,7 @@ struct jvm {
 	bool is_arm64;
 	bool scopes_everywhere; /* -XX:+DebugNonSafepoints */
 	uint64_t interpreter_start, interpreter_end;
+	uint64_t interpreter_queue; /* 0 once that range is final */
 	uint64_t call_stub_return; /* where Java code returns to the VM */
 	uint64_t stub_list;
 	struct code_heap heaps[CODE_HEAPS_MAX];

@@ -87,6 +87,7 @@ static const struct wanted_entry wanted[] = {
 	NEED("PcDesc::_flags", pc_desc.flags),
 	NEED("StubQueue::_stub_buffer", stub_queue.buffer),
 	NEED("StubQueue::_buffer_limit", stub_queue.limit),
+	NEED("StubQueue::_queue_end", stub_queue.used),
 
 	NEED("Method::_constMethod", method.const_method),
 	NEED("ConstMethod", const_method.size),

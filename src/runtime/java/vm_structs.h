@@ -44,7 +44,7 @@ struct vm_structs {
 		uint64_t size, pc, scope, flags;
 	} pc_desc;
 	struct {
-		uint64_t buffer, limit;
+		uint64_t buffer, limit, used;
 	} stub_queue;
 	struct {
 		uint64_t const_method;
