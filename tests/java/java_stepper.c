@@ -141,8 +141,8 @@ int main(int argc, char **argv)
 
 	if (argc < 4)
 		errx(2, "usage: java_stepper PID TID COUNT [FILE]");
-	stepper.pid = atoi(argv[1]);
-	stepper.tid = atoi(argv[2]);
+	stepper.pid = (pid_t)strtol(argv[1], NULL, 10);
+	stepper.tid = (pid_t)strtol(argv[2], NULL, 10);
 	find_libjvm(stepper.pid, &head);
 	if (argc > 4 && (!(stepper.file = fopen(argv[4], "w")) ||
 			 !fwrite(&head, sizeof(head), 1, stepper.file)))

@@ -117,7 +117,7 @@ static bool is_true(struct stored_jvm *stored, bool whole)
 
 	for (uint32_t i = 0; i < stored->depth; i++) {
 		const char *name = stored_jvm__name(stored, i), *step = strstr(name, ".step");
-		int number = step ? atoi(step + strlen(".step")) : 0;
+		int number = step ? (int)strtol(step + strlen(".step"), NULL, 10) : 0;
 
 		if (!starts_with(name, "Steps") ? last >= 0 : (last >= 0 && number != last - 1))
 			return false;

@@ -14,8 +14,10 @@ $(JAVA_WORKLOADS)/agent.jar: $(wildcard tests/java/*.java)
 	printf 'Premain-Class: Reuse\nCan-Redefine-Classes: true\n' >$(@D)/manifest
 	$(JDK)/bin/jar cfm $@ $(@D)/manifest
 
+JNI_FLAGS = -isystem $(JDK)/include -isystem $(JDK)/include/linux
+tidy/tests/java/libthrough.c: TIDY_FLAGS += $(JNI_FLAGS) -Wno-missing-prototypes
 $(JAVA_WORKLOADS)/libthrough.so: tests/java/libthrough.c
-	$(BUILD_WORKLOAD) $(NO_POINTERS) -shared -fPIC -I$(JDK)/include -I$(JDK)/include/linux
+	$(BUILD_WORKLOAD) $(NO_POINTERS) -shared -fPIC $(JNI_FLAGS)
 
 $(BUILD)/workloads/java_stepper: tests/java/java_stepper.c tests/support/stored_jvm.c $(LIBRARY)
 	$(BUILD_WORKLOAD) -I. $(LIBS)
