@@ -68,6 +68,10 @@ class Service {
     }
 }
 
+class Fields {
+    value = spin();
+}
+
 function* generate() {
     yield 1;
     yield spin();
@@ -116,6 +120,7 @@ const shapes = {
     names() {
         const few = crowded(74), many = crowded(75);
         measure("assigned", library.parts.assigned);
+        measure("fields", () => new Fields());
         measure("crowded", () => few(() => many(größe_函数_𝒳)));
     },
     async module() {

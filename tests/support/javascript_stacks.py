@@ -10,6 +10,7 @@ from support.python_stacks import samples_in
 from tools import nodes
 
 FOLDER = ROOT / "tests/javascript"
+FIELDS_INITIALIZER = "<instance_members_initializer>"
 # Each test runs on the system's Node, and with --heavy on the others too.
 every_node = pytest.mark.parametrize("version", [
     "system", *(pytest.param(version, marks=pytest.mark.heavy) for version in nodes.SUPPORTED)])
@@ -49,15 +50,16 @@ def frames_of(sample):
 
 def true_frames(chain):
     """V8's backtraces also have some functions of C++. Like those built in, they have no file."""
-    return [[name or "(anonymous)", unquote(file.removeprefix("file://")), line]
-            for name, file, line in chain if file]
+    # A computed name belongs to one closure, and V8's profiler does not show it either.
+    return [["(anonymous)" if not name or name.startswith("[") else name,
+             unquote(file.removeprefix("file://")), line] for name, file, line in chain if file]
 
 
 def same_functions(found, expected):
-    """A backtrace may name a function by the property that holds it."""
+    """Newer versions keep the class's name for the function that sets its fields."""
     return len(found) == len(expected) and all(
-        one[1] == other[1] and (one[0] == other[0] or one[1].startswith("node:"))
-        for one, other in zip(found, expected))
+        file == other[1] and other[0] in (name, name == "Fields" and FIELDS_INITIALIZER)
+        for (name, file, _), other in zip(found, expected))
 
 
 def assert_true_stacks(samples, printed, shapes):

@@ -34,6 +34,8 @@
 #define V8_STRING_LENGTH 12
 #define V8_STRING_BODY 16
 
+#define V8_UNREADABLE 1 /* as a string, it marks a text as unknown from there on */
+
 /* The bits of a string's type. */
 enum {
 	V8_SEQUENTIAL = 0,
@@ -188,20 +190,21 @@ VERIFIED_ONCE int v8_add_piece(int text, int room)
 	return room - size;
 }
 
-/* Returns false, and appends nothing, unless @string is one with characters. */
+/* Returns false, and appends nothing, if @string is seen to be no string or an empty one. */
 VERIFIED_ONCE int v8_add_text(int text, __u64 string)
 {
 	struct v8_walk *w = v8_walk();
+	__u64 hash_and_length = v8_field(string, V8_STRING_LENGTH - 4);
 	int room = V8_TEXT_MAX;
 
-	if (!w || v8_type(string) >= V8_NOT_STRING || V8_IS_SMALL(string) ||
-	    !(v8_field(string, V8_STRING_LENGTH - 4) >> 32))
+	if (!w || V8_IS_SMALL(string) || v8_type(string) >= V8_NOT_STRING ||
+	    (hash_and_length && !(hash_and_length >> 32)))
 		return false;
 	v8_begin_string(&w->string, string);
 	NO_UNROLL for (int i = 0; i < V8_STRING_STEPS && room; i++)
 	{
 		if (i == V8_STRING_STEPS - 1)
-			w->string.next = 1; /* no object, so the text is marked as cut */
+			w->string.next = V8_UNREADABLE;
 		room = v8_add_piece(text, room);
 	}
 	return true;
@@ -219,7 +222,7 @@ static __always_inline void v8_describe(struct v8_walk *w)
 	*description = (struct v8_description){.script = w->script};
 	w->size += sizeof(*description);
 	if (w->script)
-		v8_add_text(V8_FILE, v8_field(w->script, V8_SCRIPT_NAME));
+		v8_add_text(V8_FILE, v8_field(w->script, V8_SCRIPT_NAME) ?: V8_UNREADABLE);
 	if (v8_type(scope) != w->layout.scope_type) {
 		v8_add_text(V8_NAME, scope);
 		return;
@@ -231,11 +234,13 @@ static __always_inline void v8_describe(struct v8_walk *w)
 	locals = V8_SMALL(v8_field(scope, V8_SCOPE_LOCAL_COUNT));
 	at = w->layout.scope_locals + 8 * (locals + (locals < V8_SCOPE_NAMES_MAX ? locals : 1));
 	at += flags & V8_SCOPE_SAVES_CLASS ? 8 : 0;
-	if (!(flags & V8_SCOPE_HAS_NAME) || !(flags & V8_SCOPE_HAS_INFERRED_NAME))
+	if (!(flags & V8_SCOPE_HAS_NAME) || !(flags & V8_SCOPE_HAS_INFERRED_NAME)) {
+		v8_add_text(V8_NAME, V8_UNREADABLE);
 		return;
+	}
 	description->start = V8_SMALL(v8_field(scope, w->layout.scope_start ?: at + 24));
 	if (!v8_add_text(V8_NAME, v8_field(scope, at)))
-		v8_add_text(V8_NAME, v8_field(scope, at + 16));
+		v8_add_text(V8_NAME, v8_field(scope, at + 16) ?: V8_UNREADABLE);
 }
 
 #define V8_SHARED_FIELD(w, offset) ((w)->object[(w)->layout.offset / 8 % V8_SHARED_WORDS])

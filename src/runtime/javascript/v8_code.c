@@ -5,6 +5,8 @@
 #include "base/macros.h"
 
 #define SCAN_STEP 4096
+#define SCANNED_POINTERS_MAX 4096 /* each takes a system call */
+#define INLININGS_MAX 4096
 #define CODE_SIZE_MAX (4 << 20)
 #define HEADER_SIZE_MAX 256
 #define HEADER_WORDS 8
@@ -76,9 +78,8 @@ static bool is_holder(struct v8_codes *codes, const struct v8_heap *heap, uint64
 {
 	const struct v8_build *build = heap->build;
 
-	if (!V8_IS_POINTER(first_word) ||
-	    (first_word != codes->holder_map &&
-	     v8_heap__type(heap, address + 1) != (build->stream_type ?: build->code_type)))
+	if (first_word != codes->holder_map &&
+	    v8_heap__type(heap, address + 1) != (build->stream_type ?: build->code_type))
 		return false;
 	codes->holder_map = first_word;
 	return true;
@@ -88,11 +89,14 @@ static bool is_holder(struct v8_codes *codes, const struct v8_heap *heap, uint64
 static uint64_t find_holder(struct v8_codes *codes, const struct v8_heap *heap, uint64_t address)
 {
 	uint64_t words[SCAN_STEP / 8], page = address - address % SCAN_STEP;
+	unsigned int pointers = 0;
 
-	for (; address - page < CODE_SIZE_MAX && v8_heap__read(heap, page, words, SCAN_STEP);
+	for (; address - page < CODE_SIZE_MAX && pointers < SCANNED_POINTERS_MAX &&
+	       v8_heap__read(heap, page, words, SCAN_STEP);
 	     page -= SCAN_STEP)
 		for (size_t i = MIN(address - page, SCAN_STEP) / 8; i--;)
-			if (is_holder(codes, heap, page + 8 * i, words[i]))
+			if (V8_IS_POINTER(words[i]) && ++pointers &&
+			    is_holder(codes, heap, page + 8 * i, words[i]))
 				return page + 8 * i;
 	return 0;
 }
@@ -124,7 +128,8 @@ static int read_tables(struct v8_code *code, struct v8_functions *functions,
 		v8_functions__find(functions, sample, &code->header.owner, (struct byte_reader){0});
 	if (!ret && !v8_heap__bytes(&functions->heap, tables->inlinings, &bytes))
 		ret = buffer__status(&bytes) ?: -ENOENT;
-	for (size_t at = 0; !ret && at + INLINING_SIZE <= bytes.size && at >> 20 == 0;
+	for (size_t at = 0;
+	     !ret && at + INLINING_SIZE <= bytes.size && code->inlinings.count < INLININGS_MAX;
 	     at += INLINING_SIZE) {
 		struct byte_reader in = byte_reader__at(bytes.data, bytes.size, at);
 		struct v8_inlining inlining = {code->function,

@@ -65,8 +65,10 @@ static const struct v8_lines *find_lines(struct v8_functions *all, struct runtim
 	return script && script->is_read ? &script->lines : NULL;
 }
 
-static void join_pieces(struct buffer texts[V8_TEXTS], struct byte_reader in)
+/* Returns whether all of them could be read. */
+static bool join_pieces(struct buffer texts[V8_TEXTS], struct byte_reader in)
 {
+	bool whole = !byte_reader__take(&in, sizeof(struct v8_description)).failed;
 	size_t sizes[V8_TEXTS] = {0};
 	struct v8_piece piece;
 
@@ -81,7 +83,9 @@ static void join_pieces(struct buffer texts[V8_TEXTS], struct byte_reader in)
 		sizes[piece.text] += piece.size;
 		if (!piece.width || sizes[piece.text] >= V8_TEXT_MAX)
 			buffer__puts(text, text->size ? SCRIPT_TEXT_CUT : SCRIPT_NAME_UNKNOWN);
+		whole = whole && piece.width;
 	}
+	return whole;
 }
 
 /* A module is named by a URL. */
@@ -103,6 +107,7 @@ static const char *path_of(struct buffer *name)
 	return text;
 }
 
+/* ->texts hold the pieces of the description @in. */
 static bool name_function(struct v8_functions *all, struct runtime_sample *sample,
 			  struct v8_function *function, struct byte_reader in)
 {
@@ -112,7 +117,6 @@ static bool name_function(struct v8_functions *all, struct runtime_sample *sampl
 	if (!byte_reader__copy(&in, &description, sizeof(description)))
 		return false;
 	function->lines = find_lines(all, sample, description.script, function->identity.script_id);
-	join_pieces(all->texts, in);
 	info.first_line = v8_lines__find(function->lines, description.start);
 	info.name = all->texts[V8_NAME].size ? buffer__string(&all->texts[V8_NAME]) : ANONYMOUS;
 	info.file = path_of(&all->texts[V8_FILE]);
@@ -134,9 +138,12 @@ struct v8_function *v8_functions__find(struct v8_functions *all, struct runtime_
 	function = table__match(&all->functions, key, is_same_function, &wanted);
 	if (function)
 		return function;
-	if (description.at == description.end &&
-	    v8_heap__describe(&all->heap, identity, &all->description))
+	/* The hook cannot bring in a page that is absent. */
+	if (!join_pieces(all->texts, description) &&
+	    v8_heap__describe(&all->heap, identity, &all->description)) {
 		description = byte_reader__at(all->description.data, all->description.size, 0);
+		join_pieces(all->texts, description);
+	}
 	if (!name_function(all, sample, &wanted, description))
 		return NULL;
 	function = keep(all, sample, &all->functions, key, &wanted, sizeof(wanted));

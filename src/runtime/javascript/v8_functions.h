@@ -22,8 +22,8 @@ struct v8_functions {
 };
 
 /*
- * The function with that identity in the sample's thread, or NULL. If it is new and there is no
- * @description, it is read from the process.
+ * The function with that identity in the sample's thread, or NULL. If it is new and @description
+ * is empty or has gaps, it is read from the process.
  */
 struct v8_function *v8_functions__find(struct v8_functions *all, struct runtime_sample *sample,
 				       const struct v8_identity *identity,
