@@ -23,6 +23,7 @@
 static struct byte_reader memory;
 
 /* In the place of the C library's. Every address leads somewhere, so that walks get far. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 ssize_t process_vm_readv(pid_t pid, const struct iovec *local, unsigned long locals,
 			 const struct iovec *remote, unsigned long remotes, unsigned long flags)
 {
@@ -74,7 +75,7 @@ static void place(struct copied_stack *stack, struct runtime_sample *sample, con
 /* Returns whether the blob is well formed. */
 static bool decode(const struct copy_format *format, struct byte_reader blob, const uint8_t *seed)
 {
-	struct ruby_binary ruby = {.literals = {(char *)seed, SEED_SIZE}};
+	struct ruby_binary ruby = {.literals = {(char *)seed, .size = SEED_SIZE}};
 	struct runtime_build build = {.data = &ruby};
 	uint64_t addresses[NATIVE_FRAMES], stack_pointers[NATIVE_FRAMES];
 	struct runtime_process process = {.mapped.build = &build, .ended = true};

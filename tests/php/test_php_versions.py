@@ -1,4 +1,5 @@
 """The versions of PHP that conda-forge and a newer Debian have. `make interpreters` gets them."""
+import json
 import re
 from collections import Counter
 
@@ -57,7 +58,7 @@ PARSER = """
         $parser = (new PhpParser\\ParserFactory)->create(1);
         $text = file_get_contents("PhpParser/ParserAbstract.php", true);
         $profiler->start();
-        while (getrusage()["ru_utime.tv_sec"] < 4)
+        while (getrusage()["ru_utime.tv_sec"] < 8)
             (new PhpParser\\PrettyPrinter\\Standard)->prettyPrintFile($parser->parse($text));
         $profiler->stop();
     }
@@ -66,15 +67,22 @@ PARSER = """
     $profiler->setPeriod(0.001);
     measured($profiler);
     foreach ($profiler->getLog() as $entry)
-        echo $entry->getTrace()[0]["function"] ?? "{closure}", "\\n";"""
+        echo json_encode(array_map(fn($call) => $call["function"] ?? "", $entry->getTrace())),
+            "\\n";"""
 
 
 def test_the_top_ten_functions_have_the_shares_that_excimer_gives():
-    """Both watch one run of PHP-Parser. Excimer sees no function that is written in C."""
+    """
+    Both watch one run of PHP-Parser. Excimer sees no function that is written in C, and stops only
+    at calls and jumps, which moves time into short callees. So this compares time with callees.
+    """
     if "excimer" not in run(need_program("php"), "-m").stdout:
         pytest.skip("no Excimer: install php-excimer and php-parser")
     samples, printed = record("php", "-r", PARSER)
-    ours = (next(frame["name"] for frame in sample["php_stack"] if frame["file"])
-            for sample in samples if "measured" in PHP.names([sample]))
-    assert_same_shares(*(Counter(re.split(r"::|\\", name)[-1] for name in names)
-                         for names in (ours, printed.splitlines())))
+    ours = [[frame["name"] for frame in sample["php_stack"] if frame["file"]]
+            for sample in samples if "measured" in PHP.names([sample])]
+    sides = ours, [json.loads(line) for line in printed.splitlines()]
+    totals = [Counter(name for stack in side
+                      for name in {re.split(r"::|\\", name)[-1] for name in stack}
+                      if name.isidentifier()) for side in sides]
+    assert_same_shares(*totals, counts=[len(side) for side in sides])

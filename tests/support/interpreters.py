@@ -172,10 +172,11 @@ RUBY = Ruby("ruby", "tests/ruby/shapes.rb",
 PHP = Php("php", "tests/php/shapes.php", [["getrusage", "Shop\\cpu"], ["hrtime"]])
 
 
-def assert_same_shares(ours, theirs):
-    """Each is a Counter of samples by innermost function. The top ten agree within three points."""
-    assert min(sum(side.values()) for side in (ours, theirs)) > 500
+def assert_same_shares(ours, theirs, counts=None):
+    """Each is a Counter of samples by function. The top ten agree within three points."""
+    counts = counts or [sum(side.values()) for side in (ours, theirs)]
+    assert min(counts) > 500
     for name in {name for side in (ours, theirs) for name, _ in side.most_common(10)}:
-        shares = [100 * side[name] / sum(side.values()) for side in (ours, theirs)]
+        shares = [100 * side[name] / count for side, count in zip((ours, theirs), counts)]
         print(f"{shares[0]:5.1f} {shares[1]:5.1f} {name}")
         assert abs(shares[0] - shares[1]) <= 3, name
