@@ -33,7 +33,7 @@ enum event_type {
 	/* A sample hit this image: for the build-id table, and later with its digest. */
 	EVENT_BINARY,
 	EVENT_ORIGIN, /* of a process, before its first sample with a script's frame in a file */
-	EVENT_SPAN, /* the time that a file covers, as its last event */
+	EVENT_SPAN, /* last in a file: the time that it covers; ->tid has the number of its run */
 };
 
 struct task_event {

@@ -19,11 +19,13 @@ struct feeder {
 	uint32_t *event_of_attr;
 	struct sink *sink;
 	const struct reader_summary *recording;
+	const struct collect_request *request;
 	struct buffer scratch;
 	struct error err;
 };
 
 struct collection {
+	const struct collect_request *request;
 	struct reader *reader;
 	unsigned int threads;
 	struct feeder *feeders;
@@ -60,10 +62,25 @@ static void update_origin(const struct feeder *feeder)
 			       recording->recorded_at);
 }
 
+static bool was_counted(const struct collect_request *request, const struct event *event)
+{
+	const struct counted_times *counted = &request->counted;
+	const struct sample_event *sample = &event->sample;
+
+	if (event->time >= counted->until && (!counted->from || event->time < counted->from))
+		return false;
+	/* Only one file gives the peak, and the blocks that are live at the end. */
+	if (request->filter.peak && sample__repeats(sample))
+		return false;
+	return !sample_kinds[sample->kind].is_level || (sample->flags & HEAP_PROCESS_ENDED);
+}
+
 static int feed(void *context, const struct event *event)
 {
 	struct feeder *feeder = context;
 
+	if (event->type == EVENT_SAMPLE && was_counted(feeder->request, event))
+		return 0;
 	if (event->type == EVENT_MAP)
 		update_origin(feeder);
 	return sink__write(feeder->sink, event, &feeder->err);
@@ -127,7 +144,8 @@ static int run(struct collection *collection, const struct profile_feed *feed, s
 	}
 	for (size_t i = 0; i < count; i++) {
 		feeders[i] = (struct feeder){.feed = *feed,
-					     .recording = reader__summary(collection->reader)};
+					     .recording = reader__summary(collection->reader),
+					     .request = collection->request};
 		feeders[i].feed.profile = i ? &feeders[i].own : feed->profile;
 		if (i && feed->timeline)
 			feeders[i].feed.timeline = &feeders[i].own_timeline;
@@ -159,10 +177,13 @@ static bool is_listed(const struct buffer *list, const char *text)
 }
 
 static int add_origin(struct profile *profile, const struct reader_summary *recording,
-		      const struct profile_filter *filter)
+		      const struct collect_request *request)
 {
-	uint64_t from = MAX(profile->times.least, filter->from);
-	uint64_t to = MIN(profile->times.most, filter->to);
+	const struct profile_filter *filter = &request->filter;
+	const struct stretch fresh = {MAX(profile->times.least, request->counted.until),
+				      request->counted.from ?: UINT64_MAX};
+	uint64_t from = MAX(fresh.from, filter->from);
+	uint64_t last = MIN(profile->times.most, fresh.to), to = MIN(last, filter->to);
 	int64_t date = (int64_t)(from + (uint64_t)recording->wall_offset);
 
 	profile->recordings++;
@@ -216,6 +237,7 @@ int collect__recording(struct profile *profile, struct reader *reader,
 		.log_offset = request->logs ? &recording->wall_offset : NULL,
 		.names_last = recording->streamed};
 	struct collection collection = {
+		.request = request,
 		.reader = reader,
 		.preload.symbolizer = symbolizer,
 		.threads = request->timeline && !request->in_any_order ? 1 : request->threads};
@@ -239,6 +261,6 @@ int collect__recording(struct profile *profile, struct reader *reader,
 		bounds__add(&profile->times, recording->span.from);
 		bounds__add(&profile->times, recording->span.to);
 	}
-	ret = ret ?: sample_log__limit(&profile->log) ?: add_origin(profile, recording, filter);
+	ret = ret ?: sample_log__limit(&profile->log) ?: add_origin(profile, recording, request);
 	return ret ? error__system(err, ret, "cannot report on %s", recording->name) : 0;
 }

@@ -4,10 +4,16 @@
 #include "formats/perfdata/read/reader.h"
 #include "profile/profile_sink.h"
 
+/* What other files of its run have added of a recording. A zero stands for nothing. */
+struct counted_times {
+	uint64_t until, from; /* its start up to ->until, and its end from ->from on */
+};
+
 struct collect_request {
 	unsigned int roots; /* as in struct profile_feed */
 	unsigned int detail; /* likewise */
 	struct profile_filter filter;
+	struct counted_times counted; /* the loader sets it */
 	unsigned int threads; /* at least 1 */
 	struct program_starts *program_starts; /* the loader fills it; may be NULL */
 	bool logs; /* fills the profile's log */

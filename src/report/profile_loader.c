@@ -16,6 +16,12 @@
 /* A day's files may each have advice on another short-lived process. */
 #define JIT_NOTES_MAX 4
 
+/* A file of --keep-last that has been added. */
+struct saved_past {
+	uint32_t run;
+	struct stretch span;
+};
+
 /* The loading of one set. */
 struct set_load {
 	struct profile_loader *loader;
@@ -26,6 +32,7 @@ struct set_load {
 	struct notifier notifier, jit_notifier;
 	struct resolved_span resolved;
 	time_ranges gaps;
+	ARRAY(struct saved_past) pasts;
 	uint64_t progress_due;
 	const struct listed_recording *has_peak; /* or NULL */
 	struct heap_step peak;
@@ -264,6 +271,28 @@ static void note_search_paths(struct profile *profile, const struct lookup_confi
 	buffer__puts(&profile->debug_dir, config->debug_dir);
 }
 
+/* Of two files of a run, the one that ends later does not start earlier. 0 or -ENOMEM. */
+static int find_overlaps(struct set_load *load, const struct reader_summary *recording,
+			 struct counted_times *counted)
+{
+	const struct saved_past own = {recording->run, recording->span};
+
+	*counted = (struct counted_times){0};
+	if (!own.run)
+		return 0;
+	for (size_t i = 0; i < load->pasts.count; i++) {
+		const struct stretch other = load->pasts.items[i].span;
+
+		if (load->pasts.items[i].run != own.run)
+			continue;
+		if (other.to <= own.span.to || other.from <= own.span.from)
+			counted->until = MAX(counted->until, other.to);
+		else if (!counted->from || other.from < counted->from)
+			counted->from = other.from;
+	}
+	return array__push(&load->pasts, own);
+}
+
 static int add_samples(struct set_load *load, struct listed_recording *recording,
 		       struct input *input)
 {
@@ -305,6 +334,7 @@ static int add_recording(struct set_load *load, struct listed_recording *recordi
 	if (!open_recording(load, recording, &input))
 		return 0;
 	ret = check_request(load, reader__summary(input.reader))
+		      ?: find_overlaps(load, reader__summary(input.reader), &loader->request->counted)
 		      ?: add_samples(load, recording, &input);
 	loader->damaged |= input__close(&input) != 0;
 	return ret;
@@ -465,6 +495,7 @@ int profile_loader__load(struct profile_loader *loader, struct input_set *set,
 	loader->request->filter.gap_count = 0;
 	free(load.resolved.ranges.items);
 	free(load.gaps.items);
+	free(load.pasts.items);
 	return ret;
 }
 

@@ -216,7 +216,9 @@ static int finish_file(const struct destination *d, struct sink *writer, uint64_
 		       struct error *err)
 {
 	const uint64_t from = MAX(d->span.from, earliest), now = MAX(from, d->reached);
-	const struct event event = {EVENT_SPAN, .pid = KERNEL_PID, KERNEL_PID, now,
+	/* The nanosecond of its start tells this run from another that saves the same time. */
+	const uint32_t run = d->config->keep_ns ? (uint32_t)d->span.from | 1 : 0;
+	const struct event event = {EVENT_SPAN, .pid = KERNEL_PID, run, now,
 				    .span = {from, MAX(from, MIN(d->span.to ?: now, now))}};
 
 	return (d->span.from ? sink__write(writer, &event, err) : 0) ?: sink__finish(writer, err);

@@ -62,6 +62,23 @@ def test_a_signal_saves_the_recent_past_and_recording_goes_on():
     assert str(workload("busy")) in perf.perf("buildid-list", "-i", first).stdout
 
 
+def weights(*paths):
+    return report.folded(paths[0], *(word for path in paths[1:] for word in ("-i", path)))
+
+
+def test_files_that_overlap_count_each_sample_once():
+    target = endless()
+    with Recording("-p", target.pid, "--keep-last", 600, output="other.data"):
+        with Recording("-p", target.pid, "--keep-last", 600) as recording:
+            let_pass(0.3)
+            first = save(recording)
+            let_pass(0.3)
+    last, other = files()[-1], next(Path().glob("other.data.*"))
+    assert weights(first) and weights(first, last) == weights(last, first) == weights(last)
+    assert report.profile("perf.data.*")["duration_ns"] == report.profile(last)["duration_ns"]
+    assert weights(last, other) == weights(last) + weights(other)
+
+
 def test_what_has_exited_or_was_unloaded_keeps_its_names():
     program = shutil.copy(workload("busy-beta"), "gone")
     library = Path(shutil.copy(workload("libbusy.so"), "libgone.so")).absolute()

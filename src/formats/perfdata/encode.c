@@ -258,7 +258,7 @@ static void encode_fact(const struct record_encoder *encoder, const struct event
 	if (event->type == EVENT_ORIGIN)
 		note__of_origin(note, event->pid, event->origin);
 	else if (event->type == EVENT_SPAN)
-		note__of_span(note, event->span);
+		note__of_span(note, event->span, event->tid);
 	else
 		note__of_digest(note, &event->binary->info, map_name(event->binary));
 	encode_note(encoder, &source, 0);

@@ -66,10 +66,10 @@ void note__of_origin(struct buffer *note, uint32_t pid, struct program_origin or
 	buffer__printf(note, ORIGIN " %u %u %" PRId64 "]", pid, origin.user, origin.started);
 }
 
-void note__of_span(struct buffer *note, struct stretch span)
+void note__of_span(struct buffer *note, struct stretch span, uint32_t run)
 {
 	note->size = 0;
-	buffer__printf(note, SPAN " %" PRIu64 " %" PRIu64 "]", span.from, span.to);
+	buffer__printf(note, SPAN " %" PRIu64 " %" PRIu64 " %u]", span.from, span.to, run);
 }
 
 /* The value of the two hex digits at @text, or -1. */
@@ -146,11 +146,11 @@ bool note__read_origin(const char *name, uint32_t *pid, struct program_origin *o
 	return true;
 }
 
-bool note__read_span(const char *name, struct stretch *span)
+bool note__read_span(const char *name, struct stretch *span, uint32_t *run)
 {
 	struct note_text text;
 	struct stretch found;
-	char *fields[2];
+	char *fields[3];
 
 	if (!split(name, SPAN, &text, fields, ARRAY_SIZE(fields)))
 		return false;
@@ -158,6 +158,7 @@ bool note__read_span(const char *name, struct stretch *span)
 	if (found.from > found.to || found.to >= MADE_UP_TIME)
 		return false;
 	*span = found;
+	*run = (uint32_t)strtoul(fields[2], NULL, 10);
 	return true;
 }
 
@@ -170,7 +171,7 @@ bool note__find_span(const char *bytes, size_t size, struct stretch *span)
 		return false;
 	memcpy(&record, name - sizeof(record), sizeof(record));
 	return record.header.type == PERF_RECORD_MMAP2 && record.start == PERFDATA_NOTE_ADDRESS &&
-	       note__read_span(name, span);
+	       note__read_span(name, span, &(uint32_t){0});
 }
 
 bool note__read_function(const char *name, struct note_text *text,

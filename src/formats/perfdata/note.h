@@ -18,7 +18,7 @@ void note__of_digest(struct buffer *note, const struct image_info *image, const 
 /* Strings are cut to fit, and then end in "...". */
 void note__of_function(struct buffer *note, const struct script_function_info *function);
 void note__of_origin(struct buffer *note, uint32_t pid, struct program_origin origin);
-void note__of_span(struct buffer *note, struct stretch span);
+void note__of_span(struct buffer *note, struct stretch span, uint32_t run);
 
 /* Room for the strings of a note that is read. */
 struct note_text {
@@ -30,7 +30,7 @@ bool note__read_digest(const char *name, struct note_text *text, struct image_in
 bool note__read_function(const char *name, struct note_text *text,
 			 struct script_function_info *function);
 bool note__read_origin(const char *name, uint32_t *pid, struct program_origin *origin);
-bool note__read_span(const char *name, struct stretch *span);
+bool note__read_span(const char *name, struct stretch *span, uint32_t *run);
 
 /* The same for the span among the last @size bytes of a file's records, which end in a NUL. */
 bool note__find_span(const char *bytes, size_t size, struct stretch *span);

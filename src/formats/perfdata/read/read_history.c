@@ -133,7 +133,7 @@ static enum decoding decode_note(const struct perfdata_mmap *record, const char 
 {
 	if (starts_with(name, PERFDATA_NAME_ARGS))
 		return decode_args(name + strlen(PERFDATA_NAME_ARGS), decoded);
-	if (note__read_span(name, &decoded->event.span)) {
+	if (note__read_span(name, &decoded->event.span, &decoded->event.tid)) {
 		decoded->event.type = EVENT_SPAN;
 		return DECODED;
 	}
@@ -402,6 +402,7 @@ int reader__apply_kept(struct reader *reader, uint64_t until, const struct sampl
 			continue;
 		if (decoded.event.type == EVENT_SPAN) {
 			reader->summary.span = decoded.event.span;
+			reader->summary.run = decoded.event.tid;
 			continue;
 		}
 		if (decoded.event.type == EVENT_KSYMBOL &&

@@ -57,6 +57,7 @@ struct reader_summary {
 	int64_t recorded_at; /* by when all was mapped, in nanoseconds since 1970 */
 	int64_t wall_offset; /* turns a time into nanoseconds since 1970; 0 if that is not known */
 	struct stretch span; /* from its start to its end, if it says so; or zero */
+	uint32_t run; /* files that share it have the same samples where they overlap; or 0 */
 	bool timed; /* if not, every time is a position in the file, which only gives an order */
 	bool data_maps; /* every mapping was recorded, not only code */
 	uint64_t sample_type; /* the PERF_SAMPLE_* that some event has */
