@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import signal
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -203,6 +204,15 @@ def test_the_recent_past_has_each_live_block_once():
         recording.process.send_signal(signal.SIGUSR2)
         wait_until(lambda: list(Path().glob("perf.data.2*")))
     assert [by_step(path=file) for file in Path().glob("perf.data.2*")] == [{"keep": 16}] * 2
+
+
+@pytest.mark.parametrize("options, span", [(("--keep-last", 0.5), ()), ((), ("--time=-0.3s,",))])
+def test_blocks_stay_live_while_their_process_is_idle(options, span):
+    process = service("keep", "ask")
+    with Recording("--heap", *RATE, *options, "-p", process.pid):
+        advance(process)
+        time.sleep(1)
+    assert by_step(*span, path="perf.data*") == {"keep": 16}
 
 
 @pytest.mark.host_only

@@ -52,6 +52,15 @@ static int start(struct sample_source *source)
 	return 0;
 }
 
+/* A block is live up to the end of a file, however long ago the last event was. */
+static void delivered(struct sample_source *source, uint64_t time)
+{
+	struct heap_stage *stage = &heap_of(source)->stage;
+
+	if (time)
+		stage->latest = MAX(stage->latest, time + stage->clock_offset);
+}
+
 static int write_lasting(struct sample_source *source, struct sink *sink, struct error *err)
 {
 	return heap_stage__write_live(&heap_of(source)->stage, sink, err);
@@ -75,6 +84,7 @@ const struct sample_source_ops heap_source_ops = {
 	.attach = attach,
 	.stage = stage,
 	.start = start,
+	.delivered = delivered,
 	.write_lasting = write_lasting,
 	.stop = stop,
 	.free = free_source,
