@@ -16,7 +16,7 @@ extern uint16_t address_counts[ADDRESS_COUNTS];
 /* Neighbouring blocks have their counts in one cache line. */
 static inline uint16_t *address_set__count(uintptr_t address)
 {
-	return &address_counts[(address >> 8 ^ address >> 22) % ADDRESS_COUNTS];
+	return &address_counts[(address >> 8) % ADDRESS_COUNTS];
 }
 
 static inline bool address_set__may_have(uintptr_t address)

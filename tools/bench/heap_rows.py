@@ -31,6 +31,11 @@ def direct_command(program: str, size: int) -> List[str]:
     return command
 
 
+def peers_for(program: str) -> List[str]:
+    """heaptrack 1.4 runs out of memory on cc1plus."""
+    return [HEAPTRACK] * (program != "g++")
+
+
 def load_redis(server: "subprocess.Popen[bytes]", size: int) -> None:
     while not SOCKET.exists() and server.poll() is None:
         time.sleep(0.01)
@@ -57,14 +62,15 @@ def heap(program: str, size: int) -> Iterator[Trial]:
     plain, = sides.ours()
     yield ([plain.plus("--heap", "--"), plain.plus("--", name=NO_HEAP), *sides.untraced(),
             Side(ALONE, ("env", f"LD_PRELOAD={BUILD}/libsynthtrace-heap.so")),
-            Side(HEAPTRACK, ("heaptrack", "-o", "heaptrack"))], measure, {})
+            *(Side(name, ("heaptrack", "-o", "heaptrack")) for name in peers_for(program))],
+           measure, {})
 
 
 def heap_row(program: str, limit: float) -> Row:
     return Row(f"heap-{program}", f"{program} of size {{}}, with --heap", partial(heap, program), 1,
                9, [Target("CPU time", "cpu", NO_HEAP, AT_MOST, limit),
                    *(Target("CPU time", "cpu", other, AT_MOST)
-                     for other in (UNTRACED, ALONE, HEAPTRACK))], "", 0)
+                     for other in (UNTRACED, ALONE, *peers_for(program)))], "", 0)
 
 
 HEAP_ROWS = [heap_row("sqlite3", 1.05), heap_row("redis", 1.05), heap_row("g++", 1.05),
