@@ -12,14 +12,18 @@
 #define FRACTION_BITS 20
 #define LN_2 726817 /* with that many bits of fraction */
 
-/* After a burst, the blocks of each power of two get one sample in this time, on average. */
+/*
+ * After a burst, the blocks of each power of two get one sample in this time, on average. A shorter
+ * distance than the default asks for more, and makes it shorter too.
+ */
 #define SAMPLE_COST_NS 100000
-#define BURST_SAMPLES 4096
+#define SAMPLE_COST_MIN_NS 10000
+#define BURST_NS 500000000
 #define SAMPLES_PER_HALVING 128
 
 THREAD_LOCAL uint64_t bytes_left;
 
-static uint64_t distance = HEAP_DISTANCE_DEFAULT;
+static uint64_t distance = HEAP_DISTANCE_DEFAULT, sample_cost = SAMPLE_COST_NS;
 static uint64_t random_state;
 static uint64_t spent_until[64]; /* token buckets, by the logarithm of a block's size */
 static uint32_t serial;
@@ -84,14 +88,15 @@ static int thin(size_t size)
 {
 	uint64_t *bucket = &spent_until[63 - __builtin_clzll(size | 1)];
 	const uint64_t now = coarse_time(), spent = __atomic_load_n(bucket, __ATOMIC_RELAXED);
-	const uint64_t ahead = spent > now ? spent - now : 0, debt = ahead / SAMPLE_COST_NS;
-	uint64_t halvings = debt > BURST_SAMPLES ? (debt - BURST_SAMPLES) / SAMPLES_PER_HALVING : 0;
+	const uint64_t ahead = spent > now ? spent - now : 0;
+	uint64_t halvings =
+		ahead > BURST_NS ? (ahead - BURST_NS) / sample_cost / SAMPLES_PER_HALVING : 0;
 
 	if (halvings > HEAP_THINNING_MAX)
 		halvings = HEAP_THINNING_MAX;
 	if (halvings && next_random() >> (64 - halvings))
 		return -1;
-	__atomic_store_n(bucket, now + ahead + SAMPLE_COST_NS, __ATOMIC_RELAXED);
+	__atomic_store_n(bucket, now + ahead + sample_cost, __ATOMIC_RELAXED);
 	return (int)halvings;
 }
 
@@ -184,6 +189,10 @@ void sampling__init(void)
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	random_state = coarse_time() ^ (uint64_t)now.tv_nsec << 32 ^ (uintptr_t)&now;
 	distance = parse_distance(getenv(HEAP_DISTANCE_VARIABLE) ?: "") ?: HEAP_DISTANCE_DEFAULT;
+	if (distance < HEAP_DISTANCE_DEFAULT)
+		sample_cost = SAMPLE_COST_NS * distance / HEAP_DISTANCE_DEFAULT;
+	if (sample_cost < SAMPLE_COST_MIN_NS)
+		sample_cost = SAMPLE_COST_MIN_NS;
 	bytes_left = 0;
 	if (at_fork)
 		at_fork(before_fork, NULL, after_fork_in_child, NULL);

@@ -85,7 +85,8 @@ def program(language):
     (language, allocator) for language in ("c", "cc") for allocator in ALLOCATORS])
 def test_a_leak_is_first_and_has_its_size_among_ten_times_as_much(language, allocator):
     # At this distance, 15% is six standard deviations.
-    done = record(*program(language), options=["--heap=128K"], allocator=allocator)
+    done = record(*program(language), options=["--heap=128K", "--buffer", "64M"],
+                  allocator=allocator)
     assert "PYTHONMALLOC=malloc" in done.stderr and "without the heap library" not in done.stderr
     assert first_row("heap-live") == ("leaker", pytest.approx(200 * MIB, rel=0.15))
     assert first_row("heap-allocated") == ("churner", pytest.approx(2000 * MIB, rel=0.15))
