@@ -64,7 +64,7 @@ static __always_inline bool read_ruby_method(struct ruby_walk *w, __u64 holder)
 	return (w->object[0] & RUBY_KIND_MASK) == RUBY_METHOD_ENTRY;
 }
 
-VERIFIED_ONCE int add_ruby_c_method(__u64 holder)
+static __always_inline int add_ruby_c_method(__u64 holder)
 {
 	struct ruby_walk *w = walk_state(LANGUAGE_RUBY);
 	__u64 owner, id;
@@ -92,7 +92,7 @@ static __always_inline void add_ruby_path(struct ruby_walk *w, __u64 path)
 	add_ruby_string(PART_FILE, path);
 }
 
-VERIFIED_ONCE int add_ruby_iseq(__u64 iseq, __u64 holder, __u64 pc)
+static __always_inline int add_ruby_iseq(__u64 iseq, __u64 holder, __u64 pc)
 {
 	struct ruby_walk *w = walk_state(LANGUAGE_RUBY);
 	__u64 offset;
@@ -163,7 +163,7 @@ static __always_inline int add_ruby_frame(struct ruby_walk *w)
 	return copy__add_frame(&w->copy, known->number);
 }
 
-/* Takes the frame in hand, and moves on to its caller. */
+/* Takes the frame in hand, and moves on. Calls go eight deep through this, which is the limit. */
 VERIFIED_ONCE int ruby_step(void)
 {
 	struct ruby_walk *w = walk_state(LANGUAGE_RUBY);
