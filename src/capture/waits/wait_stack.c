@@ -121,34 +121,33 @@ static int append_frames(const struct stack_request *request, uint32_t most, str
 }
 
 /* As add_blob() does. */
-static struct blob_head append_blob(const struct programs *programs,
+static struct blob_head append_blob(const struct runtime_entry *entries,
 				    const struct stack_request *request,
 				    const struct recording_info *info, struct buffer *message)
 {
-	const struct message *head = &request->sample.head;
 	const uint32_t wanted = recording_info__languages(info);
 	const struct runtime *runtime;
 	bool cut;
-	const struct waiting_thread thread = {head->tid, request->thread_pointer, request->sp,
+	const struct waiting_thread thread = {request->sample.head.tid, request->thread_pointer,
+					      request->sp,
 					      end_of_copy(request, info->stack_size, &cut)};
 
 	for_each_runtime(runtime, wanted) {
-		struct runtime_entry entry = {0};
+		const struct runtime_entry *entry = &entries[runtime->language];
 		uint32_t size;
 
 		if (!runtime->copy_waiting)
 			continue;
-		programs__find_runtime_entry(
-			programs, (struct runtime_key){head->pid, runtime->language}, &entry);
-		size = runtime->copy_waiting(message, &thread, entry.serial ? &entry : NULL);
+		size = runtime->copy_waiting(message, &thread, entry->serial ? entry : NULL);
 		if (size)
-			return (struct blob_head){size, runtime->language, entry.serial};
+			return (struct blob_head){size, runtime->language, entry->serial};
 	}
 	return (struct blob_head){0};
 }
 
-int wait_stack__read(const struct programs *programs, const struct stack_request *request,
-		     const struct recording_info *info, struct buffer *message)
+int wait_stack__read(const struct runtime_entry entries[static LANGUAGES],
+		     const struct stack_request *request, const struct recording_info *info,
+		     struct buffer *message)
 {
 	struct sample_message sample = request->sample;
 	ssize_t ret;
@@ -159,7 +158,7 @@ int wait_stack__read(const struct programs *programs, const struct stack_request
 	if (info->call_graph == CALL_GRAPH_FP || !CAN_UNWIND(request)) {
 		ret = append_frames(request, info->max_stack, message, &sample);
 	} else {
-		sample.blob = append_blob(programs, request, info, message);
+		sample.blob = append_blob(entries, request, info, message);
 		sample.regs_size = sizeof(request->regs);
 		buffer__append(message, &request->regs, sizeof(request->regs));
 		if (info->call_graph == CALL_GRAPH_AUTO)

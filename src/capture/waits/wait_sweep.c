@@ -159,6 +159,17 @@ static size_t queue_stack(struct wait_sweep *sweep, const struct stack_request *
 	return end_messages(sweep, sample, same ? sweep->stack.size : 0);
 }
 
+/* Before the read, since the programs are freed if that hangs. */
+static void find_entries(const struct wait_sweep *sweep, uint32_t pid,
+			 struct runtime_entry entries[static LANGUAGES])
+{
+	for (uint32_t language = 0; language < LANGUAGES; language++)
+		if (!language || !programs__find_runtime_entry(sweep->programs,
+							       (struct runtime_key){pid, language},
+							       &entries[language]))
+			entries[language].serial = 0;
+}
+
 /* This and its callers hold ->turn. False if the sweep was abandoned meanwhile. */
 static bool read_stacks(struct wait_sweep *sweep, uint64_t age)
 {
@@ -170,12 +181,14 @@ static bool read_stacks(struct wait_sweep *sweep, uint64_t age)
 		return true;
 	requests = (const void *)sweep->requests.data;
 	for (size_t i = 0; i < sweep->requests.size / sizeof(*requests); i++) {
+		struct runtime_entry entries[LANGUAGES];
 		int ret;
 
+		find_entries(sweep, requests[i].sample.head.pid, entries);
 		pthread_mutex_unlock(&sweep->turn);
 		if (backlog > BACKLOG_MAX)
 			nanosleep(&(struct timespec){0, 10 * NS_PER_MS}, NULL);
-		ret = wait_stack__read(sweep->programs, &requests[i], &sweep->info, &sweep->stack);
+		ret = wait_stack__read(entries, &requests[i], &sweep->info, &sweep->stack);
 		pthread_mutex_lock(&sweep->turn);
 		if (sweep->abandoned)
 			return false;
