@@ -387,21 +387,30 @@ static int find_peak(struct set_load *load)
 	return ret;
 }
 
+/* False unless both headers say when their samples end. */
+static bool ends_before(const struct perfdata_outline *a, const struct perfdata_outline *b)
+{
+	return a->has_times && b->has_times && a->has_samples && b->has_samples &&
+	       (int64_t)a->last + a->wall_offset < (int64_t)b->last + b->wall_offset;
+}
+
 /* If all lie outside the span, one is still read, so that the empty report has its events. */
 static int add_recordings(struct set_load *load)
 {
 	struct listed_recording *recordings = load->set->recordings.items;
 	const size_t count = load->set->recordings.count;
 	struct profile_filter *filter = &load->loader->request->filter;
-	size_t end = count;
+	const struct listed_recording *latest = NULL;
 	int ret = find_peak(load);
 
-	while (end && !is_wanted(load, &recordings[end - 1]))
-		end--;
-	for (size_t i = 0; !ret && i < end; i++) {
+	for (size_t i = 0; i < count; i++)
+		if (is_wanted(load, &recordings[i]) &&
+		    !(latest && ends_before(&recordings[i].outline, &latest->outline)))
+			latest = &recordings[i];
+	for (size_t i = 0; !ret && i < count; i++) {
 		if (!is_wanted(load, &recordings[i]))
 			continue;
-		filter->is_continued = i + 1 < end;
+		filter->is_continued = &recordings[i] != latest;
 		if (load->has_peak)
 			filter->peak =
 				load->has_peak == &recordings[i] ? load->peak.time : PEAK_ELSEWHERE;

@@ -191,6 +191,7 @@ def test_time_and_peak_pick_the_moment_also_among_rotated_files():
     files = sorted(Path().glob("perf.data.2*"))
     assert [by_step(path=file) for file in files] == [{"keep": 16}, most, end]
     assert by_step(path="perf.data.2*") == end
+    assert by_step("-i", files[1], "-i", files[0], path=files[2]) == end
     assert re.search(r"\s0\.00%\s.* keep\b", synthtrace(
         "diff", "-e", "heap-live", files[1], "perf.data.2*").stdout)
     assert by_step("--peak", path="perf.data.2*") == by_step("--peak", path=files[2]) == most
