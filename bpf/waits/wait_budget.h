@@ -83,7 +83,15 @@ static __always_inline __u64 ring_doublings(void)
 	return used > 8 ? used - 8 : 0;
 }
 
-/* Whether few waits have been within a factor of two of @length. Those are always kept. */
+/* Rare waits give way too, the shortest first, but only when the ring is close to losing them. */
+static __always_inline __u64 thin_to_ring(__u64 weight, __u64 doublings, bool rare)
+{
+	__u64 spared = rare ? DOUBLINGS_MAX / 2 : 0;
+
+	return doublings > spared ? thin(weight, doublings - spared) : weight;
+}
+
+/* Whether few waits have been within a factor of two of @length. The rate spares those. */
 VERIFIED_ONCE int is_rare(__u64 length, __u64 now)
 {
 	__u64 periods = length / wait_control.period, class = 0;

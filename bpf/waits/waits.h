@@ -127,6 +127,7 @@ static __always_inline bool choose_phases(struct thread_waits *waits, __u64 sinc
 					  struct wait_phase *blocked, struct wait_phase *runnable)
 {
 	__u64 woken = waits->woken ?: now, doublings;
+	bool rare;
 
 	blocked->length = recorded_part(since, woken);
 	runnable->length = recorded_part(woken, now);
@@ -142,15 +143,14 @@ static __always_inline bool choose_phases(struct thread_waits *waits, __u64 sinc
 	runnable->weight = weigh(&waits->runnable_phase, runnable->length);
 	if (!blocked->weight && !runnable->weight)
 		return false;
-	if (waits->must_keep)
-		return true;
 	doublings = ring_doublings();
-	blocked->weight = thin(blocked->weight, doublings);
+	blocked->weight = thin_to_ring(blocked->weight, doublings, waits->must_keep);
 	/* The two phases share one stack. */
 	if (blocked->weight)
 		return true;
-	if (!is_rare(runnable->length, now))
-		runnable->weight = thin(thin_to_rate(runnable->weight, now), doublings);
+	rare = is_rare(runnable->length, now);
+	runnable->weight = thin_to_ring(
+		rare ? runnable->weight : thin_to_rate(runnable->weight, now), doublings, rare);
 	if (runnable->weight)
 		spend(&wait_control.stacks, now, 1);
 	return runnable->weight;
@@ -165,6 +165,7 @@ static __always_inline void end_wait(struct wait_room *room, struct task_struct 
 	struct wait_phase blocked, runnable;
 	struct task_struct *bare;
 	__u64 since;
+	bool swept;
 
 	if (!waits || !(since = waits->since))
 		return;
@@ -178,10 +179,12 @@ static __always_inline void end_wait(struct wait_room *room, struct task_struct 
 	/* It may have been a timeout. */
 	if (!waits->woken && blocked.weight == blocked.length)
 		waits->timeout_place = (__u32)user_place((__u64)bare);
-	describe_wait(room, task, waits, since, switched);
+	swept = waits->described == since;
+	describe_wait(room, task, waits, since, switched && !swept);
 	room->message.times.blocked = blocked;
 	room->message.times.runnable = runnable;
-	if (waits->copied != since && room->message.times.user_ip &&
+	/* When room is short, the stack that a sweep has read must do. */
+	if (waits->copied != since && room->message.times.user_ip && !(swept && ring_doublings()) &&
 	    resumes_in_hook(bare, waits->woken != since))
 		room->pending = (__u64)bare;
 	else
