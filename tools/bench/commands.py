@@ -27,6 +27,9 @@ PHP = """function describe($class) { return ["name" => $class->name, "methods" =
     fn($method) => preg_split('/\\s+/', (string)$method), $class->getMethods())]; }
 while (true) foreach (get_declared_classes() as $name)
     unserialize(serialize(json_decode(json_encode(describe(new ReflectionClass($name))))));"""
+JAVASCRIPT = """const {inspect} = require("util"), {builtinModules} = require("module");
+for (;;) for (const name of builtinModules.filter(name => /^(fs|http|net|stream|zlib)/.test(name)))
+    inspect(require(name), {depth: 4, showHidden: true});"""
 
 
 def javac() -> Sequence[object]:
@@ -49,6 +52,7 @@ WORKLOADS = {
     "java": Workload(javac, language="java"),
     "ruby": Workload(lambda: ["ruby", "-e", RUBY], language="ruby"),
     "php": Workload(lambda: ["php", "-r", PHP], language="php"),
+    "javascript": Workload(lambda: ["node", "-e", JAVASCRIPT], language="javascript"),
     "waits": Workload(lambda: ["sh", "-c", "tar -cC /usr include share | gzip -1 | sha1sum"],
                       ["--off-cpu"]),
     "heap": Workload(lambda: command_of("sqlite3", 3), ["--heap=16K"]),
