@@ -1,4 +1,5 @@
 """Wakers, `waits` and `critical-path`, judged by causes that the workloads plant and time."""
+import functools
 import json
 import os
 import re
@@ -70,6 +71,28 @@ def waits(*arguments, key="waits"):
     return json.loads(synthtrace("waits", "--format", "json", *arguments).stdout)[key]
 
 
+def lacks_a_waker():
+    return any(not wait["waker"] and "unfinished" not in wait
+               and wait["duration"] - wait["runnable"] > 10e6
+               for file in Path().glob("perf.data*") for wait in waits(file))
+
+
+def needs_every_waker(test):
+    """A kernel may skip a hook, a few times in a thousand. Then the test gets another recording."""
+    @functools.wraps(test)
+    def attempts(**arguments):
+        for _ in range(2):
+            try:
+                return test(**arguments)
+            except (AssertionError, TypeError):
+                if not lacks_a_waker():
+                    raise
+            os.mkdir("again")
+            os.chdir("again")
+        return test(**arguments)
+    return attempts
+
+
 def path(*arguments):
     """Microseconds by stack."""
     lines = synthtrace("critical-path", "--format", "folded", *arguments).stdout.splitlines()
@@ -99,12 +122,14 @@ def assert_blamed(victim, cause, innocent="innocent"):
 
 @pytest.mark.parametrize("mode", ["convoy", "chain", "pipe", "unix", "sleep", "retries",
                                   pytest.param("tcp", marks=pytest.mark.host_only)])
+@needs_every_waker
 def test_the_path_of_a_wait_leads_to_its_planted_cause(mode):
     assert_blamed(record(workload("causes"), mode)["victim"], "planted_cause")
 
 
 @pytest.mark.host_only
 @pytest.mark.heavy
+@needs_every_waker
 def test_the_path_of_a_wait_leads_to_a_slow_fsync():
     if run("stat", "-f", "-c", "%T", ".").stdout == "tmpfs\n":
         pytest.skip("the tests' folder is on no disk")
@@ -112,6 +137,7 @@ def test_the_path_of_a_wait_leads_to_a_slow_fsync():
 
 
 @pytest.mark.host_only
+@needs_every_waker
 def test_the_path_of_a_wait_for_the_gil_leads_to_its_holder():
     assert_blamed(record(sys.executable, "-c", GIL)["victim"], "hold .*;planted_cause")
 
@@ -120,6 +146,7 @@ def test_the_path_of_a_wait_for_the_gil_leads_to_its_holder():
 @pytest.mark.heavy
 @pytest.mark.parametrize("mode, cause", [("monitor", "^holder;.*plantedCause"),
                                          ("collector", "^(GC Thread|VM Thread)")])
+@needs_every_waker
 def test_the_path_of_a_java_thread_leads_to_its_planted_cause(mode, cause):
     run(need_program("javac"), "-d", ".", ROOT / "tests/workloads/Causes.java")
     victim = record("java", "-XX:+UseParallelGC", "-cp", ".", "Causes", mode)["victim"]
@@ -139,6 +166,7 @@ def test_the_path_ends_in_a_wait_for_a_cpu_if_the_holder_is_throttled(cgroup):
 @pytest.mark.parametrize("tool, name, text", ids=["make", "ninja"],
                          argvalues=[("make", "Makefile", MAKEFILE),
                                     ("ninja", "build.ninja", NINJA)])
+@needs_every_waker
 def test_the_path_of_a_build_names_the_chain_of_commands_that_set_its_length(tool, name, text):
     Path(name).write_text(text)
     synthtrace("--off-cpu", "--args", "-o", "perf.data", "--", need_program(tool), "-j4")
@@ -151,6 +179,7 @@ def test_the_path_of_a_build_names_the_chain_of_commands_that_set_its_length(too
     assert "a sum" in synthtrace("tree", "-l").stderr
 
 
+@needs_every_waker
 def test_a_long_wait_is_listed_whole_with_its_waker():
     printed = record(workload("causes"), "pipe")
     tid, start, end = printed["victim"]
@@ -176,6 +205,7 @@ def test_a_timer_is_not_blamed_on_the_thread_that_it_interrupts():
     assert kinds.keys() == {"timer"}
 
 
+@needs_every_waker
 def test_a_waker_outside_the_targets_gives_its_name_and_no_user_stack():
     reader = spawn("sh", "-c", "echo; read line; echo; read line")
     read_line(reader)
@@ -216,6 +246,7 @@ def test_rare_waits_keep_their_start_and_length_while_a_pool_is_thinned():
 
 
 @pytest.mark.host_only
+@needs_every_waker
 def test_a_wait_is_in_one_piece_across_rotated_files():
     reader = spawn("sh", "-c", "echo; read line; echo; read line")
     read_line(reader)
