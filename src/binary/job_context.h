@@ -16,7 +16,7 @@ struct job_context {
 /* @cache_dir may be NULL, and @cache_limit 0, for the defaults. NULL without memory. */
 struct job_context *job_context__new(uid_t uid, gid_t gid, const char *cache_dir,
 				     uint64_t cache_limit);
-void job_context__free(void *jobs);
+void job_context__free(void *context);
 
 #define CACHE_DISABLED 1 /* perf's buildid.dir is /dev/null, which turns its cache off */
 

@@ -23,7 +23,7 @@ struct runtime_programs {
 };
 
 /* Adds these languages, or warns that it cannot. If it may not @wait, another thread loads them. */
-void runtime_programs__want(struct runtime_programs *hooks, uint32_t languages, bool wait);
+void runtime_programs__want(struct runtime_programs *hooks, uint32_t added, bool wait);
 /* Puts a load that has ended to use. */
 void runtime_programs__poll(struct runtime_programs *hooks);
 /* Waits for a load, and starts no other. */
