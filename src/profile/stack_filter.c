@@ -196,7 +196,6 @@ static int sift(struct stack_sifter *sifter, struct stack_filter *filter, bool n
 
 	sifter->marks = calloc(profile->frames.count + 1, sizeof(*sifter->marks));
 	sifter->numbers = calloc(profile->frames.count + 1, sizeof(*sifter->numbers));
-	sifter->indexes = calloc(profile->stacks.count + 1, sizeof(*sifter->indexes));
 	if (ret || !sifter->marks || !sifter->numbers || !sifter->indexes)
 		return -ENOMEM;
 	filter->idle_threads += sifter->idle.count;
@@ -205,7 +204,7 @@ static int sift(struct stack_sifter *sifter, struct stack_filter *filter, bool n
 	frame_patterns__mark(&filter->hide, profile, sifter->marks, MARK_HIDE);
 	for (size_t i = 0; !ret && i < profile->stacks.count; i++)
 		ret = sift_stack(sifter, profile->stacks.items[i], notes_moves);
-	return ret ?: sample_log__merge(&sifter->into.log, &profile->log, sifter->indexes);
+	return ret;
 }
 
 static void recount_chains(struct profile *profile)
@@ -221,11 +220,15 @@ int stack_filter__apply(struct stack_filter *filter, struct profile *profile,
 			struct timeline *timeline)
 {
 	struct stack_sifter sifter = {filter, .from = profile};
+	int *indexes;
 	int ret;
 
 	if (stack_filter__is_empty(filter))
 		return 0;
-	ret = profile__prepare(profile, WEIGHT_AUTO) ?: sift(&sifter, filter, timeline);
+	ret = profile__prepare(profile, WEIGHT_AUTO);
+	sifter.indexes = indexes = calloc(profile->stacks.count + 1, sizeof(*indexes));
+	ret = ret ?: sift(&sifter, filter, timeline);
+	ret = ret ?: sample_log__merge(&sifter.into.log, &profile->log, indexes);
 	if (!ret && timeline)
 		timeline__move_stacks(timeline, &sifter.moved);
 	if (!ret) {
@@ -239,7 +242,7 @@ int stack_filter__apply(struct stack_filter *filter, struct profile *profile,
 	free(sifter.frames.items);
 	free(sifter.marks);
 	free(sifter.numbers);
-	free(sifter.indexes);
+	free(indexes);
 	return ret;
 }
 

@@ -34,7 +34,7 @@ struct native_chain {
 	enum chain_end end;
 };
 
-/* Gives @sample its frames, which last until the next begin. 0 or -ENOMEM. */
+/* Gives @event its frames, which last until the next begin. 0 or -ENOMEM. */
 int sample_stack__finish(struct sample_stack *stack, const struct native_chain *chain,
-			 struct sample_event *sample);
+			 struct sample_event *event);
 void sample_stack__release(struct sample_stack *stack);

@@ -23,8 +23,10 @@ static void need(bool condition)
 /* Touches all that a sample points to. */
 static int digest_sample(void *context, const struct event *event)
 {
+	static const uint64_t nothing;
+	const struct raw_sample none = {.regs = &nothing, .stack = &nothing};
 	const struct sample_event *sample = &event->sample;
-	const struct raw_sample *raw = sample->raw ?: &(struct raw_sample){0};
+	const struct raw_sample *raw = sample->raw ?: &none;
 	size_t registers = (size_t)__builtin_popcountll(raw->regs_mask);
 	struct digest *digest = context;
 	const struct model *model = reader__model(digest->reader);

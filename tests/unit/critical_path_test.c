@@ -48,10 +48,10 @@ static void start(struct random_run *run, unsigned int seed)
 							      .key = i ? KEY_NONE : KEY_THREAD});
 	assert_int_equal(timeline__init(&run->timeline, &all), 0);
 	for (uint32_t tid = 1; tid <= THREADS; tid++)
-		timeline__observe(&run->timeline,
-				  &(struct event){EVENT_FORK, .pid = 1, .tid = tid,
-						  .time = (tid - 1) * 50ULL,
-						  .task = {1, below(run, THREADS + 2), false}});
+		timeline__observe(
+			&run->timeline,
+			&(struct event){EVENT_FORK, .pid = 1, .tid = tid, .time = (tid - 1) * 50ULL,
+					.task = {.ppid = 1, .ptid = below(run, THREADS + 2)}});
 }
 
 static void stop(struct random_run *run)

@@ -13,7 +13,7 @@
 static void print_words(const char *name, const uint64_t *words, size_t count)
 {
 	printf("\"%s\": [", name);
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; words && i < count; i++)
 		printf("%s%" PRIu64, i ? ", " : "", words[i]);
 	printf("], ");
 }
