@@ -65,6 +65,12 @@ static __always_inline void *copy_at(const struct frame_copy *copy, __u64 size)
 								  : NULL;
 }
 
+/* It is not inlined, since the programs that run hooks have no stack to spare. */
+VERIFIED_ONCE __u64 current_thread_pointer(void)
+{
+	return thread_pointer(CURRENT_TASK);
+}
+
 /* Defines a hook that runs copy_KEY_stack(). The copy shrinks as the ring fills. */
 #define DEFINE_WALK_HOOK(constant, key)                                                        \
 	_Static_assert(sizeof(struct key##_walk) <= STACK_STEP, "the room has this to spare"); \
@@ -78,7 +84,7 @@ static __always_inline void *copy_at(const struct frame_copy *copy, __u64 size)
 			return 0;                                                              \
 		w->copy.start = at;                                                            \
 		w->copy.room = room < COPY_ROOM ? room : COPY_ROOM;                            \
-		return copy_##key##_stack(w, thread_pointer(CURRENT_TASK), entry);             \
+		return copy_##key##_stack(w, current_thread_pointer(), entry);                 \
 	}
 
 #else
@@ -92,8 +98,8 @@ static __always_inline void *copy_at(const struct frame_copy *copy, __u64 size);
 #endif
 
 /* Defines KEY_steps(), which takes KEY_step() until that gives other than WALK_MORE. */
-#define REPEAT_WHILE_MORE(name, step, times)                                                \
-	VERIFIED_ONCE int name(void)                                                        \
+#define REPEAT_WHILE_MORE(kind, name, step, times)                                          \
+	kind int name(void)                                                                 \
 	{                                                                                   \
 		int result = WALK_MORE;                                                     \
                                                                                             \
@@ -101,9 +107,10 @@ static __always_inline void *copy_at(const struct frame_copy *copy, __u64 size);
 			step();                                                             \
 		return result;                                                              \
 	}
-#define DEFINE_WALK_STEPS(key)                                       \
-	REPEAT_WHILE_MORE(key##_round, key##_step, FRAMES_PER_ROUND) \
-	REPEAT_WHILE_MORE(key##_steps, key##_round, COPY_FRAMES_MAX / FRAMES_PER_ROUND)
+#define DEFINE_WALK_STEPS(key)                                                      \
+	REPEAT_WHILE_MORE(VERIFIED_ONCE, key##_round, key##_step, FRAMES_PER_ROUND) \
+	REPEAT_WHILE_MORE(static __always_inline, key##_steps, key##_round,         \
+			  COPY_FRAMES_MAX / FRAMES_PER_ROUND)
 
 /* A field of a struct that was read into an array of words. */
 #define FIELD(words, type, offset) \

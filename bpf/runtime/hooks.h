@@ -15,27 +15,55 @@ struct {
 	__uint(value_size, sizeof(struct runtime_entry));
 } runtime_entries SEC(".maps");
 
+/* The key is not on the stack, of which a program with all the hooks has none to spare. */
+static __always_inline const struct runtime_entry *find_entry(struct sample_message *sample,
+							      enum language language)
+{
+	struct runtime_key *key = (void *)(sample + 1) + most_frame_bytes();
+
+	key->pid = sample->head.pid;
+	key->language = language;
+	return bpf_map_lookup_elem(&runtime_entries, key);
+}
+
 /*
  * A hook puts at most BLOB_ROOM bytes after @at bytes of frames, and returns their size. Its entry
  * is NULL unless the recorder has published one for the process.
  */
-#define TRY_HOOK(constant, hook)                                                       \
-	if (settings.runtimes >> LANGUAGE_##constant & 1 && !sample->blob.size) {      \
-		const struct runtime_entry *entry = bpf_map_lookup_elem(               \
-			&runtime_entries,                                              \
-			&(struct runtime_key){sample->head.pid, LANGUAGE_##constant}); \
-                                                                                       \
-		sample->blob.language = LANGUAGE_##constant;                           \
-		sample->blob.serial = entry ? entry->serial : 0;                       \
-		sample->blob.size = hook(at, entry);                                   \
+#define TRY_HOOK(constant, hook)                                                             \
+	if (settings.runtimes >> LANGUAGE_##constant & 1 && !sample->blob.size) {            \
+		const struct runtime_entry *entry = find_entry(sample, LANGUAGE_##constant); \
+                                                                                             \
+		sample->blob.language = LANGUAGE_##constant;                                 \
+		sample->blob.serial = entry ? entry->serial : 0;                             \
+		sample->blob.size = hook(at, entry);                                         \
 	}
+
+/*
+ * A chain of calls may be eight deep and take 512 bytes of stack, each frame rounded up to 32. A
+ * hook that can spare a call keeps its variables out of the program's own frame, which is in every
+ * chain.
+ */
+#define DEFINE_TRY(constant, hook)                             \
+	VERIFIED_ONCE int try_##hook(__u64 at)                 \
+	{                                                      \
+		struct sample_message *sample = sample_room(); \
+                                                               \
+		if (sample)                                    \
+			TRY_HOOK(constant, hook)               \
+		return 0;                                      \
+	}
+
+DEFINE_TRY(RUBY, add_ruby_stack)
+DEFINE_TRY(PHP, add_php_stack)
+DEFINE_TRY(JAVA, add_java_counters)
 
 /* A sample has the blob of the first runtime that finds frames. */
 static __always_inline void add_blob(struct sample_message *sample, __u64 at)
 {
 	TRY_HOOK(PYTHON, add_python_stack)
-	TRY_HOOK(RUBY, add_ruby_stack)
-	TRY_HOOK(PHP, add_php_stack)
-	TRY_HOOK(JAVA, add_java_counters)
+	try_add_ruby_stack(at);
+	try_add_php_stack(at);
+	try_add_java_counters(at);
 	TRY_HOOK(JAVASCRIPT, add_javascript_frames)
 }

@@ -158,8 +158,8 @@ static __always_inline bool choose_phases(struct thread_waits *waits, __u64 sinc
 
 /* Unless it is @switched in just now, @task is the current one, and has no kernel frames to give.
  */
-static __always_inline void end_wait(struct wait_room *room, struct task_struct *task, __u64 now,
-				     bool switched)
+static __noinline void end_wait(struct wait_room *room, struct task_struct *task, __u64 now,
+				bool switched)
 {
 	struct thread_waits *waits = waits_of((__u64)task);
 	struct wait_phase blocked, runnable;

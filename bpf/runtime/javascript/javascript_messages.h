@@ -24,7 +24,7 @@ struct v8_layout {
 	__u16 scope_flags, scope_locals;
 	__u16 scope_start; /* 0 where it follows the names */
 	__u16 shared_type, scope_type, script_type, debug_info_type;
-};
+} __attribute__((aligned(8))); /* so that a hook copies it in few steps, on little stack */
 
 /*
  * Tells one function from all others in its thread. Addresses are reused, but V8 never gives the

@@ -158,17 +158,26 @@ VERIFIED_ONCE int php_step(void)
 
 DEFINE_WALK_STEPS(php)
 
+VERIFIED_ONCE int walk_php_stack(void)
+{
+	struct php_walk *w = walk_state(LANGUAGE_PHP);
+
+	if (!w)
+		return 0;
+	w->frame = read_word(w->entry.globals + w->entry.layout.current);
+	w->generator = w->past_fiber = 0;
+	w->live_opline = php_opline_register();
+	copy__begin(&w->copy);
+	return copy__finish(&w->copy, php_steps());
+}
+
 static __always_inline __u32 copy_php_stack(struct php_walk *w, __u64 thread_pointer,
 					    const struct runtime_entry *entry)
 {
 	if (!entry)
 		return 0;
 	w->entry = *(const struct php_entry *)entry->data;
-	w->frame = read_word(w->entry.globals + w->entry.layout.current);
-	w->generator = w->past_fiber = 0;
-	w->live_opline = php_opline_register();
-	copy__begin(&w->copy);
-	return copy__finish(&w->copy, php_steps());
+	return walk_php_stack();
 }
 
 DEFINE_WALK_HOOK(PHP, php)

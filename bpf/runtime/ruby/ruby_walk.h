@@ -212,26 +212,34 @@ VERIFIED_ONCE int find_ruby_context(__u64 words)
 	return false;
 }
 
-static __always_inline __u32 copy_ruby_stack(struct ruby_walk *w, __u64 thread_pointer,
-					     const struct runtime_entry *entry)
+VERIFIED_ONCE int begin_ruby_walk(__u64 thread_pointer)
 {
+	struct ruby_walk *w = walk_state(LANGUAGE_RUBY);
 	__u64 size;
 
-	if (!entry || !thread_pointer)
-		return 0;
-	w->entry = *(const struct ruby_entry *)entry->data;
+	if (!w || !thread_pointer)
+		return false;
 	size = w->entry.locals.size < sizeof(w->body) ? w->entry.locals.size : sizeof(w->body);
 	KEEP(size);
 	if (size > sizeof(w->body) ||
 	    !read_memory(w->body, size, find_thread_locals(&w->entry.locals, thread_pointer)) ||
 	    !find_ruby_context(size / 8))
-		return 0;
+		return false;
 	w->is_innermost = true;
 	w->hidden_ids[HIDDEN_CLASSPATH] = w->hidden_ids[HIDDEN_ATTACHED] = w->shapes = 0;
 	copy__begin(&w->copy);
 	w->copy.head.gap_start = FIELD(w->data, __u64, RUBY_CONTEXT_STACK);
 	w->copy.head.gap_end = w->stack_end;
-	return copy__finish(&w->copy, ruby_steps());
+	return true;
+}
+
+static __always_inline __u32 copy_ruby_stack(struct ruby_walk *w, __u64 thread_pointer,
+					     const struct runtime_entry *entry)
+{
+	if (!entry)
+		return 0;
+	w->entry = *(const struct ruby_entry *)entry->data;
+	return begin_ruby_walk(thread_pointer) ? copy__finish(&w->copy, ruby_steps()) : 0;
 }
 
 DEFINE_WALK_HOOK(RUBY, ruby)
