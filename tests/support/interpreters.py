@@ -131,8 +131,15 @@ class Ruby(Language):
              "nameless", "Hash#each_pair", "Process.clock_gettime", "Object#処理", "<main>"})
 
     def assert_compaction(self, command):
-        """The collector makes a page unreadable while it moves the objects on it."""
-        whole = self.record(command, "compaction", whole_share=0.5, may_be_unknown=True)
+        """The collector makes a page unreadable while it moves the objects on it, classes too."""
+        samples, printed = record(*command, self.script, "warm_up", "compaction")
+        truths = [json.loads(line) for line in printed.splitlines()]
+        for frame in (frame for truth in truths for frame in truth["chain"]):
+            frame[0] = self.plain_name(frame[0])
+        whole = self.assert_true_stacks(samples, "\n".join(map(json.dumps, truths)),
+                                        whole_share=0.5, may_be_unknown=True)
+        for name in self.names(whole):
+            assert len(set(re.findall(r"[Mm]oved_?(\d+)", name))) <= 1
         assert {"Moved0#moved_0", "Moved11#moved_11"} <= self.names(whole)
 
     def assert_yjit(self, command):
