@@ -97,7 +97,7 @@ def test_the_installed_package_does_the_main_job(package, tmp_path):
     layers = tmp_path / "layers"
     layers.mkdir()
     run("mount", "-t", "tmpfs", "layers", layers)
-    for number, folder in enumerate(["/usr/bin", "/usr/share", "/usr/lib/systemd",
+    for number, folder in enumerate(["/usr/bin", "/usr/share", "/usr/lib",
                                      "/var/lib/dpkg"]):
         upper, work = layers / f"upper{number}", layers / f"work{number}"
         upper.mkdir()

@@ -16,6 +16,7 @@ export SOURCE_DATE_EPOCH
 
 install -m 644 -t "$work/$doc" docs/*.* tools/packaging/copyright
 sed 's|](docs/|](|g' CHANGELOG.md >"$work/$doc/CHANGELOG.md"
+install -D -m 644 tools/packaging/lintian-overrides "$work/$stage/usr/share/lintian/overrides/synthtrace"
 sed "s|@MAINTAINER@|$maintainer|" tools/packaging/control >"$work/debian/control"
 for script in postinst prerm; do
 	install -D -m 755 tools/packaging/$script.sh "$work/$stage/DEBIAN/$script"
