@@ -47,6 +47,7 @@ int owner__init_caller(struct owner *owner)
 
 void owner__release(struct owner *owner)
 {
+	free(owner->name);
 	free(owner->home);
 	free(owner->groups.items);
 	free(owner->own_groups.items);
@@ -121,6 +122,7 @@ void owner__look_up(struct owner *owner)
 	pthread_mutex_lock(&owner->lock);
 	if (!owner->looked_up) {
 		if (find_user(NULL, owner->uid, &user, text)) {
+			owner->name = strdup(user.pw_name);
 			owner->home = *user.pw_dir ? strdup(user.pw_dir) : NULL;
 			find_groups(owner, user.pw_name);
 		}

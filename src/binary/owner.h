@@ -14,7 +14,7 @@ struct owner {
 
 	pthread_mutex_t lock;
 	bool looked_up;
-	char *home; /* NULL if there is none */
+	char *name, *home; /* each is NULL if there is none */
 	ARRAY(gid_t) groups, own_groups;
 };
 
@@ -27,7 +27,8 @@ void owner__release(struct owner *owner);
 /* The ID of the user called @name, or -1. */
 int64_t owner__uid_of(const char *name);
 
-/* Fills in home and groups. May ask the network, so it is for workers, ahead of what follows. */
+/* Fills in name, home and groups. May ask the network, so it is for workers, ahead of what follows.
+ */
 void owner__look_up(struct owner *owner);
 
 /*

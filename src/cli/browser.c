@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
-#include <pwd.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "binary/owner.h"
 #include "cli/message.h"
 #include "cli/sudo.h"
 
@@ -21,18 +21,20 @@
 /* sudo keeps DISPLAY, but drops what leads to the rest of the user's session. */
 static int become_user(uid_t uid, gid_t gid)
 {
-	const struct passwd *user = getpwuid(uid);
+	struct owner user;
 	char runtime[32];
 
-	if ((user ? initgroups(user->pw_name, gid) : setgroups(0, NULL)) || setgid(gid) ||
-	    setuid(uid))
+	if (owner__init(&user, uid, gid))
+		return -1;
+	owner__look_up(&user);
+	if (setgroups(user.groups.count, user.groups.items) || setgid(gid) || setuid(uid))
 		return -1;
 	snprintf(runtime, sizeof(runtime), "/run/user/%u", uid);
 	if (!access(runtime, W_OK) && setenv("XDG_RUNTIME_DIR", runtime, true))
 		return -1;
-	return user ? setenv("HOME", user->pw_dir, true) || setenv("USER", user->pw_name, true) ||
-			       setenv("LOGNAME", user->pw_name, true)
-		    : unsetenv("HOME");
+	if (user.name && (setenv("USER", user.name, true) || setenv("LOGNAME", user.name, true)))
+		return -1;
+	return user.home ? setenv("HOME", user.home, true) : unsetenv("HOME");
 }
 
 /* The browser outlives this program, so it must not hold its terminal or its pipes. */
