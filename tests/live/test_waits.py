@@ -29,6 +29,8 @@ def victim_waits():
     time.sleep(0.01)
     return start, time.monotonic_ns()
 sys.setswitchinterval(0.3)
+# On one CPU, the holder cannot let go between the victim's timeout and its next wait.
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 over, go, start, end = False, threading.Event(), 0, 0
 threading.Thread(target=hold).start()
 os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
