@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from support import users
-from support.harness import (ROOT, Recording, need_program, read_line, run, synthtrace, tell,
-                             wait_until)
+from support.harness import (ROOT, TIMEOUT, Recording, need_program, read_line, run, spawn,
+                             synthtrace, tell, wait_until)
 from support.java_stacks import frames_of, java, shown, start
-from support.push import push
+from support.push import Push
 from support.python_stacks import samples_in
 from support.report import folded, profile, report
 from support.store import Store
@@ -75,11 +75,14 @@ def test_a_narrow_box_keeps_the_class_and_the_method(recorded):
 
 
 def test_top_and_push_name_java_methods():
-    command = ["--", *java(), "Shapes", 300, "plain"]
-    assert "Shapes.spin" in synthtrace("top", "--stdio", *command).stdout
+    """Names are read after the sample, so the JVM lives until they have been seen."""
+    process = spawn(*java(), "Shapes", 1000 * TIMEOUT, "plain")
     with Store() as store:
-        push(store, *command)
-    assert any("Shapes.plain" in stack for stack in store.stacks())
+        pushing = Push(store.url, "-p", process.pid)
+        wait_until(lambda: any("Shapes.plain" in stack for stack in store.stacks()), "a profile")
+        pushing.stop()
+    wait_until(lambda: "Shapes.spin" in synthtrace("top", "--stdio", "--duration", 0.3, "-p",
+                                                   process.pid).stdout, "a table")
 
 
 def test_a_thread_that_was_blocked_before_the_attach_has_its_frames():
