@@ -13,7 +13,7 @@
 #include "bpf/messages.h"
 #include "capture/kernel_types.h"
 #include "capture/parallel_load.h"
-#include "capture/skeleton.h"
+#include "synthtrace.skel.h"
 #include "kernel_iterator.skel.h"
 #include "runtimes.skel.h"
 

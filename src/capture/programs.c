@@ -14,7 +14,7 @@
 #include "capture/parallel_load.h"
 #include "capture/sample_source.h"
 #include "capture/settings.h"
-#include "capture/skeleton.h"
+#include "synthtrace.skel.h"
 
 struct id_bytes {
 	void *bytes; /* mapped on first use: with a large pid_max it would be most of our memory */

@@ -1,10 +1,5 @@
 #include "capture/sample_source.h"
 
-#include "capture/heap/heap_source.h"
-#include "capture/waits/wait_source.h"
+#define SOURCE_ROW(name) &name##_source_ops,
 
-const struct sample_source_ops *const sample_sources[] = {
-	&wait_source_ops,
-	&heap_source_ops,
-	NULL,
-};
+const struct sample_source_ops *const sample_sources[] = {FOR_EACH_SOURCE(SOURCE_ROW) NULL};

@@ -53,6 +53,9 @@ struct sample_source {
 /* Ends with NULL. */
 extern const struct sample_source_ops *const sample_sources[];
 
+#define DECLARE_SOURCE(name) extern const struct sample_source_ops name##_source_ops;
+FOR_EACH_SOURCE(DECLARE_SOURCE)
+
 /* Calls an operation of each source in @list that has it. */
 #define sample_sources__call(list, operation, ...)                             \
 	for (struct sample_source *each_ = (list); each_; each_ = each_->next) \

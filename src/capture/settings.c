@@ -7,7 +7,7 @@
 #include "base/io.h"
 #include "base/macros.h"
 #include "bpf/messages.h"
-#include "capture/skeleton.h"
+#include "synthtrace.skel.h"
 
 #define PID_LIMIT (4U << 20)
 #define CHANGE_RING_PER_CPU (2U << 20)

@@ -1,20 +1,22 @@
-/* The kinds of sample. Each is a row, which is all that writers, readers and profiles know of it.
- */
+/* The kinds of sample. Each is a row, which is all that formats and profiles know of it. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "event/heap/heap_kinds.h"
+#include "event/waits/wait_kinds.h"
+
+/* Beside perf's own: the rows, and the sources that take their samples, as NAME_source_ops. */
+#define FOR_EACH_KIND(row) WAIT_KINDS(row) HEAP_KINDS(row)
+#define FOR_EACH_SOURCE(row) row(wait) row(heap)
+
+#define KIND_CONSTANT(constant, ...) KIND_##constant,
+
 enum sample_kind_id {
 	KIND_COUNTER, /* any of perf's events but the clocks */
 	KIND_CLOCK,
-	KIND_WAIT,
-	KIND_WAKEUP,
-	KIND_HEAP_LIVE,
-	KIND_HEAP_ALLOCATED,
-	KIND_HEAP_FREED,
-	KIND_HEAP_UNCERTAIN, /* as heap-live, but its release may have been missed */
-	SAMPLE_KINDS,
+	FOR_EACH_KIND(KIND_CONSTANT) SAMPLE_KINDS
 };
 
 /* Of a sample's period and size. */

@@ -26,7 +26,9 @@ $(SKELETONS:.skel.h=.bpf.o): bpf/synthtrace.bpf.c $(wildcard bpf/*.h bpf/*/*.h b
 	$(CLANG) $(BPF_CPPFLAGS) $(BPF_CFLAGS) -c -o $@.full $<
 	$(BPFTOOL) gen object $@ $@.full
 
+# A skeleton needs the types of the programs' globals.
 $(SKELETONS): $(BPF_BUILD)/%.skel.h: $(BPF_BUILD)/%.bpf.o
-	$(BPFTOOL) gen skeleton $< name $*_bpf >$@
+	printf '#include "%s"\n' bpf/messages.h $(wildcard bpf/*/*_messages.h) >$@
+	$(BPFTOOL) gen skeleton $< name $*_bpf >>$@
 
 $(patsubst %.c,$(BUILD)/%.o,$(wildcard src/capture/*.c src/capture/*/*.c)): $(SKELETONS)

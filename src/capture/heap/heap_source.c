@@ -1,10 +1,11 @@
-#include "capture/heap/heap_source.h"
+/* Samples of the heap, from the library that is preloaded into the targets. */
+#include "capture/sample_source.h"
 
 #include <stdlib.h>
 
 #include "base/macros.h"
 #include "capture/heap/heap_stage.h"
-#include "capture/skeleton.h"
+#include "synthtrace.skel.h"
 
 struct heap_source {
 	struct sample_source source;

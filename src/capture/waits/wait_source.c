@@ -1,4 +1,5 @@
-#include "capture/waits/wait_source.h"
+/* The source of --off-cpu: of waits, and of the wake-ups that end them. */
+#include "capture/sample_source.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -7,7 +8,7 @@
 #include "base/macros.h"
 #include "capture/waits/wait_stage.h"
 #include "capture/waits/wait_sweep.h"
-#include "capture/skeleton.h"
+#include "synthtrace.skel.h"
 
 #define THREADS_MAX 65536
 /* A thread's time off the CPU is known to within two periods. */

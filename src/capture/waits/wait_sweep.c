@@ -10,7 +10,7 @@
 #include "base/io.h"
 #include "base/macros.h"
 #include "capture/waits/wait_stack.h"
-#include "capture/skeleton.h"
+#include "synthtrace.skel.h"
 
 #define PAUSE_NS (200 * NS_PER_MS)
 /*
