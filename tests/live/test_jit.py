@@ -69,6 +69,12 @@ def forget_files():
         path.unlink()
 
 
+def let_file_times_pass():
+    """Files are dated by a clock that lags. Those made from now on are younger than PID 1."""
+    now, probe = time.time(), Path("/tmp/probe")
+    wait_until(lambda: probe.touch() or probe.stat().st_mtime > now)
+
+
 def leave_map(pid, age=0):
     path = Path(f"/tmp/perf-{pid}.map")
     path.write_text("50000000 1000 other\n")
@@ -124,6 +130,7 @@ def test_an_earlier_process_s_lines_name_nothing_in_a_map_that_was_appended_to(h
 @pytest.mark.parametrize("written", ["before", "afterwards"])
 def test_without_kept_names_a_map_must_date_from_the_recording_if_pids_are_reused(written):
     private_tmp()
+    let_file_times_pass()
     process, pid = start(*steps("anon wait run 0 mine wait"))
     read_line(process)
     path = Path(f"/tmp/perf-{pid}.map")
@@ -148,6 +155,7 @@ def test_without_kept_names_a_map_must_date_from_the_recording_if_pids_are_reuse
 @pytest.mark.parametrize("options", [[], ["-N"]])
 def test_a_map_that_stops_in_mid_line_and_reuses_addresses_names_no_later_sample(options):
     private_tmp()
+    let_file_times_pass()
     process, pid = start(*steps("anon list 1 a list 1 b list 0 old wait run 0 new wait"))
     read_line(process)
     path = Path(f"/tmp/perf-{pid}.map")
