@@ -35,19 +35,21 @@ static void parameters_are_spelled_as_in_the_source(void **state)
 	assert_text(&text, "(cut[])");
 }
 
-/* A JVM that is only a clock and a counter. */
+/* A JVM that is only a clock and counters. */
 struct counted_jvm {
 	struct jvm_memory memory;
 	struct free_watch watch;
-	uint64_t time, frees;
+	uint64_t time, frees, redefinitions, safepoints;
 	bool gone;
 };
+
+#define AT(counter) offsetof(struct counted_jvm, counter)
 
 static bool read_frees(void *context, uint64_t address, void *into, size_t size)
 {
 	struct counted_jvm *jvm = context;
 
-	memcpy(into, &jvm->frees, size);
+	memcpy(into, (char *)jvm + address, size);
 	return !jvm->gone;
 }
 
@@ -59,7 +61,7 @@ static uint64_t read_time(void *context)
 static void attach(struct counted_jvm *jvm, uint64_t time, uint64_t frees)
 {
 	*jvm = (struct counted_jvm){{read_frees, read_time, jvm}, .time = time, .frees = frees};
-	free_watch__add(&jvm->watch, (struct free_counter){8, 0});
+	free_watch__add(&jvm->watch, (struct free_counter){AT(frees), .size = 8});
 	free_watch__poll(&jvm->watch, &jvm->memory);
 }
 
@@ -118,10 +120,30 @@ static void the_hook_s_counters_vouch_for_a_jvm_that_has_gone(void **state)
 	jvm.time = 200;
 	free_watch__reach(&jvm.watch, &jvm.memory, 120, NULL);
 	assert_false(validity__covers(&thing, &jvm.watch, 120));
-	free_watch__reach(&jvm.watch, &jvm.memory, 120, (__u64[]){5});
+	free_watch__reach(&jvm.watch, &jvm.memory, 120, (__u64[FREE_COUNTERS_MAX]){5});
 	assert_true(validity__covers(&thing, &jvm.watch, 120));
-	free_watch__reach(&jvm.watch, &jvm.memory, 130, (__u64[]){6});
+	free_watch__reach(&jvm.watch, &jvm.memory, 130, (__u64[FREE_COUNTERS_MAX]){6});
 	assert_false(validity__covers(&thing, &jvm.watch, 130));
+}
+
+static void safepoints_count_once_a_class_has_been_redefined(void **state)
+{
+	struct counted_jvm jvm = {{read_frees, read_time, &jvm}, .time = 100};
+
+	free_watch__add(&jvm.watch, (struct free_counter){AT(redefinitions), 1, 0, true});
+	free_watch__add(&jvm.watch, (struct free_counter){AT(safepoints), .size = 4});
+	jvm.safepoints++;
+	assert_true(read_for(&jvm, &(struct validity){0}, 105, 110));
+	jvm.redefinitions++;
+	assert_false(read_for(&jvm, &(struct validity){0}, 108, 120));
+	assert_true(read_for(&jvm, &(struct validity){0}, 125, 130));
+	jvm.safepoints++;
+	assert_false(read_for(&jvm, &(struct validity){0}, 135, 140));
+
+	/* Without their counter, nothing can be proven. */
+	jvm.watch.count = 1;
+	assert_false(read_for(&jvm, &(struct validity){0}, 145, 150));
+	assert_false(read_for(&jvm, &(struct validity){0}, 155, 160));
 }
 
 int main(void)
@@ -132,6 +154,7 @@ int main(void)
 		cmocka_unit_test(a_first_read_holds_only_if_nothing_was_freed_since_the_sample),
 		cmocka_unit_test(a_thing_that_is_there_before_and_after_holds_across_a_free),
 		cmocka_unit_test(the_hook_s_counters_vouch_for_a_jvm_that_has_gone),
+		cmocka_unit_test(safepoints_count_once_a_class_has_been_redefined),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

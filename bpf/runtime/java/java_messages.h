@@ -7,10 +7,9 @@
 
 #include <linux/types.h>
 
-#define FREE_COUNTERS_MAX 2
+#define FREE_COUNTERS_MAX 3
 
 struct java_counters {
 	__u64 methods[FREE_COUNTERS_MAX], code[FREE_COUNTERS_MAX];
-	__u64 can_redefine; /* in its lowest byte */
 	__u64 time; /* at which they had those values, or 0 for the sample's own */
 };

@@ -99,57 +99,64 @@ static uint64_t find_perf_counter(const struct jvm *jvm, const char *wanted)
 	return 0;
 }
 
+static uint64_t address_of(const struct libjvm *libjvm, enum libjvm_symbol symbol, uint64_t bias)
+{
+	return libjvm->symbols[symbol] ? libjvm->symbols[symbol] + bias : 0;
+}
+
 /* One that moves when a collection begins that can unload classes, or has the address 0. */
-static struct free_counter find_collections(const struct jvm *jvm, const struct libjvm *libjvm,
-					    uint64_t bias)
+static struct free_counter find_collections(const struct jvm *jvm, uint64_t gc_epoch)
 {
 	const struct vm_structs *s = &jvm->structs;
 	uint64_t heap = pointer_at(jvm, s->statics.java_heap);
 
-	if (libjvm->symbols[LIBJVM_GC_EPOCH] && jvm->version >= FIRST_WITHOUT_SWEEPER)
-		return (struct free_counter){libjvm->symbols[LIBJVM_GC_EPOCH] + bias,
-					     FIRST_GC_EPOCH};
+	if (gc_epoch && jvm->version >= FIRST_WITHOUT_SWEEPER)
+		return (struct free_counter){gc_epoch, .size = 8, .untouched = FIRST_GC_EPOCH};
 	/* This one counts young collections too, and so leaves more frames unknown. */
 	if (!heap || s->java_heap.collections == VM_ABSENT || flag_is_set(jvm, "UseShenandoahGC"))
 		return (struct free_counter){0};
 	/* The next 4 bytes count full collections, and only those move for CMS. */
-	return (struct free_counter){heap + s->java_heap.collections, 0};
+	return (struct free_counter){heap + s->java_heap.collections, .size = 8};
+}
+
+/*
+ * The methods that an agent replaces can be freed at any safepoint. Where the JVM does not count
+ * redefinitions, the right to make them must do, which an agent may get at any time.
+ */
+static void watch_redefinitions(struct jvm *jvm, const struct libjvm *libjvm, uint64_t bias)
+{
+	struct free_counter made = {address_of(libjvm, LIBJVM_REDEFINITIONS, bias), .size = 8,
+				    .enables_next = true};
+	struct free_counter allowed = {jvm->structs.statics.can_redefine, .size = 1,
+				       .enables_next = true};
+	uint64_t safepoints = find_perf_counter(jvm, "sun.rt.safepoints")
+				      ?: address_of(libjvm, LIBJVM_SAFEPOINTS, bias);
+
+	free_watch__add(&jvm->method_watch, made.address ? made : allowed);
+	free_watch__add(&jvm->method_watch, (struct free_counter){safepoints, .size = 4});
 }
 
 /* A method is freed with its class. Code is freed by the sweeper, or else by a collection. */
 static void watch_counters(struct jvm *jvm, const struct libjvm *libjvm, uint64_t bias)
 {
-	struct free_counter collections = find_collections(jvm, libjvm, bias);
-	struct free_counter unloads = {find_perf_counter(jvm, "java.cls.unloadedClasses"), 0};
-	uint64_t sweeps = libjvm->symbols[LIBJVM_SWEEPS];
+	struct free_counter collections =
+		find_collections(jvm, address_of(libjvm, LIBJVM_GC_EPOCH, bias));
+	struct free_counter unloads = {find_perf_counter(jvm, "java.cls.unloadedClasses"),
+				       .size = 8};
+	struct free_counter sweeps = {address_of(libjvm, LIBJVM_SWEEPS, bias), .size = 8,
+				      .untouched = 1};
 
-	jvm->safepoints = find_perf_counter(jvm, "sun.rt.safepoints");
 	if (!unloads.address)
 		unloads = collections;
 	free_watch__add(&jvm->method_watch, unloads);
+	if (unloads.address)
+		watch_redefinitions(jvm, libjvm, bias);
 	if (jvm->version >= FIRST_WITHOUT_SWEEPER) {
 		free_watch__add(&jvm->code_watch, collections);
-	} else if (sweeps && unloads.address) {
-		free_watch__add(&jvm->code_watch, (struct free_counter){sweeps + bias, 1});
+	} else if (sweeps.address && unloads.address) {
+		free_watch__add(&jvm->code_watch, sweeps);
 		free_watch__add(&jvm->code_watch, unloads);
 	}
-}
-
-/* An agent may come at any time. The methods that it replaces can be freed at any safepoint. */
-static void watch_redefinition(struct jvm *jvm, uint64_t time, const struct java_counters *counters)
-{
-	if (jvm->can_redefine || time <= jvm->redefine_checked)
-		return;
-	jvm->redefine_checked = jvm->memory.now(jvm->memory.context);
-	jvm->can_redefine = (counters && (uint8_t)counters->can_redefine) ||
-			    jvm_memory__number(&jvm->memory, jvm->structs.statics.can_redefine, 1);
-	if (!jvm->can_redefine)
-		return;
-	if (jvm->safepoints && jvm->method_watch.count)
-		free_watch__add(&jvm->method_watch, (struct free_counter){jvm->safepoints, 0});
-	else
-		jvm->method_watch.count = 0;
-	free_watch__poll(&jvm->method_watch, &jvm->memory);
 }
 
 /* After JDK 8, a JVM that has made its interpreter gives the rest of that room to other code. */
@@ -186,8 +193,7 @@ int jvm__open(struct jvm *jvm, const struct libjvm *libjvm, uint64_t bias, const
 		*missing = "a code cache like that of JDK 8 or later";
 		return -EOPNOTSUPP;
 	}
-	if (libjvm->symbols[LIBJVM_STUB_LIST])
-		jvm->stub_list = libjvm->symbols[LIBJVM_STUB_LIST] + bias;
+	jvm->stub_list = address_of(libjvm, LIBJVM_STUB_LIST, bias);
 	jvm->scopes_everywhere = flag_is_set(jvm, "DebugNonSafepoints");
 	watch_counters(jvm, libjvm, bias);
 	jvm__catch_up(jvm, UINT64_MAX, NULL);
@@ -208,11 +214,13 @@ void jvm__release(struct jvm *jvm)
 
 struct java_counters jvm__counters(const struct jvm *jvm)
 {
-	return (struct java_counters){
-		{jvm->method_watch.counters[0].address, jvm->safepoints},
-		{jvm->code_watch.counters[0].address, jvm->code_watch.counters[1].address},
-		.can_redefine = jvm->structs.statics.can_redefine,
-	};
+	struct java_counters counters = {0};
+
+	for (unsigned int i = 0; i < FREE_COUNTERS_MAX; i++) {
+		counters.methods[i] = jvm->method_watch.counters[i].address;
+		counters.code[i] = jvm->code_watch.counters[i].address;
+	}
+	return counters;
 }
 
 void jvm__catch_up(struct jvm *jvm, uint64_t time, const struct java_counters *counters)
@@ -221,7 +229,6 @@ void jvm__catch_up(struct jvm *jvm, uint64_t time, const struct java_counters *c
 		jvm__release(jvm);
 	if (jvm->interpreter_queue)
 		find_interpreter_end(jvm);
-	watch_redefinition(jvm, time, counters);
 	free_watch__reach(&jvm->method_watch, &jvm->memory, time,
 			  counters ? counters->methods : NULL);
 	free_watch__reach(&jvm->code_watch, &jvm->memory, time, counters ? counters->code : NULL);

@@ -35,9 +35,6 @@ struct jvm {
 	unsigned int heap_count;
 
 	struct free_watch method_watch, code_watch;
-	uint64_t safepoints; /* a counter, until it is watched */
-	bool can_redefine;
-	uint64_t redefine_checked; /* the time at which it was last false */
 
 	struct table methods; /* by address */
 	ARRAY(struct blob_place) blobs; /* by address; they do not overlap */

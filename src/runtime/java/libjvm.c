@@ -19,6 +19,8 @@ static const char *const names[LIBJVM_SYMBOLS] = {
 	[LIBJVM_SWEEPS] = "_ZN14NMethodSweeper11_traversalsE",
 	[LIBJVM_GC_EPOCH] = "_ZN9CodeCache9_gc_epochE",
 	[LIBJVM_STUB_LIST] = "_ZN12StubCodeDesc5_listE",
+	[LIBJVM_REDEFINITIONS] = "_ZN11JvmtiExport19_redefinition_countE",
+	[LIBJVM_SAFEPOINTS] = "_ZN20SafepointSynchronize18_safepoint_counterE",
 };
 
 static int note_symbol(void *context, const char *name, const GElf_Sym *symbol)

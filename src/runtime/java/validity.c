@@ -7,36 +7,50 @@ static struct epoch *current(struct free_watch *watch)
 	return &watch->epochs[watch->epoch % EPOCHS_KEPT];
 }
 
-/* No earlier epoch has the values of one with more counters. */
 void free_watch__add(struct free_watch *watch, struct free_counter counter)
 {
-	if (!counter.address || watch->count == FREE_COUNTERS_MAX)
-		return;
-	for (size_t i = 0; i < EPOCHS_KEPT; i++)
-		watch->epochs[i].values[watch->count] = UINT64_MAX;
-	watch->counters[watch->count++] = counter;
+	if (counter.address && watch->count < FREE_COUNTERS_MAX)
+		watch->counters[watch->count++] = counter;
 }
 
-static bool has_values(const struct free_watch *watch, const struct epoch *epoch,
-		       const void *values)
+/* Clears what does not count. Returns whether the values tell an epoch. */
+static bool reduce_values(const struct free_watch *watch, uint64_t *values)
 {
-	return watch->count && !memcmp(epoch->values, values, watch->count * sizeof(uint64_t));
+	bool counts = true;
+
+	for (unsigned int i = 0; i < FREE_COUNTERS_MAX; i++) {
+		const struct free_counter *counter = &watch->counters[i];
+
+		values[i] &=
+			counts && i < watch->count ? UINT64_MAX >> (64 - 8 * counter->size) : 0;
+		counts &= !counter->enables_next || values[i];
+	}
+	return watch->count && !(counts && watch->counters[watch->count - 1].enables_next);
+}
+
+static bool is_same_epoch(const struct epoch *a, const struct epoch *b)
+{
+	return a->known && b->known && !memcmp(a->values, b->values, sizeof(a->values));
 }
 
 void free_watch__poll(struct free_watch *watch, const struct jvm_memory *memory)
 {
 	struct epoch now = {.until = memory->now(memory->context)};
-	bool untouched = watch->count;
+	bool untouched = true;
 
 	for (unsigned int i = 0; i < watch->count; i++) {
-		if (!jvm_memory__read(memory, watch->counters[i].address, &now.values[i],
-				      sizeof(now.values[i])))
+		const struct free_counter *counter = &watch->counters[i];
+
+		if (!jvm_memory__read(memory, counter->address, &now.values[i], counter->size))
 			return;
-		untouched &= now.values[i] <= watch->counters[i].untouched;
+		untouched &= now.values[i] <= counter->untouched;
+		if (counter->enables_next && !now.values[i])
+			break;
 	}
-	if (!has_values(watch, current(watch), now.values)) {
+	now.known = reduce_values(watch, now.values);
+	if (!is_same_epoch(current(watch), &now)) {
 		watch->epoch++;
-		watch->since = untouched ? 0 : memory->now(memory->context);
+		watch->since = untouched && now.known ? 0 : memory->now(memory->context);
 	}
 	*current(watch) = now;
 }
@@ -44,12 +58,18 @@ void free_watch__poll(struct free_watch *watch, const struct jvm_memory *memory)
 void free_watch__reach(struct free_watch *watch, const struct jvm_memory *memory, uint64_t time,
 		       const __u64 *values)
 {
-	if (time > current(watch)->until && !(values && has_values(watch, current(watch), values)))
+	struct epoch sampled = {0};
+
+	if (values) {
+		memcpy(sampled.values, values, sizeof(sampled.values));
+		sampled.known = reduce_values(watch, sampled.values);
+	}
+	if (time > current(watch)->until && !is_same_epoch(current(watch), &sampled))
 		free_watch__poll(watch, memory);
-	for (uint64_t age = 0; values && age < MIN(watch->epoch, EPOCHS_KEPT); age++) {
+	for (uint64_t age = 0; sampled.known && age < MIN(watch->epoch, EPOCHS_KEPT); age++) {
 		struct epoch *epoch = &watch->epochs[(watch->epoch - age) % EPOCHS_KEPT];
 
-		if (has_values(watch, epoch, values)) {
+		if (is_same_epoch(epoch, &sampled)) {
 			epoch->until = MAX(epoch->until, time);
 			watch->since = age ? watch->since : MIN(watch->since, time);
 			return;

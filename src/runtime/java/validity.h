@@ -2,7 +2,7 @@
  * Proves that what is read at an address now is what a sample found there earlier.
  *
  * Before HotSpot frees a method or its code, it must learn that no thread uses it, and a counter
- * moves: of unloaded classes, of sweeps, or of collections. So whatever a sample used stays in
+ * moves: of unloaded classes, sweeps, collections or safepoints. So whatever a sample used stays in
  * place for as long as those counters do. The time between two of their moves is an epoch. There
  * are two proofs for a sample:
  *
@@ -17,12 +17,17 @@
 #define EPOCHS_KEPT 64
 
 struct free_counter {
-	uint64_t address; /* of 8 bytes */
+	uint64_t address;
+	unsigned int size; /* in bytes */
 	uint64_t untouched; /* up to this value, the JVM has not freed anything yet */
+	/* Only once this is not 0 does the next one count. Without a next, nothing is proven then.
+	 */
+	bool enables_next;
 };
 
 struct epoch {
 	uint64_t values[FREE_COUNTERS_MAX];
+	bool known; /* by those values */
 	uint64_t until; /* it is known to have lasted that long */
 };
 
@@ -41,13 +46,13 @@ struct validity {
 	uint64_t epoch; /* if it is not 0, then also until the end of this epoch */
 };
 
-/* Passes over a counter at address 0. */
+/* Before the first poll. Passes over a counter at address 0. */
 void free_watch__add(struct free_watch *watch, struct free_counter counter);
 void free_watch__poll(struct free_watch *watch, const struct jvm_memory *memory);
 
 /*
- * Comes before the lookups for a sample at @time. @values are those of the counters then, or NULL
- * if the hook has not copied them. Then the sample's epoch is known only between two polls.
+ * Comes before the lookups for a sample at @time. @values are FREE_COUNTERS_MAX words of that time,
+ * or NULL if the hook has not copied them. Then its epoch is known only between two polls.
  */
 void free_watch__reach(struct free_watch *watch, const struct jvm_memory *memory, uint64_t time,
 		       const __u64 *values);
