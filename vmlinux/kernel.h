@@ -354,6 +354,7 @@ struct bpf_iter__task_vma {
 /* Constants that BTF does not hold. The start-up check would notice if the VM_ ones moved. */
 
 #define PF_EXITING 0x4
+#define PF_FORKNOEXEC 0x40
 #define PF_KTHREAD 0x200000
 #define READ_IMPLIES_EXEC 0x400000
 

@@ -15,15 +15,34 @@ struct {
 	__uint(value_size, sizeof(struct runtime_entry));
 } runtime_entries SEC(".maps");
 
-/* The key is not on the stack, of which a program with all the hooks has none to spare. */
+/* The parent of the current process, unless it has called exec since the fork; or 0. */
+VERIFIED_ONCE int forked_from(void)
+{
+	struct task_struct *leader = BPF_CORE_READ(CURRENT_TASK, group_leader);
+
+	return BPF_CORE_READ(leader, flags) & PF_FORKNOEXEC
+		       ? pid_of(BPF_CORE_READ(leader, real_parent))
+		       : 0;
+}
+
+/*
+ * Until the recorder has seen a forked worker, its parent's entry serves the hooks whose blobs
+ * stand alone. The key is not on the stack, of which a program with all the hooks has none to
+ * spare.
+ */
 static __always_inline const struct runtime_entry *find_entry(struct sample_message *sample,
 							      enum language language)
 {
 	struct runtime_key *key = (void *)(sample + 1) + most_frame_bytes();
+	const struct runtime_entry *entry;
 
 	key->pid = sample->head.pid;
 	key->language = language;
-	return bpf_map_lookup_elem(&runtime_entries, key);
+	entry = bpf_map_lookup_elem(&runtime_entries, key);
+	if (entry || (language != LANGUAGE_RUBY && language != LANGUAGE_PHP))
+		return entry;
+	key->pid = forked_from();
+	return key->pid ? bpf_map_lookup_elem(&runtime_entries, key) : NULL;
 }
 
 /*

@@ -40,6 +40,7 @@ struct runtime_process {
 	bool ended; /* it has exited or called exec, so the PID leads to other memory */
 	void *state; /* the runtime's */
 	struct runtime_entry entry; /* the runtime fills in ->data, and publishes it */
+	uint32_t parent_serial; /* of the entry that it was forked with, or 0 */
 	/* As a build's. The runtime may set it at any time, and is then called no more. */
 	char refusal[RUNTIME_REFUSAL_SIZE];
 };

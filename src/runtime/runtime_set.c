@@ -70,7 +70,6 @@ void runtime_set__end_batch(struct runtime_set *set)
 
 bool runtime_set__must_attach_first(const struct runtime_set *set, const struct scan *scan)
 {
-	const struct runtime *runtime;
 	uint32_t found = set ? set->seen : 0;
 
 	for (size_t i = 0; set && i < scan->processes.count; i++) {
@@ -79,11 +78,7 @@ bool runtime_set__must_attach_first(const struct runtime_set *set, const struct 
 		for (size_t j = 0; !process->delivered && j < process->maps.count; j++)
 			found |= name_hint__in_path(process->maps.items[j].image->name);
 	}
-	for_each_runtime(runtime, set ? found & set->eager : 0) {
-		if (runtime->step)
-			return true;
-	}
-	return false;
+	return set && found & set->eager;
 }
 
 static void set_entry(const struct runtime_process *process, const struct runtime_entry *entry)
@@ -280,11 +275,15 @@ static int observe_fork(struct runtime_set *set, const struct event *event)
 	for_each_runtime(runtime, parent->attached & set->eager) {
 		const struct runtime_process *from = parent->by_language[runtime->language];
 		const struct maps *maps = process__maps(child, MODEL_NOW);
+		struct process_runtimes *all;
 
-		if (!ret && is_still_mapped(from, maps))
-			ret = add_runtimes(child) ? attach(set, runtimes_of(child), event->pid,
-							   maps, &from->mapping, from->mapped)
-						  : -ENOMEM;
+		if (ret || !is_still_mapped(from, maps))
+			continue;
+		all = add_runtimes(child);
+		ret = all ? attach(set, all, event->pid, maps, &from->mapping, from->mapped)
+			  : -ENOMEM;
+		if (!ret)
+			all->by_language[runtime->language]->parent_serial = from->entry.serial;
 	}
 	return ret;
 }

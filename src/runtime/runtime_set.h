@@ -31,8 +31,8 @@ void runtime_set__stop(struct runtime_set *set);
 void runtime_set__free(struct runtime_set *set);
 
 /*
- * Whether the scan has a runtime that takes steps. It reads a process after its samples, and can
- * vouch for that only from the time of its attach. @set may be NULL.
+ * Whether the seed must be written before sampling starts, because it has a runtime that can give
+ * frames only from the time of its attach. @set may be NULL.
  */
 bool runtime_set__must_attach_first(const struct runtime_set *set, const struct scan *scan);
 

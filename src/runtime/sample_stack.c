@@ -43,7 +43,8 @@ static bool select_runtime(struct sample_stack *stack, enum language language)
 	const struct runtime_blob *blob = &stack->sample.event->sample.raw->blob;
 	struct runtime_process *process = stack->serving[language];
 	bool is_own = blob->size && blob->language == language &&
-		      (!blob->serial || (process && blob->serial == process->entry.serial));
+		      (!blob->serial || (process && (blob->serial == process->entry.serial ||
+						     blob->serial == process->parent_serial)));
 
 	stack->sample.process = process;
 	stack->sample.blob = byte_reader__at(blob->bytes, is_own ? blob->size : 0, 0);

@@ -25,6 +25,10 @@ def test_every_shape_has_the_chain_that_ruby_gives(ruby):
     RUBY.assert_every_shape(ruby)
 
 
+def test_a_forked_worker_has_its_frames_from_the_start(ruby):
+    RUBY.assert_fork_needs_no_recorder(ruby)
+
+
 @pytest.mark.host_only
 def test_code_that_is_being_moved_has_its_own_name_or_none(ruby):
     RUBY.assert_compaction(ruby)

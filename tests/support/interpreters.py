@@ -2,6 +2,7 @@
 import bisect
 import json
 import re
+import signal
 from pathlib import Path
 
 import pytest
@@ -95,6 +96,17 @@ class Language:
         with Recording("--format", "json", *target(process.pid)) as recording:
             printed = process.communicate("\n\n")[0]
         return self.assert_true_stacks(samples_in(recording.path), printed)
+
+    def assert_fork_needs_no_recorder(self, command):
+        """The worker begins and ends while the recorder is stopped."""
+        process = spawn(*command, self.script, "warm_up", "wait", "forks", "wait")
+        while json.loads(read_line(process)):
+            pass
+        with Recording("--format", "json", "-p", process.pid) as recording:
+            recording.process.send_signal(signal.SIGSTOP)
+            printed = process.communicate("\n\n")[0]
+            recording.process.send_signal(signal.SIGCONT)
+        self.assert_true_stacks(samples_in(recording.path), printed)
 
     def waiting_chains(self, command):
         """Of a wait from before the recording, and of naps that it sees whole."""
