@@ -15,6 +15,8 @@
 
 /* Soon enough to copy a binary that runs for a tenth of a second. */
 #define VISIT_MS 20
+/* After a quiet time, a new interpreter should not have to wait that long for its frames. */
+#define FIRST_VISIT_MS 5
 #define IDLE_VISIT_MS 100
 #define UNHURRIED_VISIT_MS 200
 #define BUSY_NS (300 * NS_PER_MS)
@@ -148,13 +150,13 @@ static void enqueue(struct drain *drain, struct batch *batch)
 }
 
 /* False when it is time to stop. */
-static bool wait_for_turn(struct drain *drain, bool idle)
+static bool wait_for_turn(struct drain *drain, int visit_ms)
 {
-	int visit_ms = drain->unhurried ? UNHURRIED_VISIT_MS : idle ? IDLE_VISIT_MS : VISIT_MS;
 	struct epoll_event events[STREAMS];
 	bool stopping;
 
-	epoll_wait(drain->epoll_fd, events, ARRAY_SIZE(events), visit_ms);
+	epoll_wait(drain->epoll_fd, events, ARRAY_SIZE(events),
+		   drain->unhurried ? UNHURRIED_VISIT_MS : visit_ms);
 	pthread_mutex_lock(&drain->lock);
 	while ((drain->queued.changes > drain->limit.changes ||
 		drain->queued.samples > 2 * drain->limit.samples + EMPTY_BATCHES_MAX) &&
@@ -169,11 +171,12 @@ static void *run(void *argument)
 {
 	struct drain *drain = argument;
 	uint64_t busy_until = 0;
-	bool idle = false, empty = true;
+	int visit_ms = 0, busy_visit_ms = FIRST_VISIT_MS;
+	bool idle, empty = true;
 
 	/* Only this thread, and only where that is allowed. */
 	setpriority(PRIO_PROCESS, (id_t)gettid(), THREAD_NICENESS);
-	while (wait_for_turn(drain, idle)) {
+	while (wait_for_turn(drain, visit_ms)) {
 		uint64_t now = programs__now(drain->programs);
 		struct batch *batch = collect(drain, now - IN_FLIGHT_NS);
 
@@ -184,6 +187,8 @@ static void *run(void *argument)
 			busy_until = now + BUSY_NS;
 		empty = !batch_bytes(batch).changes && !batch_bytes(batch).samples;
 		idle = !drain->unhurried && (empty || now > busy_until);
+		visit_ms = idle ? IDLE_VISIT_MS : busy_visit_ms;
+		busy_visit_ms = idle ? FIRST_VISIT_MS : MIN(2 * busy_visit_ms, VISIT_MS);
 		/* Any other type of message wakes this thread. */
 		programs__shared(drain->programs)->asleep =
 			!idle ? 0 : (empty ? UINT32_MAX : MESSAGE_SAMPLE);
