@@ -87,7 +87,7 @@ static void free_build(void *build)
 int probe__mapping(struct binary_store *store, const struct event *event,
 		   const struct mapping *mapping, struct mapped_runtime *found)
 {
-	static const struct part_loader loader = {PART_RUNTIME, NULL, load_build, free_build};
+	static const struct part_loader loader = {PART_RUNTIME, .load = load_build, free_build};
 	/* The edges of a mapping may lie outside the segment. */
 	uint64_t middle = mapping->start + (mapping->end - mapping->start) / 2;
 	struct runtime_build *build;

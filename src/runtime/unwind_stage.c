@@ -258,6 +258,7 @@ static int write_event(struct sink *sink, const struct event *event, struct erro
 	}
 	if (!has_stack(event))
 		return sink__write(sink->next, event, err);
+	prefetch_stack(event);
 	stage->workers->addresses.count = 0;
 	return write_unwound(stage, event, &result, err);
 }

@@ -51,6 +51,40 @@ static bool recover_cfa(const struct machine *machine, const struct unwind_rules
 	return found;
 }
 
+/* Most frames have only pushed registers, and lie whole in the part of the stack that is at hand.
+ */
+static bool step_plainly(const struct machine *machine, const struct unwind_rules *rules,
+			 struct thread_state *state, uint64_t *ip)
+{
+	const struct stack_region *region = &state->region;
+	uint64_t cfa, saved = 0;
+
+	if (rules->cfa.kind != RULE_REGISTER || !thread_state__get(state, rules->cfa.base, &cfa))
+		return false;
+	cfa += (uint64_t)rules->cfa.offset;
+	for (size_t i = 0; i < rules->count; i++) {
+		const struct unwind_rule *rule = &rules->registers[i];
+
+		if (rule->kind != RULE_SAVED ||
+		    !stack_region__holds(region, cfa + (uint64_t)rule->offset, sizeof(cfa)))
+			return false;
+		saved |= 1ULL << rule->target;
+	}
+	if (!(saved >> rules->return_register & 1))
+		return false;
+	state->registers[machine->stack_pointer] = cfa;
+	for (size_t i = 0; i < rules->count; i++)
+		memcpy(&state->registers[rules->registers[i].target],
+		       region->bytes +
+			       (cfa + (uint64_t)rules->registers[i].offset - region->address),
+		       sizeof(cfa));
+	state->known |= saved | 1ULL << machine->stack_pointer;
+	state->missed = CHAIN_NO_UNWIND_INFO;
+	state->sp_lost = false;
+	*ip = state->registers[rules->return_register];
+	return true;
+}
+
 bool step__by_rules(const struct machine *machine, const struct unwind_table *table,
 		    const struct unwind_rules *rules, bool interrupted, struct thread_state *state,
 		    uint64_t *ip)
@@ -59,6 +93,8 @@ bool step__by_rules(const struct machine *machine, const struct unwind_table *ta
 	enum chain_end missed = CHAIN_NO_UNWIND_INFO;
 	uint64_t found = 0, changed = 0;
 
+	if (state->word_size == sizeof(cfa) && step_plainly(machine, rules, state, ip))
+		return true;
 	if (!apply(table, &rules->cfa, 0, state, &cfa) && !recover_cfa(machine, rules, state, &cfa))
 		return false;
 	for (size_t i = 0; i < rules->count; i++) {

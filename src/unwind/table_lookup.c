@@ -17,7 +17,7 @@ static void free_table(void *table)
 int table_lookup__find(void *context, const struct mapping *mapping, uint64_t address,
 		       struct mapped_table *found)
 {
-	static const struct part_loader loader = {PART_UNWIND, NULL, load_table, free_table};
+	static const struct part_loader loader = {PART_UNWIND, .load = load_table, free_table};
 	static const struct part_loader loaded = {.kind = PART_UNWIND};
 	struct table_lookup *lookup = context;
 	struct binary_address at;

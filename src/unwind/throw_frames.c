@@ -18,6 +18,12 @@
 #define STACK_SIZE_USUAL (8U << 20)
 #define EMPTY_FUNCTION_MAX 16
 
+static bool may_save(struct byte_reader instructions, uint8_t number)
+{
+	return memchr(instructions.at, DW_CFA_offset | number,
+		      (size_t)(instructions.end - instructions.at));
+}
+
 static bool saves_result_register(const struct cfi *cfi, const struct cfi_entry *entry)
 {
 	struct byte_reader in =
@@ -25,10 +31,10 @@ static bool saves_result_register(const struct cfi *cfi, const struct cfi_entry 
 	uint64_t size = byte_reader__unsigned(&in, 4);
 	struct unwind_rules rules = {0};
 
-	/* Running every function's table would take too long. */
+	/* Running every function's table would take too long. Results take two registers. */
 	byte_reader__take(&in, RECORD_HEAD - 4);
 	in = byte_reader__take(&in, size + 4 - RECORD_HEAD);
-	if (in.failed || !memchr(in.at, DW_CFA_offset, (size_t)(in.end - in.at)))
+	if (in.failed || !may_save(in, 0) || !(may_save(in, 1) || may_save(in, 2)))
 		return false;
 	cfi_program__find(cfi, cfi->base + entry->start + PROLOGUE_SIZE_MAX, &rules);
 	return rules.count && !rules.registers[0].target && rules.registers[0].kind == RULE_SAVED;

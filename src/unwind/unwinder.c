@@ -48,6 +48,9 @@ struct unwinder *unwinder__new(const char *arch)
 {
 	struct unwinder *unwinder = calloc(1, sizeof(*unwinder));
 
+	/* A slot is read before it is written, so each page of calloc()'s would fault twice. */
+	if (unwinder)
+		explicit_bzero(unwinder->slots, sizeof(unwinder->slots));
 	if (unwinder && arch) {
 		unwinder->narrow = machine__find(arch, true);
 		unwinder->wide = machine__find(arch, false);
