@@ -5,35 +5,42 @@
 #pragma once
 
 #include <errno.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/macros.h"
+
 #define RADIX_DIGITS 8192U /* two of these cover 64 MiB of code */
 
 /* For an ARRAY() of under 2^32 items. 0 or -ENOMEM; the array is intact either way. */
-#define radix_sort(array, key_of)                                          \
-	radix_sort__items(&(array)->items, &(array)->room, (array)->count, \
+#define radix_sort(array, key_of)                                 \
+	radix_sort__items((char *)(array)->items, (array)->count, \
 			  sizeof(__typeof__(*(array)->items)), key_of)
 
 static inline __attribute__((always_inline)) int
-radix_sort__items(void *items, size_t *room, size_t count, size_t size,
-		  uint64_t (*key_of)(const void *item))
+radix_sort__items(char *items, size_t count, size_t size, uint64_t (*key_of)(const void *item))
 {
-	uint64_t differing = 0;
-	bool sorted = true;
-	char *from, *to;
+	uint64_t differing = 0, least = UINT64_MAX;
+	size_t settled = 1;
+	char *from, *to, *own;
 
-	memcpy(&from, items, sizeof(from));
-	for (size_t i = 1; i < count; i++) {
-		differing |= key_of(from + i * size) ^ key_of(from);
-		sorted &= key_of(from + (i - 1) * size) <= key_of(from + i * size);
-	}
-	if (sorted)
+	/* Often only the end is out of order, as the modules are among the kernel's symbols. */
+	while (settled < count &&
+	       key_of(items + (settled - 1) * size) <= key_of(items + settled * size))
+		settled++;
+	if (settled >= count)
 		return 0;
-	to = reallocarray(NULL, count, size);
-	if (!to)
+	for (size_t i = settled; i < count; i++)
+		least = MIN(least, key_of(items + i * size));
+	while (settled && key_of(items + (settled - 1) * size) > least)
+		settled--;
+	from = items += settled * size;
+	count -= settled;
+	for (size_t i = 0; i < count; i++)
+		differing |= key_of(from + i * size) ^ least;
+	to = own = reallocarray(NULL, count, size);
+	if (!own)
 		return -ENOMEM;
 	/* Few bits ever differ, and only those take a pass. */
 	while (differing) {
@@ -54,8 +61,8 @@ radix_sort__items(void *items, size_t *room, size_t count, size_t size,
 		from = to;
 		to = spare;
 	}
-	free(to);
-	memcpy(items, &from, sizeof(from));
-	*room = count;
+	if (from == own)
+		memcpy(items, own, count * size);
+	free(own);
 	return 0;
 }

@@ -134,7 +134,10 @@ int binary__load(struct binary *binary, const struct part_loader *loader,
 	struct once *loading = &binary->parts[loader->kind].loading;
 	struct once *needed = loader->needs ? &binary->parts[loader->needs->kind].loading : NULL;
 	const struct image_info info = binary__describe(binary);
-	struct build_files files;
+	/* An observer keeps the last answer, which must be whole. */
+	struct build_files files = {.main_is_enough = loader->reads_only_main &&
+						      (!needed || once__is_done(needed)) &&
+						      !config->observer.found};
 	int ret;
 
 	if (!once__begin(loading))

@@ -32,6 +32,7 @@ struct part_loader {
 	int (*load)(const struct binary *binary, const struct build_files *files, void **data,
 		    size_t *bytes);
 	void (*free)(void *data);
+	bool reads_only_main; /* and no debug file */
 };
 
 struct binary_part {

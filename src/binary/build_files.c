@@ -24,7 +24,8 @@ struct build_search {
 
 static bool wants_symtab(const struct build_files *files)
 {
-	return !files->debug.elf && !elf_file__has_symtab(&files->main);
+	return !files->debug.elf && !(files->main_is_enough && files->main.elf) &&
+	       !elf_file__has_symtab(&files->main);
 }
 
 static enum unknown_reason keep_main(struct build_search *search, struct elf_file *file)
@@ -348,7 +349,6 @@ int build_files__find(struct build_files *files, const struct lookup_config *con
 {
 	struct build_search search = {files, config, image, .id = file_version__build_id(image)};
 
-	*files = (struct build_files){0};
 	search_files(&search, mapped);
 	lookup_observer__tell(&config->observer, &(struct lookup_result){.image = image, files});
 	return search.error;

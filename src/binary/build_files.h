@@ -7,6 +7,7 @@
 
 struct build_files {
 	const struct lookup_config *config; /* for a part's loader, to find further files */
+	bool main_is_enough; /* ->debug is looked for only if there is no ->main */
 	struct elf_file main; /* the binary itself */
 	struct elf_file debug; /* has the symbol table, if ->main does not */
 	enum unknown_reason missing; /* why there is no ->main */
@@ -16,9 +17,9 @@ struct build_files {
 };
 
 /*
- * @config has its defaults filled in. @mapped, unless it is NULL or not open, is the binary itself,
- * and is taken over; it begins at the image's ->embedded_start. 0 or -ENOMEM; close the files
- * either way.
+ * @files is zero but for ->main_is_enough. @config has its defaults filled in. @mapped, unless it
+ * is NULL or not open, is the binary itself, and is taken over; it begins at the image's
+ * ->embedded_start. 0 or -ENOMEM; close the files either way.
  */
 int build_files__find(struct build_files *files, const struct lookup_config *config,
 		      const struct image_info *image, struct elf_file *mapped);

@@ -1,5 +1,7 @@
 #include "profile/sample_log.h"
 
+#include <stdbool.h>
+
 #include "base/macros.h"
 #include "base/radix_sort.h"
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/huge_heap.h"
 #include "base/macros.h"
 #include "base/pool.h"
 #include "profile/timeline.h"
@@ -22,6 +23,7 @@ struct feeder {
 	const struct collect_request *request;
 	struct buffer scratch;
 	struct error err;
+	bool has_huge_heap;
 };
 
 struct collection {
@@ -93,6 +95,9 @@ static int run_job(void *context, size_t job, unsigned int worker)
 
 	if (!worker)
 		reader__progress(collection->reader, job, collection->jobs);
+	if (!feeder->has_huge_heap)
+		huge_heap__enable();
+	feeder->has_huge_heap = true;
 	if (job < collection->preloads)
 		return preload__run(&collection->preload, job);
 	if (!feeder->sink && start_feeder(feeder))

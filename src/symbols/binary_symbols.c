@@ -51,11 +51,13 @@ static int load_stubs(const struct binary *binary, const struct build_files *fil
 static int load_trampolines(const struct binary *binary, const struct build_files *files,
 			    void **data, size_t *bytes)
 {
+	const struct symbols_part *functions = binary->parts[PART_SYMBOLS].data;
 	struct symbols_part *part = *data = calloc(1, sizeof(*part));
 
 	if (!part)
 		return -ENOMEM;
-	return trampolines__read(&files->main, &part->symtab) ?: index_part(part, bytes);
+	return trampolines__read(&files->main, &functions->symtab, &part->symtab)
+		       ?: index_part(part, bytes);
 }
 
 static void free_part(void *data)
@@ -64,10 +66,11 @@ static void free_part(void *data)
 	free(data);
 }
 
-static const struct part_loader symbols_loader = {PART_SYMBOLS, NULL, load_symbols, free_part};
-static const struct part_loader stubs_loader = {PART_STUBS, &symbols_loader, load_stubs, free_part};
-static const struct part_loader trampolines_loader = {PART_TRAMPOLINES, NULL, load_trampolines,
-						      free_part};
+static const struct part_loader symbols_loader = {PART_SYMBOLS, .load = load_symbols, free_part};
+static const struct part_loader stubs_loader = {PART_STUBS, &symbols_loader, load_stubs, free_part,
+						.reads_only_main = true};
+static const struct part_loader trampolines_loader = {
+	PART_TRAMPOLINES, &symbols_loader, load_trampolines, free_part, .reads_only_main = true};
 
 static int load_bounds(const struct binary *binary, const struct build_files *files, void **data,
 		       size_t *bytes)
@@ -88,7 +91,8 @@ static void free_bounds(void *data)
 	free(data);
 }
 
-static const struct part_loader bounds_loader = {PART_BOUNDS, NULL, load_bounds, free_bounds};
+static const struct part_loader bounds_loader = {PART_BOUNDS, NULL, load_bounds, free_bounds,
+						 .reads_only_main = true};
 
 /* Code without a symbol still has a record in .eh_frame for each function. */
 static int find_bounds(struct binary_store *store, uint32_t pid, uint64_t time,

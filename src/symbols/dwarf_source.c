@@ -166,7 +166,7 @@ static void free_source(void *data)
 	free(source);
 }
 
-const struct part_loader dwarf_loader = {PART_DWARF, NULL, load, free_source};
+const struct part_loader dwarf_loader = {PART_DWARF, .load = load, free_source};
 
 static int read_unit(struct dwarf_source *source, struct lazy_unit *lazy)
 {

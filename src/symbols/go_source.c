@@ -21,7 +21,7 @@ static void free_table(void *data)
 	free(data);
 }
 
-const struct part_loader go_loader = {PART_GO, NULL, load, free_table};
+const struct part_loader go_loader = {PART_GO, NULL, load, free_table, .reads_only_main = true};
 
 int go_source__find(const void *part, uint64_t address, source_frames *frames)
 {

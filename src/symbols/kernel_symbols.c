@@ -254,7 +254,7 @@ static int try_cached_kallsyms(struct kernel_symbols *kernel, struct part *part)
 static int try_elf(struct kernel_symbols *kernel, struct part *part)
 {
 	struct anchor anchor = {.name = *part->module ? "" : anchor_name(part)};
-	struct build_files files;
+	struct build_files files = {0};
 	bool complete = false;
 	int ret = build_files__find(&files, kernel->config, &part->image->info, NULL);
 

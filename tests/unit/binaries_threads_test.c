@@ -172,7 +172,7 @@ static int load_id(const struct binary *binary, const struct build_files *files,
 
 static int look_up(void *context, size_t item, unsigned int worker)
 {
-	static const struct part_loader loader = {PART_UNWIND, NULL, load_id, free};
+	static const struct part_loader loader = {PART_UNWIND, .load = load_id, free};
 	const struct shared_store *shared = context;
 	const struct mapping *mapping = &shared->mappings[item / 4 % SHARED_BUILDS];
 	struct binary_address at;

@@ -37,7 +37,7 @@ static void count_free(void *data)
 
 static uintptr_t size_of(struct stage *stage, const struct mapping *mapping)
 {
-	static const struct part_loader loader = {PART_UNWIND, NULL, load_size, count_free};
+	static const struct part_loader loader = {PART_UNWIND, .load = load_size, count_free};
 	struct binary_address at;
 
 	assert_int_equal(binary_store__locate(stage->collector->state.store, &loader, getpid(), 0,
