@@ -19,6 +19,7 @@ struct ruby_walk {
 	__u64 context, frame, stack_end;
 	__u64 is_innermost;
 	__u64 found; /* the result of a function that gives an object */
+	__u64 owner, owner_name, owner_flags; /* of the last method */
 	__u64 text, length; /* of the last string that was found */
 	__u64 hidden_ids[HIDDEN_VARIABLES], shapes; /* before 3.3; 0 until they are needed */
 	__u64 data[8], env[4], object[8], body[32], words[VM_WORDS_SEARCHED * 2];
@@ -210,23 +211,34 @@ static __always_inline __u64 ruby_class_variable(struct ruby_walk *w, enum hidde
 	return FIELD(w->words, __u8, RUBY_CLASS_NAME_IS_PERMANENT % 8) & 1 ? w->words[1] : 0;
 }
 
-/* Adds the name of a method's class or module, if that has one. */
+/* Sets ->owner_name to that of a method's class or module, or to 0, and ->owner_flags. */
+static __always_inline void find_ruby_owner(struct ruby_walk *w)
+{
+	int type = read_ruby_object(w->owner);
+
+	w->owner_flags = 0;
+	if (type == RUBY_CLASS && w->object[0] & w->entry.layout.singleton_flag) {
+		w->owner_flags = FUNCTION_OF_CLASS;
+		type = read_ruby_object(ruby_class_variable(w, HIDDEN_ATTACHED));
+	}
+	w->owner_name = type == RUBY_CLASS || type == RUBY_MODULE
+				? ruby_class_variable(w, HIDDEN_CLASSPATH)
+				: 0;
+}
+
+/* Finding the name takes a third of a frame's reads, and neighbours often share it. */
 VERIFIED_ONCE int add_ruby_owner(__u64 owner)
 {
 	struct ruby_walk *w = walk_state(LANGUAGE_RUBY);
-	int type = w ? read_ruby_object(owner) : 0;
-	__u64 name;
 
-	if (!w)
+	if (!w || !owner)
 		return 0;
-	if (type == RUBY_CLASS && w->object[0] & w->entry.layout.singleton_flag) {
-		w->copy.function.flags |= FUNCTION_OF_CLASS;
-		type = read_ruby_object(ruby_class_variable(w, HIDDEN_ATTACHED));
+	if (owner != w->owner) {
+		w->owner = owner;
+		find_ruby_owner(w);
 	}
-	if (type != RUBY_CLASS && type != RUBY_MODULE)
-		return 0;
-	name = ruby_class_variable(w, HIDDEN_CLASSPATH);
-	if (name && !copy__repeat_part(&w->copy, PART_OWNER, name))
-		add_ruby_string(PART_OWNER, name);
+	w->copy.function.flags |= w->owner_flags;
+	if (w->owner_name && !copy__repeat_part(&w->copy, PART_OWNER, w->owner_name))
+		add_ruby_string(PART_OWNER, w->owner_name);
 	return 0;
 }

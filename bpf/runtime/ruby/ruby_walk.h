@@ -226,6 +226,7 @@ VERIFIED_ONCE int begin_ruby_walk(__u64 thread_pointer)
 	    !find_ruby_context(size / 8))
 		return false;
 	w->is_innermost = true;
+	w->owner = 0;
 	w->hidden_ids[HIDDEN_CLASSPATH] = w->hidden_ids[HIDDEN_ATTACHED] = w->shapes = 0;
 	copy__begin(&w->copy);
 	w->copy.head.gap_start = FIELD(w->data, __u64, RUBY_CONTEXT_STACK);
