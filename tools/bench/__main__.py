@@ -21,6 +21,7 @@ from typing import Any, Dict, List
 from tools import conda, peers
 from tools.bench import chart, commands, sides, summary
 from tools.bench.heap_rows import HEAP_ROWS
+from tools.bench.language_rows import LANGUAGE_ROWS, RBSPY
 from tools.bench.python_rows import PYTHON_ROWS
 from tools.bench.rows import ROWS as TRACING_ROWS, Figures, Row
 from tools.bench.sides import OURS, Failure
@@ -29,7 +30,7 @@ from tools.bench.summary import Rounds
 from tools.bench.wait_rows import WAIT_ROWS
 from tools.test.results import BUILD, ROOT
 
-ROWS = TRACING_ROWS + STACK_ROWS + PYTHON_ROWS + WAIT_ROWS + HEAP_ROWS
+ROWS = TRACING_ROWS + STACK_ROWS + PYTHON_ROWS + LANGUAGE_ROWS + WAIT_ROWS + HEAP_ROWS
 TABLES = {f"read-{name}": name for name in commands.WORKLOADS}
 ALIKE = 0.25
 TABLE_ROUNDS = 3
@@ -171,6 +172,7 @@ def main() -> int:
     if not options.no_fetch:
         peers.fetch()
         conda.fetch("py-spy", "py-spy")
+        conda.fetch(RBSPY, RBSPY)
     return run_rows([row for row in rows if row.name in options.rows or not options.rows],
                     [name for name in TABLES if {name, "read"} & {*(options.rows or ["read"])}],
                     options.output)

@@ -11,7 +11,8 @@ Rounds = Dict[str, List[Figures]]  # by side
 
 LINEAR = 11.5  # ten times the size, and room for noise
 UNITS = {"seconds": (1e3, " ms"), "ready": (1e3, " ms"), "cpu": (1e3, " ms"),
-         "bytes": (2**-20, " MiB"), "percent": (1, "%"), "later": (1, "%"), "cut": (1, "%")}
+         "bytes": (2**-20, " MiB"), "percent": (1, "%"), "later": (1, "%"), "cut": (1, "%"),
+         "hook": (1, "%")}
 
 
 @dataclass
