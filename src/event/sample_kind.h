@@ -41,6 +41,7 @@ struct sample_kind {
 	/* What perf.data keeps: ADDR is a sample's peer, WEIGHT its size and RAW its detail. */
 	uint64_t fields;
 	bool lasts; /* a sample covers a stretch of time: see sample__stretch() */
+	bool in_tracepoint; /* whose own frames, on some kernels, end a sample's stack */
 	bool is_level; /* its samples show one moment, so those of two intervals do not add up */
 	const char
 		*pprof_name; /* the usual one for its total, which is then its one value; or NULL */

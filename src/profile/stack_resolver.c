@@ -529,6 +529,20 @@ static int add_to_profile(const struct stack_resolver *resolver, const struct ra
 						  .samples = 1});
 }
 
+/* Takes the kernel's call of a tracepoint's program off the frames that end at @end. */
+static uint32_t *drop_tracepoint(const struct stack_resolver *resolver, uint32_t *end)
+{
+	while (!resolver->error && end > resolver->outermost + 1) {
+		const char *name = resolver->profile->frames.items[end[-1]]->name;
+
+		if (!starts_with(name, "bpf_trace_run") && !starts_with(name, "__bpf_trace_") &&
+		    !starts_with(name, "__traceiter_"))
+			break;
+		end--;
+	}
+	return end;
+}
+
 int stack_resolver__add(struct stack_resolver *resolver, const struct raw_stack *stack)
 {
 	static const struct frame truncated = {
@@ -561,6 +575,8 @@ int stack_resolver__add(struct stack_resolver *resolver, const struct raw_stack 
 	for (size_t i = 0; i < stack->root_count; i++)
 		*--resolver->outermost = stack->roots[i];
 	end = resolver->room.items + resolver->room.room;
+	if (sample_kinds[stack->sample->sample.kind].in_tracepoint)
+		end = drop_tracepoint(resolver, end);
 	return resolver->error
 		       ?: add_to_profile(resolver, stack, (uint32_t)(end - resolver->outermost));
 }

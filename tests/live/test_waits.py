@@ -161,7 +161,9 @@ def test_the_path_ends_in_a_wait_for_a_cpu_if_the_holder_is_throttled(cgroup):
     (cgroup / "cpu.max").write_text("2000 100000")
     victim = record("sh", "-c", f'echo $$ > {cgroup}/cgroup.procs; exec "$0" pipe',
                     workload("causes"))["victim"]
-    assert share(path(*span(victim)), r"^server;.*\[runnable\]$") > 0.5
+    stacks = path(*span(victim))
+    assert share(stacks, r"\[runnable\]$") >= 0.95, stacks
+    assert share(stacks, r"^server;.*\[runnable\]$") > 0.5, stacks
 
 
 @pytest.mark.host_only
@@ -193,7 +195,7 @@ def test_a_long_wait_is_listed_whole_with_its_waker():
     waker = wait["waker"]
     assert [waker["pid"], waker["tid"], waker["comm"]] == [*printed["culprit"], "server"]
     assert waker["stack"].index("main") < waker["stack"].index("serve")
-    assert not any("bpf_prog" in name for name in waker["stack"])
+    assert not any("bpf_" in name for name in waker["stack"])
     table = synthtrace("waits", "--focus", "victim_waits").stdout
     assert re.search(rf"woken by server {waker['tid']} in .* < serve", table), table
     assert waits("-c", "innocent", "--focus", "victim_waits") == []

@@ -16,5 +16,5 @@
 	    .state_flag = WAIT_RUNNABLE, .state = "runnable", .state_frame = "[runnable]") \
 	row(WAKEUP, .name = "wakeup", .unit = UNIT_COUNT, .weighing = WEIGH_SAMPLES, \
 	    .config = PERF_COUNT_SW_DUMMY, .fields = PERF_SAMPLE_ADDR | PERF_SAMPLE_RAW, \
-	    .on_request = true)
+	    .on_request = true, .in_tracepoint = true)
 /* clang-format on */
