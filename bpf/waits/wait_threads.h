@@ -75,12 +75,27 @@ VERIFIED_ONCE int waits_are_sampled(__u64 address)
 	return !settings.by_user || BPF_CORE_READ(task, real_cred, uid.val) == settings.uid;
 }
 
-/* Every switch on the machine comes here, so most threads are dismissed without a helper call. */
+/* The number of a typed task in our PID namespace, if it is in that one. Else it means nothing. */
+static __always_inline __u32 presumed_id(struct task_struct *task)
+{
+	__u64 past = shared.pid_level * bpf_core_field_size(task->thread_pid->numbers[0]);
+	__u32 outermost = task->pid, id = 0;
+
+	/* The verifier refuses one instruction for the loads of both. */
+	KEEP(outermost);
+	if (!shared.pid_level)
+		return outermost;
+	if (task->thread_pid->level >= shared.pid_level)
+		bpf_probe_read_kernel(&id, sizeof(id),
+				      (char *)&task->thread_pid->numbers[0].nr + (__u16)past);
+	return id;
+}
+
+/* Every switch on the machine comes here, so most threads are dismissed with few helper calls. */
 static __always_inline bool should_follow(struct task_struct *task)
 {
-	if (!shared.pid_level && !thread_is_traced(task->tgid, task->pid))
-		return false;
-	return waits_are_sampled((__u64)untyped(task));
+	return thread_is_traced(presumed_id(task->group_leader), presumed_id(task)) &&
+	       waits_are_sampled((__u64)untyped(task));
 }
 
 /*
