@@ -66,10 +66,9 @@ static void update_origin(const struct feeder *feeder)
 
 static bool was_counted(const struct collect_request *request, const struct event *event)
 {
-	const struct counted_times *counted = &request->counted;
 	const struct sample_event *sample = &event->sample;
 
-	if (event->time >= counted->until && (!counted->from || event->time < counted->from))
+	if (!counted_times__hold(&request->counted, event->time))
 		return false;
 	/* Only one file gives the peak, and the blocks that are live at the end. */
 	if (request->filter.peak && sample__repeats(sample))

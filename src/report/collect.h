@@ -9,6 +9,11 @@ struct counted_times {
 	uint64_t until, from; /* its start up to ->until, and its end from ->from on */
 };
 
+static inline bool counted_times__hold(const struct counted_times *counted, uint64_t time)
+{
+	return time < counted->until || (counted->from && time >= counted->from);
+}
+
 struct collect_request {
 	unsigned int roots; /* as in struct profile_feed */
 	unsigned int detail; /* likewise */

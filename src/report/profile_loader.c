@@ -87,6 +87,9 @@ static int note_task(void *context, const struct event *event)
 		return -ENOMEM;
 	if (request->timeline && timeline__observe(request->timeline, event))
 		return -ENOMEM;
+	if (event->type == EVENT_LOST)
+		return array__push(&loader->losses,
+				   ((struct timed_loss){event->time, event->lost}));
 	if (event->type != EVENT_FORK && event->type != EVENT_COMM && event->type != EVENT_MAP)
 		return 0;
 	return note_id(&loader->pids, &request->filter.pids, event->pid)
@@ -293,6 +296,18 @@ static int find_overlaps(struct set_load *load, const struct reader_summary *rec
 	return array__push(&load->pasts, own);
 }
 
+static void take_back_counted_losses(const struct profile_loader *loader, struct profile *profile)
+{
+	for (size_t i = 0; i < loader->losses.count; i++) {
+		const struct timed_loss *loss = &loader->losses.items[i];
+		uint64_t *sum =
+			loss->lost.samples ? &profile->lost_samples : &profile->lost_records;
+
+		if (counted_times__hold(&loader->request->counted, loss->time))
+			*sum -= MIN(*sum, loss->lost.count);
+	}
+}
+
 static int add_samples(struct set_load *load, struct listed_recording *recording,
 		       struct input *input)
 {
@@ -308,6 +323,7 @@ static int add_samples(struct set_load *load, struct listed_recording *recording
 	ret = collect__recording(load->profile, input->reader, input->symbolizer, &input->jits,
 				 request, &times, load->err);
 	input__end_samples(input);
+	take_back_counted_losses(load->loader, load->profile);
 	samples = load->profile->samples - samples;
 	load->profile->sample_squares += (double)samples * (double)samples;
 	load->profile->runs += run->has_ended && !run->has_earlier_code;
@@ -328,6 +344,7 @@ static int add_recording(struct set_load *load, struct listed_recording *recordi
 	input.context = loader;
 	input.series = &loader->series;
 	loader->run = (struct run_evidence){0};
+	loader->losses.count = 0;
 	if (resolved_span__set_filter(&load->resolved, recording->outline.wall_offset,
 				      &loader->request->filter, &load->gaps))
 		return -ENOMEM;
@@ -542,6 +559,7 @@ bool profile_loader__finish(struct profile_loader *loader, bool had_results)
 		notifier__warn(notifier, "%s", strerror(ENOMEM));
 	input_series__release(&loader->series);
 	buffer__release(&loader->notes);
+	free(loader->losses.items);
 	table__release(&loader->noted);
 	table__release(&loader->pids);
 	table__release(&loader->tids);

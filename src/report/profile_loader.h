@@ -13,6 +13,11 @@ struct run_evidence {
 };
 
 /* It must not move. */
+struct timed_loss {
+	uint64_t time;
+	struct lost_event lost;
+};
+
 struct profile_loader {
 	/* The caller's to set; the rest is zero. */
 	const struct input *input; /* how each recording is read */
@@ -20,6 +25,7 @@ struct profile_loader {
 
 	struct table pids, tids; /* those of -p and -t that a recording has shown */
 	struct input_series series;
+	ARRAY(struct timed_loss) losses; /* of the recording in hand */
 	struct run_evidence run; /* of the open recording */
 	struct buffer notes; /* lines that wait until the results are out, each with its NUL */
 	struct table noted; /* their hashes */

@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from support import perf, report
-from support.harness import Recording, read_line, spawn, synthtrace, tell, wait_until, workload
+from support.harness import (Recording, cpu_seconds, read_line, spawn, synthtrace, tell,
+                             wait_until, workload)
 
 pytestmark = pytest.mark.privileged
 
@@ -77,6 +78,18 @@ def test_files_that_overlap_count_each_sample_once():
     assert weights(first) and weights(first, last) == weights(last, first) == weights(last)
     assert report.profile("perf.data.*")["duration_ns"] == report.profile(last)["duration_ns"]
     assert weights(last, other) == weights(last) + weights(other)
+
+
+def test_files_that_overlap_count_each_loss_once():
+    pid = endless().pid
+    with Recording("-p", pid, "--keep-last", 600, "--buffer", "64K") as recording:
+        recording.process.send_signal(signal.SIGSTOP)
+        stopped = cpu_seconds(pid)
+        wait_until(lambda: cpu_seconds(pid) > stopped + 0.5)
+        recording.process.send_signal(signal.SIGCONT)
+        first = wait_until(lambda: report.profile(path := save(recording))["lost_samples"] and path)
+    lost = report.profile(files()[-1])["lost_samples"]
+    assert first != files()[-1] and report.profile("perf.data.*")["lost_samples"] == lost
 
 
 def test_what_has_exited_or_was_unloaded_keeps_its_names():
