@@ -22,20 +22,19 @@ static __always_inline bool read_memory(void *into, __u64 size, __u64 address)
 #else
 
 #include <string.h>
-#include <sys/uio.h>
+
+#include "src/base/process_memory.h"
 
 #define VERIFIED_ONCE static
 #define KEEP(value) (void)(value)
 #define NO_UNROLL
 
 /* Set it before a walk, whose functions take no pointers, since those of BPF cannot. */
-static _Thread_local pid_t walked_thread;
+static _Thread_local __u32 walked_thread;
 
 static __always_inline bool read_memory(void *into, __u64 size, __u64 address)
 {
-	struct iovec local = {into, size}, remote = {(void *)(unsigned long)address, size};
-
-	if (process_vm_readv(walked_thread, &local, 1, &remote, 1, 0) == (ssize_t)size)
+	if (!process_memory__read(walked_thread, address, into, size))
 		return true;
 	memset(into, 0, size);
 	return false;

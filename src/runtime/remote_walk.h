@@ -28,7 +28,7 @@ static __always_inline void *copy_at(const struct frame_copy *copy, __u64 size)
 		struct key##_walk walk = {.copy.room = COPY_ROOM};                       \
 		uint32_t size = 0;                                                       \
                                                                                          \
-		walked_thread = (pid_t)thread->tid;                                      \
+		walked_thread = thread->tid;                                             \
 		remote_walk.state = &walk;                                               \
 		remote_walk.bytes = buffer__reserve(out, BLOB_ROOM);                     \
 		if (remote_walk.bytes)                                                   \

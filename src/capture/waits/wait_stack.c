@@ -1,9 +1,9 @@
 #include "capture/waits/wait_stack.h"
 
 #include <string.h>
-#include <sys/uio.h>
 
 #include "base/macros.h"
+#include "base/process_memory.h"
 #include "bpf/runtime/frame_messages.h"
 #include "runtime/runtime.h"
 
@@ -20,16 +20,10 @@
 /* Appends what there is of @size bytes at @from. How many, or a negative errno. */
 static ssize_t append_memory(struct buffer *out, uint32_t tid, uint64_t from, uint64_t size)
 {
-	struct iovec local = {buffer__reserve(out, size + 8), size};
-	struct iovec remote = {(void *)(uintptr_t)from, size};
-	ssize_t count;
+	void *end = buffer__reserve(out, size + 8);
+	ssize_t count = end ? process_memory__read_some(tid, from, end, size) : -ENOMEM;
 
-	if (!local.iov_base)
-		return -ENOMEM;
-	count = process_vm_readv((pid_t)tid, &local, 1, &remote, 1, 0);
-	if (count < 0)
-		return -errno;
-	out->size += (size_t)count;
+	out->size += (size_t)MAX(count, 0);
 	return count;
 }
 

@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
+#include "base/process_memory.h"
 #include "runtime/java/java_walk.h"
-#include "runtime/process_memory.h"
 #include "runtime/runtime.h"
 
 #define OPEN_AGAIN_NS (2 * NS_PER_MS)

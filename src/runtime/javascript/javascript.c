@@ -2,8 +2,8 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/process_memory.h"
 #include "runtime/javascript/v8_frames.h"
-#include "runtime/process_memory.h"
 
 static bool read_process(void *context, uint64_t address, void *into, size_t size)
 {

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "base/macros.h"
+#include "base/process_memory.h"
 #include "bpf/runtime/php/php_walk.h"
 #include "runtime/frame_placement.h"
-#include "runtime/process_memory.h"
 #include "runtime/remote_walk.h"
 
 /* An anonymous class's name goes on after a NUL, where PHP's own messages end it too. */
