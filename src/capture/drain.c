@@ -185,7 +185,8 @@ static void *run(void *argument)
 		/* A steady stream of samples in the same code needs no haste. */
 		if (empty || batch_bytes(batch).changes)
 			busy_until = now + BUSY_NS;
-		empty = !batch_bytes(batch).changes && !batch_bytes(batch).samples;
+		empty = !batch_bytes(batch).changes && !batch_bytes(batch).samples &&
+			(visit_ms >= VISIT_MS || !visit_ms);
 		idle = !drain->unhurried && (empty || now > busy_until);
 		visit_ms = idle ? IDLE_VISIT_MS : busy_visit_ms;
 		busy_visit_ms = idle ? FIRST_VISIT_MS : MIN(2 * busy_visit_ms, VISIT_MS);
