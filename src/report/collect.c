@@ -12,6 +12,8 @@
 
 /* Feeders write to their own structure all the time, so no two share a cache line. */
 #define CACHE_LINE 128
+/* Each may keep as much memory as its thread ever had. */
+#define HUGE_HEAPS_MAX 4
 
 struct feeder {
 	_Alignas(CACHE_LINE) struct profile own; /* the first feeds the result instead */
@@ -94,7 +96,7 @@ static int run_job(void *context, size_t job, unsigned int worker)
 
 	if (!worker)
 		reader__progress(collection->reader, job, collection->jobs);
-	if (!feeder->has_huge_heap)
+	if (!feeder->has_huge_heap && worker < HUGE_HEAPS_MAX && !feeder->recording->streamed)
 		huge_heap__enable();
 	feeder->has_huge_heap = true;
 	if (job < collection->preloads)

@@ -12,12 +12,12 @@ struct run_evidence {
 	bool has_ended;
 };
 
-/* It must not move. */
 struct timed_loss {
 	uint64_t time;
 	struct lost_event lost;
 };
 
+/* It must not move. */
 struct profile_loader {
 	/* The caller's to set; the rest is zero. */
 	const struct input *input; /* how each recording is read */

@@ -51,13 +51,11 @@ static int load_stubs(const struct binary *binary, const struct build_files *fil
 static int load_trampolines(const struct binary *binary, const struct build_files *files,
 			    void **data, size_t *bytes)
 {
-	const struct symbols_part *functions = binary->parts[PART_SYMBOLS].data;
 	struct symbols_part *part = *data = calloc(1, sizeof(*part));
 
 	if (!part)
 		return -ENOMEM;
-	return trampolines__read(&files->main, &functions->symtab, &part->symtab)
-		       ?: index_part(part, bytes);
+	return trampolines__read(&files->main, &part->symtab) ?: index_part(part, bytes);
 }
 
 static void free_part(void *data)
@@ -69,8 +67,8 @@ static void free_part(void *data)
 static const struct part_loader symbols_loader = {PART_SYMBOLS, .load = load_symbols, free_part};
 static const struct part_loader stubs_loader = {PART_STUBS, &symbols_loader, load_stubs, free_part,
 						.reads_only_main = true};
-static const struct part_loader trampolines_loader = {
-	PART_TRAMPOLINES, &symbols_loader, load_trampolines, free_part, .reads_only_main = true};
+static const struct part_loader trampolines_loader = {PART_TRAMPOLINES, NULL, load_trampolines,
+						      free_part, .reads_only_main = true};
 
 static int load_bounds(const struct binary *binary, const struct build_files *files, void **data,
 		       size_t *bytes)

@@ -72,21 +72,16 @@ static int search(const struct elf_file *file, const GElf_Shdr *code, struct sym
 	return ret;
 }
 
-/* A file that needs other libraries' symbols has the C library elsewhere, unless it is a part. */
-static bool may_hold_libc(const struct elf_file *file, const struct symtab *exported)
+/* A file that uses versioned symbols and defines none is a client of glibc, and no part of it. */
+static bool may_hold_libc(const struct elf_file *file)
 {
-	if (!elf_file__section_of_type(file, SHT_GNU_verneed, &(GElf_Shdr){0}))
-		return true;
-	for (size_t i = 0; i < exported->symbols.count; i++)
-		if (!strcmp(exported->symbols.items[i].raw_name, "sigaction"))
-			return true;
-	return false;
+	return !elf_file__section_of_type(file, SHT_GNU_verneed, &(GElf_Shdr){0}) ||
+	       elf_file__section_of_type(file, SHT_GNU_verdef, &(GElf_Shdr){0});
 }
 
-int trampolines__read(const struct elf_file *file, const struct symtab *exported,
-		      struct symtab *symtab)
+int trampolines__read(const struct elf_file *file, struct symtab *symtab)
 {
-	uint64_t left = may_hold_libc(file, exported) ? SEARCHED_MAX : 0;
+	uint64_t left = may_hold_libc(file) ? SEARCHED_MAX : 0;
 	GElf_Shdr code;
 	int ret = 0;
 

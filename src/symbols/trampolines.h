@@ -11,5 +11,4 @@
 struct symbol *trampolines__after(const struct symtab *symtab, uint64_t address);
 
 /* Adds those that a stripped C library has, known by their instructions. 0 or -ENOMEM. */
-int trampolines__read(const struct elf_file *file, const struct symtab *exported,
-		      struct symtab *symtab);
+int trampolines__read(const struct elf_file *file, struct symtab *symtab);
