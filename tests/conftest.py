@@ -42,7 +42,8 @@ def pytest_pyfunc_call(pyfuncitem):
 
 
 def pytest_runtest_logreport(report):
-    if report.when == "call" or not report.passed:
+    # A worker's reports come to the main process too.
+    if (report.when == "call" or not report.passed) and "PYTEST_XDIST_WORKER" not in os.environ:
         results.note(report.outcome, report.nodeid)
     # A guest that crashes or runs out of time never gets to the summary.
     if report.failed and harness.IN_GUEST:
@@ -75,6 +76,14 @@ def home(tmp_path, monkeypatch, request):
     # The caches of a whole run are more than a guest's disk holds.
     if request.session.testsfailed == failed:
         shutil.rmtree(path / ".debug", ignore_errors=True)
+
+
+@pytest.fixture
+def perf_cache(home):
+    """On another file system, since a hard link would change the ctime of everybody's libraries."""
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        (home / ".debug").symlink_to(folder)
+        yield
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 // Runs spin() below each shape of stack, and prints V8's own backtrace there and when it ran.
 "use strict";
 const fs = require("fs");
-const { Worker, isMainThread, workerData } = require("worker_threads");
+const { Worker, isMainThread, parentPort, workerData } = require("worker_threads");
 
 const [milliseconds, ...wanted] = isMainThread ? process.argv.slice(2) : workerData;
 const now = () => Number(process.hrtime.bigint());
@@ -104,7 +104,12 @@ function linger() {
     }, 10);
 }
 
+function warming() {
+    while (!fs.existsSync("warm"));
+}
+
 const shapes = {
+    warm_up: warming,
     plain: () => measure("plain", outer),
     // Many short calls, so that the optimizers inline them.
     inlined: () => measure("inlined", outer, 2e4, 100),
@@ -135,7 +140,8 @@ const shapes = {
     },
     // Each numbers its scripts from the start.
     workers: () => Promise.all(["plain", "classes"].map(shape => new Promise(done => {
-        new Worker(__filename, { workerData: [milliseconds, shape] }).on("exit", done);
+        const worker = new Worker(__filename, { workerData: [milliseconds, shape] });
+        worker.on("message", () => done(worker.unref()));
     }))),
     wait: () => wait(),
     // The words that follow are the command.
@@ -153,4 +159,6 @@ const shapes = {
 (async function main() {
     for (const name of wanted)
         await shapes[name]();
+    // A worker stays, since its lines are read from its heap after the samples.
+    parentPort?.on("message", () => {}).postMessage("done");
 })();

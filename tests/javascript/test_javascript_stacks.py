@@ -7,7 +7,7 @@ import pytest
 
 from support.harness import Recording, read_line, spawn, synthtrace, tell
 from support.javascript_stacks import (assert_true_stacks, every_node, frames_of, record_shapes,
-                                       shapes_command, true_frames, wait_for_frames)
+                                       record_warm, shapes_command, true_frames, wait_for_frames)
 from support.profile import private_tmp
 from support.python_stacks import samples_in
 from support.report import folded
@@ -32,11 +32,9 @@ def test_the_stacks_are_true_in_every_tier(version, flags):
 
 
 def stacks_of(shapes, flags=()):
-    with Recording("--", *shapes_command("system", [*shapes, "linger"], flags)) as recording:
-        wait_for_frames(recording)
-        recording.process.communicate(b"\n")
+    record_warm("system", shapes, flags)
     return [";".join(re.sub(r" \(shapes\.js.*", "", name) for name in stack)
-            for stack in folded(recording.path) if any(name.startswith("spin ") for name in stack)]
+            for stack in folded("perf.data") if any(name.startswith("spin ") for name in stack)]
 
 
 @pytest.mark.pidns

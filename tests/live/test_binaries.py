@@ -140,13 +140,15 @@ def test_a_short_process_is_resolved_through_its_containers_other_processes():
     assert_ran([s for s in perf.samples("perf.data") if s.comm == "app"], None, "busy_alpha")
 
 
-def test_a_program_without_an_id_is_not_resolved_against_the_hosts():
+def test_a_program_without_an_id_is_not_resolved_against_the_hosts(home):
     for name, path in ("busy", "bare"), ("busy-beta", "box/app"):
         run("objcopy", "-R", ".note.gnu.build-id", install(name, path))
-    script = "mount -t tmpfs none box; cp bare box/app; exec box/app say wait 100"
+    script = "mount -t tmpfs none box; cp bare box/app; exec box/app say wait 100 wait"
     with Recording("-a"):
         box, _ = start(*in_container(script))
         inside = child_of(box)
+        tell(box)
+        wait_until(lambda: list(home.glob(".debug/**/app/*/elf")), "the copy")
         finish(box)
         outside = pid_of("box/app", "say", 100)
     samples = perf.samples("perf.data")

@@ -191,7 +191,7 @@ def test_a_deleted_program_without_an_id_is_named_and_unwound():
     assert_called_by_main(report.folded(recording.wait()), "work")
 
 
-def test_perfs_recording_of_a_chroot_is_not_named_from_the_hosts_program():
+def test_perfs_recording_of_a_chroot_is_not_named_from_the_hosts_program(perf_cache):
     inside = Path(f"jail{Path.cwd()}")
     inside.mkdir(parents=True)
     program(inside / "app", "work", "-static")

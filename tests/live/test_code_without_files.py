@@ -119,7 +119,7 @@ def test_node_resolves_through_its_map(where):
 def test_perf_inject_adds_nodes_compiled_code():
     synthtrace("-o", "perf.data", "--no-javascript", "--", need_program("node"), "--perf-prof",
                "--no-turbo-inlining", "-e", SCRIPT)
-    perf.perf("inject", "--jit", "-i", "perf.data", "-o", "jitted.data")
+    perf.perf(*perf.NO_CACHE, "inject", "--jit", "-i", "perf.data", "-o", "jitted.data")
     assert "hot_script" not in hottest("perf.data")
     assert "hot_script" in hottest("jitted.data")
 

@@ -50,7 +50,7 @@ def seen(path="perf.data", file="//anon"):
     found = {}
     for stack in whole["events"][0]["stacks"]:
         thread, *_, leaf = (whole["frames"][index] for index in stack["frames"])
-        if leaf.get("binary", "").endswith(file) or leaf["kind"] == "jit":
+        if (leaf.get("binary") or "").endswith(file) or leaf["kind"] == "jit":
             found.setdefault(thread["name"], Counter())[leaf.get("unknown", leaf["name"])] += \
                 stack["samples"]
     return found

@@ -17,12 +17,13 @@ from support.report import (UNKNOWN, assert_as_from_the_file, folded, functions,
 
 pytestmark = pytest.mark.privileged
 
+CACHED = "--no-no-buildid-cache"
 CHAIN = re.compile(r"callers[-\w]*;_start;.*;main;(recurse;){4}realigned;(.*;)?compare;.*;"
                    r"handler;innermost")
 
 
 def perf_record(*options, command, **run_options):
-    perf.perf("record", "-q", "--no-bpf-event", "-e", "cpu-clock", "-o", "perf.data", *options,
+    perf.perf("record", "-qN", "--no-bpf-event", "-e", "cpu-clock", "-o", "perf.data", *options,
               "--", *command, **run_options)
     return "perf.data"
 
@@ -39,7 +40,7 @@ def record(*options, command):
 
 def need_build_ids_for(options):
     if "--buildid-mmap" in options and "Failed: no support" in perf.perf(
-            "record", "--buildid-mmap", "-o", "/dev/null", "true", status=None).stderr:
+            "record", "-N", "--buildid-mmap", "-o", "/dev/null", "true", status=None).stderr:
         pytest.skip("this kernel puts no build-ids into perf's records")
 
 
@@ -75,13 +76,14 @@ def comparable(counts):
 
 
 @pytest.mark.parametrize("options", [["-g"], [], ["-g", "-e", "page-faults"], ["-g", "-z"],
-                                     ["-g", "--buildid-mmap"], ["-g", "-N"]], ids="".join)
-def test_each_function_has_as_many_samples_as_in_perf_script(options):
+                                     ["-g", "--buildid-mmap"], ["-g", CACHED]], ids="".join)
+def test_each_function_has_as_many_samples_as_in_perf_script(options, perf_cache):
     need_build_ids_for(options)
     script = (f"{workload('busy')} 60 {workload('libbusy.so')}; {workload('busy-beta')} 60; "
               "dd if=/dev/zero of=/dev/null bs=64 count=30000 2>/dev/null")
     path = perf_record("-F", "2000", *options, command=["sh", "-c", script])
     ours, theirs = functions(path), perf_functions(path)
+    assert bool(os.listdir(Path.home() / ".debug")) == (CACHED in options)
     assert comparable(ours) == comparable(theirs)
     assert {"busy_alpha", "busy_beta", "library_alpha"} < ours.keys()
     assert any(re.search("sys_|syscall|svc", name) for name in ours), "no kernel function"

@@ -266,20 +266,22 @@ def test_a_wait_is_in_one_piece_across_rotated_files():
 
 
 @pytest.mark.host_only
+@needs_every_waker
 def test_a_pipe_and_any_number_of_threads_give_the_same_waits_and_every_format_has_the_path():
-    run("sh", "-c", '"$0" --off-cpu -o - -- sh -c "$1 chain > printed" | cat > pipe.data',
-        SYNTHTRACE, workload("causes"))
+    pipe = "perf.data.pipe"
+    run("sh", "-c", '"$0" --off-cpu -o - -- sh -c "$1 chain > printed" | cat > "$2"',
+        SYNTHTRACE, workload("causes"), pipe)
     wait = span([*map(int, Path("printed").read_text().split()[-3:])])
     for command in ("waits", *wait), ("critical-path", *wait):
-        streamed = run("sh", "-c", 'cat pipe.data | "$0" "$@" -', SYNTHTRACE, *command).stdout
-        assert {synthtrace(*command, "pipe.data", "-j", jobs).stdout.replace("pipe.data", "-")
+        streamed = run("sh", "-c", 'cat "$0" | "$@" -', pipe, SYNTHTRACE, *command).stdout
+        assert {synthtrace(*command, pipe, "-j", jobs).stdout.replace(pipe, "-")
                 for jobs in (1, 3)} == {streamed}
     for form in {*FORMATS, "firefox"} - {"pprof", "html"}:
-        assert "planted_cause" in synthtrace(*command, "pipe.data", "--format", form).stdout
-    synthtrace(*command, "pipe.data", "-o", "path.pb.gz")
+        assert "planted_cause" in synthtrace(*command, pipe, "--format", form).stdout
+    synthtrace(*command, pipe, "-o", "path.pb.gz")
     assert "planted_cause" in run("zcat", "path.pb.gz").stdout
-    synthtrace(*command, "pipe.data", "-o", "path.html")
-    assert "no thread 1" in synthtrace("critical-path", "pipe.data", "-t", 1, status=1).stderr
+    synthtrace(*command, pipe, "-o", "path.html")
+    assert "no thread 1" in synthtrace("critical-path", pipe, "-t", 1, status=1).stderr
 
 
 @pytest.mark.parametrize("command", ["waits", "critical-path"])

@@ -81,11 +81,12 @@ def test_requests_of_a_millisecond_keep_their_own_names(php, opcache):
                                 "pm.max_children=2\nlisten=fpm.sock\n")
     master = spawn(need_program(f"php-fpm{version}"), "-nFR", "-p", ".", "-y", "fpm.conf",
                    *opcache, "-dopcache.file_update_protection=0")
-    wait_until(Path("fpm.sock").exists, "the socket")
+    # It forks them once it listens.
+    children = Path(f"/proc/{master.pid}/task/{master.pid}/children")
+    workers = wait_until(lambda: len(pids := children.read_text().split()) == 2 and pids, "workers")
     # Both workers start, and may find a page that the other has compiled.
     for page in 3 * pages:
         assert b"done" in request(page)
-    workers = Path(f"/proc/{master.pid}/task/{master.pid}/children").read_text().split()
     with Recording("--format", "json", "-p", ",".join(workers)) as recording:
         for page in 50 * pages:
             request(page)

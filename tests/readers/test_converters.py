@@ -20,9 +20,10 @@ OPTIONS = {
     "others": ["--call-graph", "fp", "-d", "--all-cgroups", "-e", "cpu-clock,task-clock"],
 }
 SCRIPT = """
-import sys
+import sys, time
 def spin():
-    for i in range(3000000): pass
+    while time.process_time() < 0.2:
+        for i in range(100000): pass
 print(flush=True)
 sys.stdin.readline()
 spin()

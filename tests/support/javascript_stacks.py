@@ -1,6 +1,7 @@
 """Runs the programs of tests/javascript, and holds their frames against what they print."""
 import json
 import os
+from pathlib import Path
 from urllib.parse import unquote
 
 import pytest
@@ -34,13 +35,20 @@ def wait_for_frames(recording, name=b"lingering"):
     wait_until(lambda: name in recording.path.read_bytes(), "the last samples")
 
 
-def record_shapes(version, shapes, flags=(), options=()):
-    """Returns the samples and what was printed. Node lives until all of them are written."""
-    command = shapes_command(version, [*shapes, "linger"], flags)
-    with Recording("--format", "json", *options, "--", *command) as recording:
+def record_warm(version, shapes, flags=(), options=()):
+    """Node starts once its frames are copied, lives until all are written, and prints this."""
+    command = shapes_command(version, ["warm_up", *shapes, "linger"], flags)
+    with Recording(*options, "--", *command) as recording:
+        wait_for_frames(recording, b"warming")
+        Path("warm").touch()
         wait_for_frames(recording)
-        printed, _ = recording.process.communicate(b"\n")
-    return samples_in(recording.path), printed.decode()
+        return recording.process.communicate(b"\n")[0].decode()
+
+
+def record_shapes(version, shapes, flags=(), options=()):
+    """Returns the samples and what was printed."""
+    printed = record_warm(version, shapes, flags, ["--format", "json", *options])
+    return samples_in("perf.data"), printed
 
 
 def frames_of(sample):

@@ -4,6 +4,8 @@ from collections import Counter, namedtuple
 
 from support.harness import IN_GUEST, need_program, run
 
+# perf fills its cache with hard links, which change the ctime of files that other tests use.
+NO_CACHE = "--buildid-dir", "/dev/null"
 Frame = namedtuple("Frame", "address symbol file")
 Record = namedtuple("Record", "pid tid time kind text")
 

@@ -51,7 +51,8 @@ def perf_inject(path, version="system"):
     """Build-ids are injected into a copy of the same form, which perf script then reads."""
     with open("injected.data", "wb") as copy:
         output = "-" if Path(path).read_bytes()[8] == 16 else "injected.data"
-        feed(path, *perf_command(version), "inject", "-b", "-i", "-", "-o", output, stdout=copy)
+        feed(path, *perf_command(version), *perf.NO_CACHE, "inject", "-b", "-i", "-", "-o", output,
+             stdout=copy)
     return perf_script("injected.data", version)
 
 

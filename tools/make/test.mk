@@ -77,6 +77,8 @@ ASAN_PROGRAMS = $(addprefix $(BUILD)/asan/,$(call chosen,$(C_TESTS)))
 TSAN_PROGRAMS = $(addprefix $(BUILD)/tsan/,$(call chosen,$(THREAD_TESTS)))
 FUZZ_PROGRAMS = $(addprefix $(BUILD)/fuzz/,$(call chosen,$(FUZZERS)))
 FUZZ_SECONDS ?= 300
+# A test that records keeps about one core busy, and times out if it gets too little of one.
+TEST_JOBS ?= $(shell n=$$(nproc); echo $$((n < 4 ? n : 4)))
 
 RUN_TESTS = SYNTHTRACE_BUILD=$(abspath $(BUILD)) SYNTHTRACE_RESULTS=$(abspath $(RESULTS)) $(PYTHON)
 
@@ -94,28 +96,13 @@ test-c: $(SKELETONS)
 	+$(if $(TSAN_PROGRAMS),$(SUBMAKE) $(TSAN) $(TSAN_PROGRAMS))
 	@$(RUN_TESTS) -m tools.test.cmocka $(ASAN_PROGRAMS) $(TSAN_PROGRAMS)
 
-# What else the Python tests need is added to test-needs.
+# What else the Python tests need is added to test-needs. Those of the package run make themselves,
+# side by side and within their time limit, so it must have little left to build.
 test-python:
-	+$(SUBMAKE) all workloads test-needs
+	+$(SUBMAKE) all workloads test-needs manual
+	+$(if $(ONLY)$(PYTEST_FLAGS),,$(if $(shell command -v dpkg-shlibdeps),$(SUBMAKE) deb >/dev/null))
 	+$(SUBMAKE) asan
-ifneq ($(ONLY)$(PYTEST_FLAGS),)
-	@$(RUN_TESTS) -m pytest $(if $(ONLY),-k $(ONLY)) $(PYTEST_FLAGS)
-else
-	+@$(SUBMAKE) -k pytest-live pytest-replay; status=$$?; cat $(BUILD)/replay.log; exit $$status
-endif
-
-# The tests that record leave a core idle, which those that sample nothing can use.
-REPLAY_TESTS := tests/replay tests/unwind/test_every_instruction.py
-
-.PHONY: pytest-live pytest-replay
-pytest-live:
-	@$(RUN_TESTS) -m pytest $(REPLAY_TESTS:%=--ignore=%)
-
-# Without --basetemp, pytest ends by removing the folders of earlier runs. They hold perf's hard
-# links to the system's libraries, whose ctime would then change under a test that is still running.
-pytest-replay:
-	@nice env $(RUN_TESTS) -m pytest --basetemp=$(BUILD)/replay-tmp $(REPLAY_TESTS) \
-		>$(BUILD)/replay.log 2>&1
+	@$(RUN_TESTS) -m pytest -n $(TEST_JOBS) --dist loadfile $(if $(ONLY),-k $(ONLY)) $(PYTEST_FLAGS)
 
 asan: $(SKELETONS)
 	+$(SUBMAKE) $(ASAN) all
