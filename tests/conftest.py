@@ -24,7 +24,9 @@ def pytest_collection_modifyitems(config, items):
     left_out = [item for item in items if elsewhere & {m.name for m in item.iter_markers()}]
     config.hook.pytest_deselected(items=left_out)
     items[:] = [item for item in items if item not in left_out]
-    items.sort(key=lambda item: bool(item.get_closest_marker("last")))
+    # Many short tests at the end keep every worker busy until then.
+    items.sort(key=lambda item: (bool(item.get_closest_marker("last")),
+                                 item.path.parent.name == "replay"))
 
 
 def pytest_runtest_setup(item):

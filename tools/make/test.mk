@@ -64,7 +64,7 @@ $(FUZZERS:%=$(BUILD)/%): %: %.o $(SUPPORT) $(LIBRARY)
 
 -include $(wildcard $(BUILD)/tests/*/*.d)
 
-SANITIZE := -O1 -g -fno-omit-frame-pointer -fno-sanitize-recover=all
+SANITIZE := -O1 -g1 -fno-omit-frame-pointer -fno-sanitize-recover=all
 SHARED_BPF := BPF_BUILD=$(BPF_BUILD)
 ASAN := BUILD=$(BUILD)/asan $(SHARED_BPF) CFLAGS='$(SANITIZE) -fsanitize=address,undefined'
 TSAN := BUILD=$(BUILD)/tsan $(SHARED_BPF) CFLAGS='$(SANITIZE) -fsanitize=thread'
