@@ -13,6 +13,8 @@ int background__start(pthread_t *thread, size_t stack_size, void *(*run)(void *)
 	if (stack_size)
 		pthread_attr_setstacksize(&attributes, stack_size);
 	sigfillset(&all);
+	/* A fault goes to the thread that made it. If that blocks it, the process dies. */
+	sigdelset(&all, SIGBUS);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 	ret = pthread_create(thread, &attributes, run, argument);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);

@@ -3,16 +3,19 @@
 #include <dwarf.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <zstd.h>
 
 #include "base/macros.h"
 #include "base/radix_sort.h"
+#include "elf/mapped_file.h"
 
 #define RECORD_SIZE_MAX (1U << 20)
 #define AUGMENTATION_MAX 8
 #define COMPRESSED_BY_ZSTD 2 /* ELFCOMPRESS_ZSTD, which older headers lack */
 #define EH_FRAME_HEADER_SIZE 12
 #define ENTRIES_PER_STRETCH 4
+#define MAPPED_MIN (256U << 10) /* a copy would take longer than the reading */
 
 static uint64_t offset_of(const struct cfi *cfi, const struct byte_reader *in)
 {
@@ -274,6 +277,29 @@ int cfi__read_eh_frame(struct cfi *cfi, const struct elf_file *file)
 	ret = find_eh_frame(file, cfi->word_size, &section);
 	cfi->address = section.sh_addr;
 	return ret ?: elf_file__copy(file, &section, &cfi->section) ?: cfi__index(cfi);
+}
+
+int cfi__read_bounds(struct cfi *cfi, const struct elf_file *file)
+{
+	GElf_Shdr section;
+	char *mapped;
+	int ret;
+
+	*cfi = empty_for(file, CFI_EH_FRAME);
+	ret = find_eh_frame(file, cfi->word_size, &section);
+	mapped = !ret && elf_file__stored_size(file, &section) >= MAPPED_MIN ? elf_file__map(file)
+									     : NULL;
+	if (!mapped) {
+		ret = cfi__read_eh_frame(cfi, file);
+		buffer__release(&cfi->section);
+		return ret;
+	}
+	cfi->address = section.sh_addr;
+	cfi->section = (struct buffer){mapped + section.sh_offset, .size = section.sh_size};
+	ret = cfi__index(cfi);
+	cfi->section = (struct buffer){0};
+	munmap(mapped, file->size + 1);
+	return ret;
 }
 
 int cfi__read_debug_frame(struct cfi *cfi, const struct elf_file *file,

@@ -60,6 +60,9 @@ int cfi__read_eh_frame(struct cfi *cfi, const struct elf_file *file);
 int cfi__read_debug_frame(struct cfi *cfi, const struct elf_file *file,
 			  const struct elf_file *debug);
 
+/* As cfi__read_eh_frame(), but it keeps no ->section. */
+int cfi__read_bounds(struct cfi *cfi, const struct elf_file *file);
+
 /* Lists the functions of a ->section that is already there. 0 or -ENOMEM. */
 int cfi__index(struct cfi *cfi);
 

@@ -8,7 +8,6 @@
 #include <endian.h>
 #include <fcntl.h>
 #include <libdeflate.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,6 +17,7 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
+#include "elf/mapped_file.h"
 
 #define MAPPED_MIN (4U << 20)
 #define EXPANSION_MAX 1032 /* zlib's limit, and far more than zstd reaches on real DWARF */
@@ -129,36 +129,18 @@ static int copy(struct stored_section *stored, void *into)
 	return !stored->at && read_next(stored, into, stored->size) == stored->size ? 0 : -EINVAL;
 }
 
-/* Past the end of a mapped file, even of one that has shrunk, there are zeros. */
-static void replace_lost_page(int number, siginfo_t *info, void *context)
-{
-	uintptr_t page = (uintptr_t)getpagesize();
-
-	if (info->si_code == BUS_ADRERR &&
-	    mmap((void *)((uintptr_t)info->si_addr & -page), page, PROT_READ,
-		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED)
-		return;
-	signal(number, SIG_DFL);
-	raise(number);
-}
-
 static bool map(struct debug_sections *sections, const struct elf_file *file)
 {
-	struct sigaction action = {.sa_sigaction = replace_lost_page, .sa_flags = SA_SIGINFO};
-	void *mapped = MAP_FAILED;
-
 	if (sections->mapped)
 		return true;
 	sections->fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
 	if (sections->fd < 0)
 		return false;
 	if (!fstat(sections->fd, &sections->status) &&
-	    (uint64_t)sections->status.st_size == file->size && !sigaction(SIGBUS, &action, NULL))
-		mapped = mmap(NULL, file->size + 1, PROT_READ, MAP_PRIVATE, sections->fd, 0);
-	if (mapped == MAP_FAILED)
+	    (uint64_t)sections->status.st_size == file->size)
+		sections->mapped = elf_file__map(file);
+	if (!sections->mapped)
 		close(sections->fd);
-	else
-		sections->mapped = mapped;
 	return sections->mapped;
 }
 

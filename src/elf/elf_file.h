@@ -9,7 +9,7 @@
 /* For a table that is held in memory. Those of the largest browsers are a tenth of this. */
 #define ELF_COPY_MAX (256U << 20)
 
-/* Zero is none. It is read, never mapped, so it may shrink meanwhile. */
+/* Zero is none. It is read, not mapped, so it may shrink meanwhile. */
 struct elf_file {
 	Elf *elf;
 	GElf_Ehdr header;

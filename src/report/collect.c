@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/huge_heap.h"
 #include "base/macros.h"
 #include "base/pool.h"
 #include "profile/timeline.h"
@@ -12,8 +11,6 @@
 
 /* Feeders write to their own structure all the time, so no two share a cache line. */
 #define CACHE_LINE 128
-/* Each may keep as much memory as its thread ever had. */
-#define HUGE_HEAPS_MAX 4
 
 struct feeder {
 	_Alignas(CACHE_LINE) struct profile own; /* the first feeds the result instead */
@@ -25,7 +22,6 @@ struct feeder {
 	const struct collect_request *request;
 	struct buffer scratch;
 	struct error err;
-	bool has_huge_heap;
 };
 
 struct collection {
@@ -96,9 +92,6 @@ static int run_job(void *context, size_t job, unsigned int worker)
 
 	if (!worker)
 		reader__progress(collection->reader, job, collection->jobs);
-	if (!feeder->has_huge_heap && worker < HUGE_HEAPS_MAX && !feeder->recording->streamed)
-		huge_heap__enable();
-	feeder->has_huge_heap = true;
 	if (job < collection->preloads)
 		return preload__run(&collection->preload, job);
 	if (!feeder->sink && start_feeder(feeder))

@@ -74,11 +74,10 @@ static int load_bounds(const struct binary *binary, const struct build_files *fi
 		       size_t *bytes)
 {
 	struct cfi *cfi = *data = calloc(1, sizeof(*cfi));
-	int ret = cfi ? cfi__read_eh_frame(cfi, &files->main) : -ENOMEM;
+	int ret = cfi ? cfi__read_bounds(cfi, &files->main) : -ENOMEM;
 
 	if (ret)
 		return ret;
-	buffer__release(&cfi->section);
 	*bytes = sizeof(*cfi) + cfi__bytes(cfi);
 	return 0;
 }
