@@ -5,16 +5,23 @@
 
 #define GAPS_MAX 16384
 #define STORED_MAX (16U << 20)
+#define PADDING_USUAL 16
 #define PADDING_MAX 64
+#define DOUBTFUL_MAX (GAPS_MAX / 2)
 /* Code keeps frame pointers if it sets up many, and one at least this often, in bytes. */
 #define PROLOGUES_MIN 32
 #define PROLOGUE_DISTANCE 4096
 
-/* The space that aligns the next function. Reading each of them would be most of the loading. */
-static bool looks_like_padding(const GElf_Shdr *section, uint64_t start, uint64_t end)
+/*
+ * The space that aligns the next function. Reading each of them would be most of the loading. A
+ * longer one may be a short function in assembly, unless the binary has very many.
+ */
+static bool pass_as_padding(struct code_gaps *all, const GElf_Shdr *section, uint64_t start,
+			    uint64_t end)
 {
 	return end - start < PADDING_MAX && end % 8 == 0 && end - start < (end & -end) &&
-	       start != section->sh_addr;
+	       start != section->sh_addr &&
+	       (end - start < PADDING_USUAL || ++all->doubtful > DOUBTFUL_MAX);
 }
 
 static bool keeps_frame_pointers(unsigned int machine, const char *bytes, size_t size)
@@ -37,7 +44,7 @@ int code_gaps__add(struct code_gaps *all, const struct elf_file *file, const GEl
 	struct code_gap gap = {start, (uint32_t)(end - start), (uint32_t)all->bytes.size, false};
 	char *bytes;
 
-	if (start >= end || looks_like_padding(section, start, end) ||
+	if (start >= end || pass_as_padding(all, section, start, end) ||
 	    end - start > STORED_MAX - all->bytes.size || all->gaps.count == GAPS_MAX ||
 	    (all->gaps.count && start < all->gaps.items[all->gaps.count - 1].start))
 		return 0;

@@ -16,6 +16,7 @@ struct code_gap {
 struct code_gaps {
 	ARRAY(struct code_gap) gaps; /* by address */
 	struct buffer bytes;
+	unsigned int doubtful; /* how many may be only padding */
 };
 
 /* Adds the part of @section from @start to @end, unless it is padding. 0 or -ENOMEM. */

@@ -53,6 +53,17 @@ KEEP void row() { Guard guard; field(); }
 KEEP void attempt() { try { row(); } catch (int) { total = 0; } total++; }
 int main() { while (clock() < CLOCKS_PER_SEC / 2) for (int i = 0; i < 1000; i++) attempt(); }
 """
+# As V8 enters its collector. Its 32 bytes could be taken for what aligns the next function.
+SHORT_ASSEMBLY = BURN + r"""extern "C" void enter(void (*)());
+asm(R"(.text; .p2align 7
+    before: .cfi_startproc; .fill 96, 1, 0xc3; .cfi_endproc
+    .globl enter; .type enter, @function
+    enter: push %rbp; mov %rsp, %rbp; push %rbx; push %r12; push %r13; push %r14; call *%rdi
+        add $32, %rsp; pop %rbp; ret
+    .size enter, . - enter; .p2align 7
+    after: .cfi_startproc; ret; .cfi_endproc)");
+int main() { enter(task); return total < 0; }
+"""
 CGO = """package main
 // void each(void);
 import "C"
@@ -161,6 +172,12 @@ def test_a_throw_gives_no_wrong_caller(flags):
         "app;_start;.*;main;attempt;row(;field(;__cxa_throw;_Unwind_RaiseException)?)?"
         f"(?!.*;{ours})",
         least=0.95)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the assembly is for x86-64")
+def test_a_short_function_without_unwind_tables_is_not_taken_for_padding():
+    assert_true_or_marked(sampled(";burn", build(SHORT_ASSEMBLY)),
+                          r"app;_start;.*;main;enter;task;burn")
 
 
 def test_a_go_function_that_c_calls_back_reaches_main():
