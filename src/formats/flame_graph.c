@@ -215,9 +215,10 @@ static void shorten(struct buffer *text, double width)
 	}
 }
 
+/* A method, and no stub. A lambda's class has no file. */
 static bool is_java(const struct frame *frame)
 {
-	return frame->language == LANGUAGE_JAVA && *frame->file;
+	return frame->language == LANGUAGE_JAVA && (*frame->file || *frame->signature);
 }
 
 /* A Java method loses its parameters and its package first, and then the start of its class. */
