@@ -46,7 +46,7 @@ static int find_layout(const struct elf_file *file, struct php_layout *layout)
 	return ret;
 }
 
-/* The instruction's size, if it is `jmp *(%r15)` or `br`. */
+/* Its size, if it is `br`, `jmp *(%r15)`, or the same by way of %rax. */
 static size_t dispatch_size(const struct elf_file *file, const uint8_t *code, size_t at)
 {
 	uint32_t word;
@@ -54,6 +54,8 @@ static size_t dispatch_size(const struct elf_file *file, const uint8_t *code, si
 	memcpy(&word, code + at, sizeof(word));
 	if (file->header.e_machine == EM_AARCH64)
 		return !(at % 4) && (word & ~0x3e0U) == 0xd61f0000 ? 4 : 0;
+	if (word == 0xff078b49 && code[at + 4] == 0xe0)
+		return 5;
 	return (word & 0xffffff) == 0x27ff41 ? 3 : 0;
 }
 
