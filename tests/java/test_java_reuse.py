@@ -52,7 +52,8 @@ def assert_each_copy_is_named_only_in_its_round(samples, rounds):
     pytest.param(99999, COMPILED, id="compiled"),
     pytest.param(2, ["-Xmx32m", "-Xint"], id="interpreted"),
     heavy("-XX:-UsePerfData"), heavy("-XX:+UseG1GC", "-XX:+ExplicitGCInvokesConcurrent"),
-    heavy("-XX:+UseZGC", "-XX:-UsePerfData"), heavy("-XX:+UseShenandoahGC", "-XX:-UsePerfData"),
+    heavy("-XX:+UseZGC", "-XX:-UsePerfData", "-Xmx256m"),
+    heavy("-XX:+UseShenandoahGC", "-XX:-UsePerfData"),
     heavy("-XX:+UseConcMarkSweepGC", "-XX:+ExplicitGCInvokesConcurrent", "-XX:-UsePerfData")])
 def test_unloaded_classes_keep_their_names_or_have_none(jdk, names, options):
     assert_each_copy_is_named_only_in_its_round(

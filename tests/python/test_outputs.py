@@ -130,6 +130,7 @@ class C:
     def x(self, v): spin(2000000)
 f(); g(); c = C(); c.x; c.x = 1
 """
+CLASS_BODY = "C (app.py)"  # it runs for microseconds, and is sampled once in a while
 
 
 SERVICE = """import os, sys, time
@@ -184,7 +185,7 @@ def test_functions_with_one_name_in_one_file_have_a_row_each():
     Path("app.py").write_text(NAMESAKES)
     synthtrace("-o", "perf.data", "-F", 997 // SLOWDOWN, "--", SYSTEM_PYTHON, "app.py")
     names = {name.removeprefix("C.") for stack in folded("perf.data") for name in stack}
-    assert {name for name in names if "app.py" in name} == {
+    assert {name for name in names if "app.py" in name} - {CLASS_BODY} == {
         "<module> (app.py)", "spin (app.py)", "<lambda> (app.py:4)", "<lambda> (app.py:5)",
         "x (app.py:7)", "x (app.py:9)"}
 
@@ -194,7 +195,8 @@ def test_a_comparison_matches_such_functions_by_their_order():
         Path("app.py").write_text(text)
         synthtrace("-o", name, "-F", 997 // SLOWDOWN, "--", SYSTEM_PYTHON, "app.py")
     whole = synthtrace("diff", "old", "new", "--frames", "script", "--format", "json").stdout
-    rows = [row for row in json.loads(whole)["rows"] if "app.py" in row.get("label", "")]
+    rows = [row for row in json.loads(whole)["rows"]
+            if "app.py" in row.get("label", "") and row["label"] != CLASS_BODY]
     assert all(row["total_before"] and row["total_after"] for row in rows)
     assert {row["label"].removeprefix("C.") for row in rows} == {
         "<module> (app.py)", "spin (app.py)", "<lambda> (app.py:5)", "<lambda> (app.py:6)",
