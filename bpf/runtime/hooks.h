@@ -39,7 +39,7 @@ static __always_inline const struct runtime_entry *find_entry(struct sample_mess
 	key->pid = sample->head.pid;
 	key->language = language;
 	entry = bpf_map_lookup_elem(&runtime_entries, key);
-	if (entry || (language != LANGUAGE_RUBY && language != LANGUAGE_PHP))
+	if (entry || language == LANGUAGE_JAVA || language == LANGUAGE_JAVASCRIPT)
 		return entry;
 	key->pid = forked_from();
 	return key->pid ? bpf_map_lookup_elem(&runtime_entries, key) : NULL;
