@@ -66,15 +66,17 @@ PARSER = """
     $profiler->setEventType(EXCIMER_CPU);
     $profiler->setPeriod(0.001);
     measured($profiler);
-    foreach ($profiler->getLog() as $entry)
-        echo json_encode(array_map(fn($call) => $call["function"] ?? "", $entry->getTrace())),
-            "\\n";"""
+    foreach ($profiler->getLog() as $entry) {
+        $names = array_map(fn($call) => $call["function"] ?? "", $entry->getTrace());
+        echo str_repeat(json_encode($names) . "\\n", $entry->getEventCount());
+    }"""
 
 
 def test_the_top_ten_functions_have_the_shares_that_excimer_gives():
     """
     Both watch one run of PHP-Parser. Excimer sees no function that is written in C, and stops only
     at calls and jumps, which moves time into short callees. So this compares time with callees.
+    Its timer is a thread, which is late unless a CPU is free.
     """
     if "excimer" not in run(need_program("php"), "-m").stdout:
         pytest.skip("no Excimer: install php-excimer and php-parser")

@@ -25,8 +25,10 @@ def node(version="system"):
 
 def shapes_command(version, shapes, flags=()):
     os.environ["ADDON"] = str(workload("addon.node"))
-    # Its Maglev compiler records no positions, so what that inlines cannot be seen.
-    if run(node(version), "--version").stdout.startswith("v24."):
+    major = int(run(node(version), "--version").stdout[1:].split(".")[0])
+    # In 24, Maglev records no positions, so what it inlines cannot be seen. Later, it takes the
+    # place of the compiler that --no-opt turns off.
+    if major == 24 or (major > 24 and "--no-opt" in flags):
         flags = [*flags, "--no-maglev"]
     return [node(version), *flags, FOLDER / "shapes.js", 60, *shapes]
 
