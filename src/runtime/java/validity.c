@@ -20,9 +20,9 @@ static bool reduce_values(const struct free_watch *watch, uint64_t *values)
 
 	for (unsigned int i = 0; i < FREE_COUNTERS_MAX; i++) {
 		const struct free_counter *counter = &watch->counters[i];
+		unsigned int bits = counts && i < watch->count ? 8U * counter->size : 0;
 
-		values[i] &=
-			counts && i < watch->count ? UINT64_MAX >> (64 - 8 * counter->size) : 0;
+		values[i] &= bits < 64 ? (1ULL << bits) - 1 : UINT64_MAX;
 		counts &= !counter->enables_next || values[i];
 	}
 	return watch->count && !(counts && watch->counters[watch->count - 1].enables_next);
