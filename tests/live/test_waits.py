@@ -159,11 +159,10 @@ def test_the_path_of_a_java_thread_leads_to_its_planted_cause(mode, cause):
 def test_the_path_ends_in_a_wait_for_a_cpu_if_the_holder_is_throttled(cgroup):
     (cgroup.parent / "cgroup.subtree_control").write_text("+cpu")
     (cgroup / "cpu.max").write_text("2000 100000")
-    victim = record("sh", "-c", f'echo $$ > {cgroup}/cgroup.procs; exec "$0" pipe',
-                    workload("causes"))["victim"]
+    victim = record("env", f"SERVER_CGROUP={cgroup}/cgroup.procs", workload("causes"),
+                    "pipe")["victim"]
     stacks = path(*span(victim))
-    assert share(stacks, r"\[runnable\]$") >= 0.95, stacks
-    assert share(stacks, r"^server;.*\[runnable\]$") > 0.5, stacks
+    assert share(stacks, r"^server;.*\[runnable\]$") >= 0.95, stacks
 
 
 @pytest.mark.host_only

@@ -11,6 +11,8 @@
  *   fsync     the holder of the lock flushes a large file
  *   sleep     the holder of the lock sleeps
  *   retries   the holder works, and the victim tries for the lock with a timeout of 70 ms
+ *
+ * The other process joins the cgroup whose cgroup.procs is named by $SERVER_CGROUP.
  */
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -157,7 +159,10 @@ static void connect_over_loopback(void)
 
 NAMED static void serve(void)
 {
+	const char *cgroup = getenv("SERVER_CGROUP");
+
 	prctl(PR_SET_NAME, "server");
+	check(!cgroup || write(open(cgroup, O_WRONLY), "0", 1) == 1);
 	check(write(ends[1], "", 1) == 1);
 	planted_cause();
 	check(write(ends[1], "", 1) == 1);
