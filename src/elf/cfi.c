@@ -287,14 +287,15 @@ int cfi__read_bounds(struct cfi *cfi, const struct elf_file *file)
 
 	*cfi = empty_for(file, CFI_EH_FRAME);
 	ret = find_eh_frame(file, cfi->word_size, &section);
-	mapped = !ret && elf_file__stored_size(file, &section) >= MAPPED_MIN ? elf_file__map(file)
-									     : NULL;
+	cfi->address = section.sh_addr;
+	if (ret)
+		return ret;
+	mapped = elf_file__stored_size(file, &section) >= MAPPED_MIN ? elf_file__map(file) : NULL;
 	if (!mapped) {
-		ret = cfi__read_eh_frame(cfi, file);
+		ret = elf_file__copy(file, &section, &cfi->section) ?: cfi__index(cfi);
 		buffer__release(&cfi->section);
 		return ret;
 	}
-	cfi->address = section.sh_addr;
 	cfi->section = (struct buffer){mapped + section.sh_offset, .size = section.sh_size};
 	ret = cfi__index(cfi);
 	cfi->section = (struct buffer){0};
