@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from support import perf, report
-from support.harness import (Recording, cpu_seconds, read_line, spawn, synthtrace, tell,
-                             wait_until, workload)
+from support.harness import Recording, read_line, spawn, synthtrace, tell, wait_until, workload
+from tools.bench.sides import cpu_seconds
 
 pytestmark = pytest.mark.privileged
 

@@ -105,10 +105,6 @@ def tell(process, line=""):
     os.write(process.stdin.fileno(), os.fsencode(line) + b"\n")
 
 
-def cpu_seconds(pid):
-    return time.clock_gettime(~pid << 3 | 2)
-
-
 def wait_until(condition, what="a condition"):
     """Returns the first true value of condition()."""
     deadline = time.monotonic() + TIMEOUT
