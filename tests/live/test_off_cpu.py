@@ -37,6 +37,11 @@ def through(stacks, *functions):
     return sum(weight for stack, weight in stacks.items() if set(functions) <= set(stack))
 
 
+def waits_for_a_page(stack):
+    """Any code can, since the kernel evicts and moves pages when it likes."""
+    return "handle_mm_fault" in stack
+
+
 def start_blocked(*command):
     process = spawn(*command)
     read_line(process)
@@ -105,7 +110,8 @@ def test_a_thread_that_lacks_a_cpu_is_runnable_and_not_blocked(hooks):
     truth = record("starved", 1, options=("--hooks", hooks))["compete"]
     stacks = folded("perf.data", *WAITS)
     assert through(stacks, "compete", "[runnable]") == pytest.approx(truth, rel=0.15)
-    assert through(stacks, "compete") == through(stacks, "compete", "[runnable]")
+    assert [stack for stack in stacks if "compete" in stack and "[runnable]" not in stack
+            and not waits_for_a_page(stack)] == []
 
 
 @pytest.mark.host_only
