@@ -139,9 +139,11 @@ def test_a_silent_server_shows_as_progress_and_is_given_up_on(path, server):
     terminal, stderr = pty.openpty()
     table = report(path, "--debuginfod-timeout", 0.5, stderr=stderr,
                    env={**os.environ, "TERM": "xterm"}).stdout
-    shown = os.read(terminal, 65536).decode()
-    os.close(terminal)
     os.close(stderr)
+    shown = ""
+    with open(terminal, "rb", buffering=0) as output, pytest.raises(OSError):
+        while piece := output.read(65536):
+            shown += piece.decode()
     assert "[lib.so+0x" in table and "debuginfod: lib.so" in shown
     assert shown.count("gave up on") == 1
     server.send_signal(signal.SIGCONT)
