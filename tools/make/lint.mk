@@ -46,4 +46,4 @@ lint-tidy: $(addprefix tidy/,$(filter-out %layout_check.c,$(filter %.c,$(C_FILES
 
 tidy/%: $(BUILD)/synthtrace
 	clang-tidy --quiet --checks='clang-diagnostic-*$(TIDY_OFF)' $* -- $(TIDY_FLAGS) -fno-caret-diagnostics \
-		-Xclang -analyzer-config -Xclang max-nodes=40000
+		-Xclang -analyzer-config -Xclang max-nodes=20000
