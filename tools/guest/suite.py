@@ -2,6 +2,7 @@
 import argparse
 import os
 import shlex
+import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -26,6 +27,12 @@ def short_set(kernel: str) -> list[str]:
     lines = [line.partition("#")[0].split() for line in SHORT_SET.read_text().splitlines()]
     unnamed = [] if kernel in NAMED_ONLY else [kernel]
     return [words[0] for words in lines if words and kernel in (words[1:] or unnamed)]
+
+
+def compile_tests() -> None:
+    """pytest keeps the bytecode beside the tests, which spares each guest some seconds."""
+    subprocess.run([sys.executable, "-m", "pytest", "--collect-only", *FULL_SET], check=True,
+                   env={**os.environ, "PYTHONDONTWRITEBYTECODE": ""}, stdout=subprocess.DEVNULL)
 
 
 def passes(kernel: str, selection: list[str], timeout: int, log: IO[str]) -> bool:
@@ -65,6 +72,7 @@ def main() -> int:
         log = sys.stdout if kernel == args.kernels[0] else logs[kernel]
         return passes(kernel, selection + only, timeout, log)
 
+    compile_tests()
     LOGS.mkdir(parents=True, exist_ok=True)
     logs = {kernel: open(LOGS / f"{kernel}.log", "w+", errors="replace") for kernel in args.kernels}
     failed = []

@@ -64,7 +64,7 @@ $(FUZZERS:%=$(BUILD)/%): %: %.o $(SUPPORT) $(LIBRARY)
 
 -include $(wildcard $(BUILD)/tests/*/*.d)
 
-SANITIZE := -O1 -g1 -fno-omit-frame-pointer -fno-sanitize-recover=all
+SANITIZE := -Og -g1 -fno-omit-frame-pointer -fno-sanitize-recover=all
 SHARED_BPF := BPF_BUILD=$(BPF_BUILD)
 ASAN := BUILD=$(BUILD)/asan $(SHARED_BPF) CFLAGS='$(SANITIZE) -fsanitize=address,undefined'
 TSAN := BUILD=$(BUILD)/tsan $(SHARED_BPF) CFLAGS='$(SANITIZE) -fsanitize=thread'
@@ -82,26 +82,35 @@ TEST_JOBS ?= $(shell n=$$(nproc); echo $$((n < 4 ? n : 4)))
 
 RUN_TESTS = SYNTHTRACE_BUILD=$(abspath $(BUILD)) SYNTHTRACE_RESULTS=$(abspath $(RESULTS)) $(PYTHON)
 
-.PHONY: test test-c test-fuzz test-python fuzz asan fuzzers fuzz-seeds test-needs
+.PHONY: test test-c test-fuzz test-python c-programs python-programs fuzz asan fuzzers fuzz-seeds \
+	test-needs
 
+# The Python tests spend much of their time waiting, so the other stages' programs are built
+# meanwhile. A build that fails there fails again in its own stage, which says why.
 test: packages-test
 	@rm -rf $(RESULTS)
-	+@broken=; \
-	for stage in test-c test-fuzz test-python; do $(SUBMAKE) -s $$stage || broken="$$broken $$stage"; done; \
+	+@broken=; stage() { $(SUBMAKE) -s $$1 || broken="$$broken $$1"; }; \
+	stage python-programs; \
+	nice $(SUBMAKE) -s c-programs fuzzers >/dev/null 2>&1 & \
+	stage test-python; wait; stage test-c; stage test-fuzz; \
 	$(RUN_TESTS) -m tools.test.results $$broken
 
-test-c: $(SKELETONS)
+c-programs: $(SKELETONS)
 	+$(SUBMAKE) workloads
 	+$(if $(ASAN_PROGRAMS),$(SUBMAKE) $(ASAN) $(ASAN_PROGRAMS))
 	+$(if $(TSAN_PROGRAMS),$(SUBMAKE) $(TSAN) $(TSAN_PROGRAMS))
+
+test-c: c-programs
 	@$(RUN_TESTS) -m tools.test.cmocka $(ASAN_PROGRAMS) $(TSAN_PROGRAMS)
 
 # What else the Python tests need is added to test-needs. Those of the package run make themselves,
 # side by side and within their time limit, so it must have little left to build.
-test-python:
+python-programs:
 	+$(SUBMAKE) all workloads test-needs manual
 	+$(if $(ONLY)$(PYTEST_FLAGS),,$(if $(shell command -v dpkg-shlibdeps),$(SUBMAKE) deb >/dev/null))
 	+$(SUBMAKE) asan
+
+test-python: python-programs
 	@$(RUN_TESTS) -m pytest -n $(TEST_JOBS) --dist loadfile $(if $(ONLY),-k $(ONLY)) $(PYTEST_FLAGS)
 
 asan: $(SKELETONS)
