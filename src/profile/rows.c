@@ -306,6 +306,8 @@ int rows__by_key(struct rows *rows, const struct profile *profile, uint32_t even
 
 static int order_by_reason(const struct frame *a, const struct frame *b, const void *unused)
 {
+	if (!a->unknown || !b->unknown)
+		return COMPARE(a->unknown, b->unknown);
 	return COMPARE(a->unknown, b->unknown) ?: COMPARE(a->kind, b->kind) ?: frame__compare_binaries(a, b);
 }
 

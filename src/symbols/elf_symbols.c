@@ -165,7 +165,9 @@ static bool is_obsolete(Elf_Data *versions, size_t index)
 static int add_section(struct reading *reading, const GElf_Shdr *header, const GElf_Shdr *strings)
 {
 	size_t base = reading->symtab->names.size, names = add_names(reading, strings);
-	int ret = buffer__status(&reading->symtab->names);
+	size_t most = elf_file__stored_size(reading->file, header) / sizeof(Elf64_Sym);
+	int ret = buffer__status(&reading->symtab->names)
+			  ?: array__reserve(&reading->symtab->symbols, most);
 	Elf_Data *versions = read_versions(reading->file, header);
 	struct elf_table symbols;
 	GElf_Sym symbol;
