@@ -12,16 +12,11 @@
 #define PROLOGUES_MIN 32
 #define PROLOGUE_DISTANCE 4096
 
-/*
- * The space that aligns the next function. Reading each of them would be most of the loading. A
- * longer one may be a short function in assembly, unless the binary has very many.
- */
-static bool pass_as_padding(struct code_gaps *all, const GElf_Shdr *section, uint64_t start,
-			    uint64_t end)
+/* The space that aligns the next function. Reading each of them would be most of the loading. */
+static bool looks_like_padding(const GElf_Shdr *section, uint64_t start, uint64_t end)
 {
 	return end - start < PADDING_MAX && end % 8 == 0 && end - start < (end & -end) &&
-	       start != section->sh_addr &&
-	       (end - start < PADDING_USUAL || ++all->doubtful > DOUBTFUL_MAX);
+	       start != section->sh_addr;
 }
 
 static bool keeps_frame_pointers(unsigned int machine, const char *bytes, size_t size)
@@ -44,8 +39,13 @@ int code_gaps__add(struct code_gaps *all, const struct elf_file *file, const GEl
 	struct code_gap gap = {start, (uint32_t)(end - start), (uint32_t)all->bytes.size, false};
 	char *bytes;
 
-	if (start >= end || pass_as_padding(all, section, start, end) ||
-	    end - start > STORED_MAX - all->bytes.size || all->gaps.count == GAPS_MAX ||
+	if (start >= end)
+		return 0;
+	/* A longer one may be a short function in assembly, unless the binary has very many. */
+	if (looks_like_padding(section, start, end) &&
+	    (end - start < PADDING_USUAL || ++all->doubtful > DOUBTFUL_MAX))
+		return 0;
+	if (end - start > STORED_MAX - all->bytes.size || all->gaps.count == GAPS_MAX ||
 	    (all->gaps.count && start < all->gaps.items[all->gaps.count - 1].start))
 		return 0;
 	bytes = buffer__reserve(&all->bytes, gap.size);

@@ -125,10 +125,13 @@ def in_container(script, *arguments):
     return ["unshare", "-pfm", "--mount-proc", "sh", "-ec", script, "sh", *arguments]
 
 
+def children_of(process):
+    return Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+
+
 def child_of(process):
     """What `unshare -f` has started, by its pid in our namespace."""
-    with open(f"/proc/{process.pid}/task/{process.pid}/children") as children:
-        return int(children.read().split()[0])
+    return int(children_of(process)[0])
 
 
 def private_tmp():
