@@ -306,9 +306,10 @@ int rows__by_key(struct rows *rows, const struct profile *profile, uint32_t even
 
 static int order_by_reason(const struct frame *a, const struct frame *b, const void *unused)
 {
-	if (!a->unknown || !b->unknown)
+	/* Frames with names get no row, so they need no order. */
+	if (a->unknown != b->unknown || !a->unknown)
 		return COMPARE(a->unknown, b->unknown);
-	return COMPARE(a->unknown, b->unknown) ?: COMPARE(a->kind, b->kind) ?: frame__compare_binaries(a, b);
+	return COMPARE(a->kind, b->kind) ?: frame__compare_binaries(a, b);
 }
 
 int rows__unknown(struct rows *rows, const struct profile *profile, uint32_t event)

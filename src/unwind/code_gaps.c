@@ -41,7 +41,7 @@ int code_gaps__add(struct code_gaps *all, const struct elf_file *file, const GEl
 
 	if (start >= end)
 		return 0;
-	/* A longer one may be a short function in assembly, unless the binary has very many. */
+	/* Long padding may be a short function in assembly, unless the binary has very much. */
 	if (looks_like_padding(section, start, end) &&
 	    (end - start < PADDING_USUAL || ++all->doubtful > DOUBTFUL_MAX))
 		return 0;
