@@ -15,7 +15,7 @@ from support.harness import (IN_GUEST, Recording, read_line, run, spawn, synthtr
                              workload)
 from support.oracle import assert_ran, expect, read_run, ready_life, replay
 from support.preload import preloading
-from support.profile import children_of
+from tools.bench.sides import children_of
 
 pytestmark = pytest.mark.privileged
 
@@ -116,7 +116,7 @@ def test_processes_that_shared_a_space_before_the_attach_change_together(seed):
 @pytest.mark.parametrize("seed", ["auto", "proc"])
 def test_a_target_that_lives_in_its_parents_space_changes_with_it(seed):
     process = ready_life("share-space")
-    child, = children_of(process)
+    child, = children_of(process.pid)
     recording = Recording("-p", child, "-F", 0, "--seed", seed)
     tell(process)
     assert replay(recording.wait())["checkpoints"]

@@ -9,8 +9,8 @@ import pytest
 
 from support.harness import Recording, need_program, run, spawn, wait_until
 from support.interpreters import PHP
-from support.profile import children_of
 from support.python_stacks import record, samples_in
+from tools.bench.sides import children_of
 
 pytestmark = pytest.mark.privileged
 
@@ -83,7 +83,7 @@ def test_requests_of_a_millisecond_keep_their_own_names(php, opcache):
     master = spawn(need_program(f"php-fpm{version}"), "-nFR", "-p", ".", "-y", "fpm.conf",
                    *opcache, "-dopcache.file_update_protection=0")
     # It forks them once it listens.
-    workers = wait_until(lambda: len(pids := children_of(master)) == 2 and pids, "workers")
+    workers = wait_until(lambda: len(pids := children_of(master.pid)) == 2 and pids, "workers")
     # Both workers start, and may find a page that the other has compiled.
     for page in 3 * pages:
         assert b"done" in request(page)

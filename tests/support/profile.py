@@ -10,6 +10,7 @@ from support import perf
 from support.harness import (BUILD, IN_GUEST, SLOWDOWN, ROOT, Recording, read_line, run, spawn,
                              tell, workload)
 from support.pidns import MS_REC, checked, libc
+from tools.bench.sides import children_of
 
 MS_BIND = 0x1000
 
@@ -125,13 +126,9 @@ def in_container(script, *arguments):
     return ["unshare", "-pfm", "--mount-proc", "sh", "-ec", script, "sh", *arguments]
 
 
-def children_of(process):
-    return Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
-
-
 def child_of(process):
     """What `unshare -f` has started, by its pid in our namespace."""
-    return int(children_of(process)[0])
+    return int(children_of(process.pid)[0])
 
 
 def private_tmp():

@@ -8,7 +8,8 @@ import pytest
 
 from support import perf, users
 from support.harness import ROOT, SYNTHTRACE, run, spawn, wait_until, workload
-from support.profile import assert_ran, child_of, children_of
+from support.profile import assert_ran, child_of
+from tools.bench.sides import children_of
 
 pytestmark = [pytest.mark.guest, pytest.mark.pidns]
 
@@ -28,7 +29,7 @@ def boot(units):
                     env={"container": "test", "PATH": os.environ["PATH"],
                          "SYSTEMD_UNIT_PATH": str(units), "SYSTEMD_GENERATOR_PATH": "/none"})
     Path("/sys/fs/cgroup/cgroup.procs").write_text("0")
-    wait_until(lambda: children_of(manager), "systemd")
+    wait_until(lambda: children_of(manager.pid), "systemd")
     inside = ["nsenter", "-t", child_of(manager), "-m", "-p"]
     wait_until(lambda: not run(*inside, "systemctl", "is-active", "basic.target",
                                status=None).returncode, "systemd to boot")

@@ -101,6 +101,10 @@ def cpu_seconds(pid: int) -> float:
     return time.clock_gettime(~pid << 3 | 2)
 
 
+def children_of(pid: int) -> List[str]:
+    return Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+
+
 def stats() -> Dict[str, Any]:
     return dict(json.loads(STATS.read_text()))
 

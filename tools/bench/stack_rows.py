@@ -53,9 +53,8 @@ def perf_report_seconds(side: Side) -> float:
 
 def seconds_to_start(run: sides.Run) -> float:
     """The tracer's CPU time when its command starts."""
-    children = Path(f"/proc/{run.process.pid}/task/{run.process.pid}/children")
     while not any(os.path.realpath(f"/proc/{pid}/exe") == os.path.realpath(WORK)
-                  for pid in children.read_text().split()):
+                  for pid in sides.children_of(run.process.pid)):
         time.sleep(0.002)
     return sides.cpu_seconds(run.process.pid)
 
