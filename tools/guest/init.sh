@@ -38,6 +38,7 @@ prlimit --pid $$ --memlock=268435456
 echo 0 >/proc/sys/kernel/perf_cpu_time_max_percent
 chmod 1777 /tmp /var/tmp /out
 
+echo "starting the job"
 # Through a file, since a pipe would stay open for as long as anything that the job left behind.
 : >/run/log
 setsid -w sh /run/job </dev/null >>/run/log 2>&1 &

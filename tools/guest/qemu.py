@@ -20,6 +20,8 @@ CPUS = ["-accel", "tcg,thread=multi", "-smp", os.environ.get("GUEST_CPUS", "2")]
 # The guest's clock then counts a nanosecond for each instruction, whatever else the host does.
 COUNTING_CPU = ["-accel", "tcg", "-smp", "1", "-icount", "shift=0,sleep=off"]
 BROKEN = 125  # the guest gave no exit status
+BOOT_SECONDS = 120
+BOOTED = b"starting the job"  # init.sh writes this on the console
 
 
 def make_initramfs(work: Path, kernel: Path, root: Path, job: str) -> None:
@@ -56,12 +58,24 @@ def qemu_command(work: Path, kernel: Path, root: Path, arch: str, processors: Se
     return command
 
 
-def emulate(command: Sequence[str], log: IO[str], timeout: float) -> int:
+def emulate(command: Sequence[str], console: Path, log: IO[str], timeout: float) -> bool:
+    """
+    False for the emulator's own faults. In a rare boot, an assertion in QEMU's map of devices
+    fails, or a CPU's timer stops, and the guest hangs before its job.
+    """
     log.flush()
     # QEMU opens its stdout anew, which would truncate a file and fail on a socket.
-    with subprocess.Popen("cat", stdin=subprocess.PIPE, stdout=log) as relay:
-        return subprocess.run(command, stdin=subprocess.DEVNULL, stdout=relay.stdin,
-                              timeout=timeout).returncode
+    with subprocess.Popen("cat", stdin=subprocess.PIPE, stdout=log) as relay, \
+            subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=relay.stdin) as guest:
+        try:
+            guest.wait(min(timeout, BOOT_SECONDS))
+        except subprocess.TimeoutExpired:
+            if BOOTED not in console.read_bytes():
+                return False
+            guest.wait(timeout - BOOT_SECONDS)
+        finally:
+            guest.kill()
+        return guest.returncode != -signal.SIGABRT
 
 
 def collect(work: Path, out: Optional[Path]) -> Optional[int]:
@@ -99,17 +113,16 @@ def run(name: str, script: str, files: Sequence[Path] = (), out: Optional[Path] 
         with open(work / "out", "wb") as disk:
             disk.truncate(4 << 30)
         command = qemu_command(work, kernel, root, arch, processors, boot_arguments)
+        console = work / "console"
         try:
-            # An assertion in QEMU's own map of devices fails in a rare boot.
-            if emulate(command, log, timeout) == -signal.SIGABRT:
-                print(f"QEMU aborted, so the {name} guest boots once more", file=log)
-                emulate(command, log, timeout)
+            if not emulate(command, console, log, timeout):
+                print(f"the {name} guest failed to boot, so it boots once more", file=log)
+                emulate(command, console, log, timeout)
             problem = "ended before its script did"
         except subprocess.TimeoutExpired:
             problem = f"was still running after {timeout:g} seconds"
         status = collect(work, out)
         if status is None:
-            console = work / "console"
             lines = console.read_text(errors="replace").splitlines() if console.exists() else []
             print(*lines[-60:], f"the {name} guest {problem}", sep="\n", file=log)
         return BROKEN if status is None else status
